@@ -1,0 +1,1 @@
+"""Coterie: a streaming graph partitioner and online recommender."""

@@ -1,0 +1,1 @@
+"""coterie-bench: timings and evaluations beside peers."""

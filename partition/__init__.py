@@ -1,0 +1,1 @@
+"""Grouping users: the three-case engine, floating, cuts and their measures."""

@@ -1,0 +1,1 @@
+"""Picks for users: models, ranking and reasons."""

@@ -1,0 +1,35 @@
+"""A list of texts packed into two arrays, so that kernels can read it."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Names(NamedTuple):
+    """Text i is the UTF-8 in `text[offsets[i]:offsets[i + 1]]`. `offsets[0]` is 0."""
+
+    text: np.ndarray  # uint8
+    offsets: np.ndarray  # int64, one more than there are texts
+
+    @property
+    def size(self) -> int:
+        return len(self.offsets) - 1
+
+    def at(self, index: int) -> str:
+        return self.text[self.offsets[index] : self.offsets[index + 1]].tobytes().decode()
+
+    def since(self, start: int) -> "Names":
+        """A copy of the texts from `start` on."""
+        first = self.offsets[start]
+        return Names(self.text[first : self.offsets[-1]].copy(), self.offsets[start:] - first)
+
+    def tolist(self) -> list[str]:
+        text, offsets = self.text.tobytes(), self.offsets.tolist()
+        return [text[offsets[i] : offsets[i + 1]].decode() for i in range(self.size)]
+
+
+def pack_names(texts: Iterable[str]) -> Names:
+    encoded = [text.encode(errors="surrogatepass") for text in texts]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
+    return Names(np.frombuffer(bytearray().join(encoded), np.uint8), offsets)
