@@ -34,7 +34,7 @@ class Cost(NamedTuple):
 
 def coterie_command(*arguments: str | Path) -> Command:
     """The `coterie` of this environment, whatever is on the PATH."""
-    return [sys.executable, "-P", "-c", "from coterie.cli import main; main()", *arguments]
+    return [sys.executable, "-P", "-m", "coterie", *arguments]
 
 
 def run_process(command: Command, piped: Path | None = None, output: Path | None = None) -> Cost:

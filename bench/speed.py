@@ -1,0 +1,112 @@
+"""The table of speed cases, and running them. A new feature adds a function and a line here."""
+
+import os
+import platform
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from coterie.bench import speed_recommend, speed_startup, speed_store
+from coterie.bench.report import Bars, Table, render_report
+from coterie.bench.workload import Comparison, Size, Workload
+from coterie.stream.errors import UsageError
+from coterie.stream.threads import thread_count
+
+PYTHON, COMMAND_LINE = "Python", "command line"
+
+Cases = dict[tuple[str, str], Callable[[Workload], Comparison]]
+
+CASES: Cases = {
+    ("ingest", COMMAND_LINE): speed_store.ingest_command,
+    ("ingest", PYTHON): speed_store.ingest_python,
+    ("write one event", PYTHON): speed_store.write_python,
+    ("remove one event", PYTHON): speed_store.removal_python,
+    ("export", COMMAND_LINE): speed_store.export_command,
+    ("export", PYTHON): speed_store.export_python,
+    ("stats", COMMAND_LINE): speed_startup.stats_command,
+    ("stats", PYTHON): speed_store.stats_python,
+    ("refresh", COMMAND_LINE): speed_recommend.refresh_command,
+    ("refresh", PYTHON): speed_recommend.refresh_python,
+    ("recommend one", COMMAND_LINE): speed_startup.one_user_command,
+    ("recommend one", PYTHON): speed_recommend.one_user_python,
+    ("recommend all", COMMAND_LINE): speed_recommend.all_users_command,
+    ("recommend all", PYTHON): speed_recommend.all_users_python,
+    ("start-up", COMMAND_LINE): speed_startup.start_up,
+}
+
+
+@dataclass(frozen=True)
+class Row:
+    feature: str
+    interface: str
+    input: str
+    seconds: float
+    baseline: str
+    baseline_seconds: float
+    ratio: float
+    peak_rss_anon_bytes: int | None
+
+
+def select_cases(pattern: str) -> Cases:
+    """The cases whose feature and interface hold every word of the pattern."""
+    chosen = {
+        name: case
+        for name, case in CASES.items()
+        if all(word in " ".join(name).lower() for word in pattern.lower().split())
+    }
+    if not chosen:
+        features = ", ".join(dict.fromkeys(feature for feature, _ in CASES))
+        raise UsageError(f"no case matches {pattern!r}; the features are {features}")
+    return chosen
+
+
+def run_cases(cases: Cases, size: Size, announce: Callable[[str], object]) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory(prefix="coterie-bench-") as folder:
+        workload = Workload(size, Path(folder))
+        for (feature, interface), case in cases.items():
+            announce(f"Timing {feature} ({interface})")
+            label, ours, baseline, theirs = case(workload)
+            yield Row(
+                feature=feature,
+                interface=interface,
+                input=label,
+                seconds=ours.seconds,
+                baseline=baseline,
+                baseline_seconds=theirs.seconds,
+                ratio=ours.seconds / theirs.seconds,
+                peak_rss_anon_bytes=ours.peak_bytes,
+            )
+
+
+def speed_table(rows: Sequence[Row]) -> Table:
+    headers = ["Feature", "Interface", "Input", "Time", "Baseline", "Its time", "Ratio", "RssAnon"]
+    cells = [
+        [
+            row.feature,
+            row.interface,
+            row.input,
+            _duration(row.seconds),
+            row.baseline,
+            _duration(row.baseline_seconds),
+            f"{row.ratio:.2f}",
+            f"{row.peak_rss_anon_bytes / 1e6:.0f} MB" if row.peak_rss_anon_bytes else "",
+        ]
+        for row in rows
+    ]
+    return Table("Times", headers, cells, numeric=["Time", "Its time", "Ratio", "RssAnon"])
+
+
+def speed_report(rows: Sequence[Row]) -> str:
+    introduction = (
+        f"{platform.system()} on {platform.machine()} with {os.cpu_count()} cores, "
+        f"Python {platform.python_version()}, {thread_count()} threads. A long job shows its best "
+        "run and a short call its median. RssAnon is the peak of memory other than mapped files."
+    )
+    ratios = {f"{row.feature} ({row.interface})": row.ratio for row in rows}
+    plot = Bars("Our time over the baseline's: lower is better", ratios, reference=1)
+    return render_report("Coterie's speed", introduction, [speed_table(rows), plot])
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds:.2f} s" if seconds >= 0.1 else f"{seconds * 1000:.3g} ms"

@@ -1,0 +1,132 @@
+"""The generated inputs that speed cases share, and the ways in which a case is timed."""
+
+import csv
+import statistics
+import tempfile
+import time
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from coterie.api import Coterie
+from coterie.bench.process import Command, Cost, run_process
+from coterie.stream.generate import Communities
+from coterie.stream.town import Town
+
+Argument = TypeVar("Argument")
+
+
+class Size(NamedTuple):
+    nodes: int
+    edges: int
+    people: int
+    runs: int  # the best counts, so with two or more a run that compiles kernels never does
+
+
+SIZES = {
+    "small": Size(nodes=50_000, edges=700_000, people=5_000, runs=3),
+    "large": Size(nodes=1_000_000, edges=14_000_000, people=100_000, runs=2),
+}
+
+
+class Comparison(NamedTuple):
+    """What a speed case finds."""
+
+    input: str
+    ours: Cost
+    baseline: str
+    theirs: Cost
+
+
+class TownMatrices(NamedTuple):
+    """A town as the baselines hold it. Row r is the user `users[r]`."""
+
+    users: list[str]
+    friends: sparse.csr_array
+    outings: sparse.csr_array
+
+
+class Workload:
+    """Inputs of one size, each made in `folder` when a case first asks for it."""
+
+    def __init__(self, size: Size, folder: Path) -> None:
+        self.size, self.folder = size, folder
+        self.graph_label = f"{size.edges:,} edges, {size.nodes:,} users"
+        self.town_label = f"town of {size.people:,}"
+
+    @cached_property
+    def graph_file(self) -> Path:
+        return self._write("graph.tsv", Communities(self.size.nodes, self.size.edges).lines())
+
+    @cached_property
+    def town_file(self) -> Path:
+        return self._write("town.tsv", Town(self.size.people).lines())
+
+    @cached_property
+    def town_store(self) -> Path:
+        """A refreshed store, which cases must leave as it is."""
+        return self.new_town_store(refresh=True)
+
+    @cached_property
+    def town_matrices(self) -> TownMatrices:
+        users: dict[str, int] = {}
+        items: dict[str, int] = {}
+        friends, outings = [], []
+        with self.town_file.open(newline="") as lines:
+            for kind, first, *rest in csv.reader(lines, delimiter="\t"):
+                if kind == "user":
+                    users[first] = len(users)
+                elif kind == "item":
+                    items[first] = len(items)
+                elif kind == "friend":
+                    friends += [(users[first], users[rest[0]]), (users[rest[0]], users[first])]
+                elif kind in ("rate", "visit"):
+                    outings.append((users[first], items[rest[0]]))
+        return TownMatrices(
+            list(users),
+            _matrix(friends, (len(users), len(users))),
+            _matrix(outings, (len(users), len(items))),
+        )
+
+    def new_path(self) -> Path:
+        """A path that nothing has used yet."""
+        return Path(tempfile.mkdtemp(dir=self.folder), "new")
+
+    def new_town_store(self, *, refresh: bool) -> Path:
+        path = self.new_path()
+        with Coterie.open(path) as town:
+            town.ingest(self.town_file, refresh=refresh)
+        return path
+
+    def best(self, attempt: Callable[[], Cost]) -> Cost:
+        return min((attempt() for _ in range(self.size.runs)), key=lambda cost: cost.seconds)
+
+    def time_call(self, work: Callable[[], object]) -> Cost:
+        return self.best(lambda: time_once(work))
+
+    def time_command(self, command: Command) -> Cost:
+        return self.best(lambda: run_process(command))
+
+    def _write(self, name: str, blocks: Iterable[bytes]) -> Path:
+        with (self.folder / name).open("wb") as file:
+            file.writelines(blocks)
+        return self.folder / name
+
+
+def time_once(work: Callable[..., object], *arguments: object) -> Cost:
+    started = time.perf_counter()
+    work(*arguments)
+    return Cost(time.perf_counter() - started)
+
+
+def time_each(work: Callable[[Argument], object], arguments: Iterable[Argument]) -> Cost:
+    """The median of many short calls, which the few that compile kernels do not move."""
+    return Cost(statistics.median(time_once(work, argument).seconds for argument in arguments))
+
+
+def _matrix(pairs: list[tuple[int, int]], shape: tuple[int, int]) -> sparse.csr_array:
+    return sparse.csr_array((np.ones(len(pairs), np.float32), np.transpose(pairs)), shape)
