@@ -1,1 +1,26 @@
-"""Coterie: a streaming graph partitioner and online recommender."""
+"""Coterie: a streaming graph partitioner and online recommender.
+
+Names are imported when first used, so that importing the package loads no compiler.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from coterie.api import Coterie as Coterie
+
+_HOMES = {
+    "Coterie": "coterie.api",
+    "CoterieError": "coterie.stream.errors",
+    "InputError": "coterie.stream.errors",
+    "StoreBusyError": "coterie.stream.errors",
+    "StoreError": "coterie.stream.errors",
+    "UsageError": "coterie.stream.errors",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'coterie' has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)

@@ -7,6 +7,7 @@ of every Coterie module that it imports, directly or not.
 
 import functools
 import hashlib
+import logging
 import os
 import re
 from collections.abc import Callable
@@ -14,11 +15,29 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _ROOT = Path(__file__).parent.parent
 _IMPORT = re.compile(rb"^from coterie\.((?:stream|partition|recommend|bench)\.\w+) import", re.M)
+
+
+class _CompileNotice(event.Listener):
+    """Says once why a run is slow."""
+
+    told = False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.told and started.data["dispatcher"].py_func.__module__.startswith("coterie."):
+            self.told = True
+            logging.getLogger("coterie").info("Compiling for this machine; later runs skip this.")
+
+    def on_end(self, _: event.Event) -> None:
+        """Nothing more to say."""
+
+
+event.register("numba:compile", _CompileNotice())
 
 
 @functools.cache
@@ -44,9 +63,9 @@ def _cache_root() -> Path | None:
 
 
 def _compile(function: Function, *, cache: bool, **options: Any) -> Function:
-    compiled = numba.njit(
-        nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options
-    )(function)
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
+        function
+    )
     root = _cache_root()
     if cache and root is not None:
         source = Path(function.__code__.co_filename)

@@ -1,6 +1,8 @@
 """Spreading `nogil` kernels over the cores. Results never depend on the number of threads."""
 
 import os
+import queue
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -23,9 +25,11 @@ def thread_count() -> int:
     return int(setting)
 
 
-def in_order(work: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
+def in_order(
+    work: Callable[[Task], Result], tasks: Iterable[Task], most_threads: int | None = None
+) -> Iterator[Result]:
     """Like `map`, on all threads, running only a few tasks ahead of the consumer."""
-    threads = thread_count()
+    threads = min(thread_count(), most_threads or thread_count())
     with ThreadPoolExecutor(threads) as pool:
         running: deque[Future[Result]] = deque()
         for task in tasks:
@@ -34,3 +38,33 @@ def in_order(work: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
+
+
+def read_ahead(items: Iterator[Result]) -> Iterator[Result]:
+    """The same items, each made on another thread while the consumer works on the one before.
+
+    The thread is a daemon, since it may be waiting on a pipe when the consumer gives up.
+    """
+    wanted = threading.Semaphore(1)
+    made: queue.SimpleQueue[tuple[Result] | BaseException | None] = queue.SimpleQueue()
+    abandoned = threading.Event()
+
+    def produce() -> None:
+        try:
+            while wanted.acquire() and not abandoned.is_set():
+                made.put((next(items),))
+        except StopIteration:
+            made.put(None)
+        except BaseException as error:
+            made.put(error)
+
+    threading.Thread(target=produce, daemon=True).start()
+    try:
+        while (outcome := made.get()) is not None:
+            if isinstance(outcome, BaseException):
+                raise outcome
+            wanted.release()
+            yield outcome[0]
+    finally:
+        abandoned.set()
+        wanted.release()

@@ -1,0 +1,246 @@
+"""The `Coterie` class: a store, its writer and its queries."""
+
+import contextlib
+import os
+import threading
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import IO, TYPE_CHECKING, Any, Self
+
+from coterie.partition.lender import PEAK
+from coterie.partition.membership import cluster_sizes, count_cut_links
+from coterie.recommend import queries
+from coterie.recommend.answers import Ranking
+from coterie.recommend.desk import Desk
+from coterie.recommend.ranking import Query
+from coterie.stream.errors import InputError, StoreError
+from coterie.stream.names import pack_names
+from coterie.stream.progress import Progress, quietly
+from coterie.stream.schema import ITEMS, USERS
+from coterie.stream.settings import Settings
+from coterie.stream.store import Store
+from coterie.stream.threads import read_ahead
+from coterie.stream.view import View
+
+if TYPE_CHECKING:
+    from coterie.writing import IngestReport, Writing
+
+Id = str | int  # the number 42 is the id "42"
+
+
+@dataclass(frozen=True)
+class Stats:
+    users: int
+    items: int
+    links: int
+    ratings: int
+    partitions: int
+    largest_partition: int
+    edge_cut: float  # the share of links that join two partitions
+    cut_links: int
+    peak_resident_clusters: int
+
+
+class Coterie:
+    """An open store. Threads may share it: queries go on while one of them writes.
+
+    The first write takes the store's writer lock, which is held until `close`. Any number of
+    processes may query a store while one writes to it.
+
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder, Coterie.open(folder) as town:
+    ...     town.add("friend", "ann", "bob")
+    ...     town.add("rate", "bob", "cafe", 5)
+    ...     [(pick.id, pick.source) for pick in town.recommend("ann")]
+    [('cafe', 'partition')]
+    """
+
+    def __init__(self, store: Store) -> None:
+        self._store: Store | None = store
+        self._desk = Desk(View(store))
+        self._read_lock, self._write_lock = threading.Lock(), threading.Lock()
+        self._lock_file: IO[bytes] | None = None
+        self._kept_writing: Writing | None = None
+
+    @classmethod
+    def open(cls, path: str | os.PathLike[str], *, create: bool = True, **settings: Any) -> Self:
+        """Open the store in a folder. `settings` are those of `Settings`, and the store keeps them."""
+        Settings(**settings)
+        opened = cls(Store(path, create))
+        try:
+            opened._configure(settings)
+        except BaseException:
+            opened.close()
+            raise
+        return opened
+
+    def close(self) -> None:
+        with self._write_lock, self._read_lock:
+            self._drop_writing()
+            if self._lock_file is not None:
+                self._lock_file.close()
+            if self._store is not None:
+                self._store.close()
+            self._store = self._lock_file = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def settings(self) -> Settings:
+        with self._read_lock, self._view() as view:
+            return view.settings
+
+    def ingest(
+        self,
+        source: Any,
+        kind: str | None = None,
+        *,
+        columns: str | Sequence[str] | None = None,
+        encoding: str = "utf-8",
+        refresh: bool = True,
+        progress: Progress = quietly,
+    ) -> "IngestReport":
+        """Store the events of a path, "-", a binary file, an array, a data frame or an iterable.
+
+        Good lines are stored whatever else the input holds. Bad ones are saved aside, counted in
+        the report, and warned of.
+        """
+        from coterie.stream.reader import ReadOptions, read_batches
+        from coterie.writing import IngestReport
+
+        options, report = ReadOptions(kind=kind, columns=columns, encoding=encoding), IngestReport()
+        with self._writing() as writing:
+            for batch in read_ahead(read_batches(source, writing.vocabulary, options)):
+                report.count(batch, writing.write(batch))
+                progress("Storing events", report.accepted, None)
+            report.rejected_log = writing.rejects.path if report.rejected else None
+        if refresh:
+            self.refresh(progress=progress)
+        if report.rejected:
+            first = report.first_rejected[0]
+            warnings.warn(f"{report.rejected} lines rejected; the first is {first}", stacklevel=2)
+        return report
+
+    def add(self, *event: Any) -> None:
+        """Store one event, such as `add("rate", "ann", "cafe", 5)`. On return it is durable."""
+        from coterie.stream.reader import ReadOptions, read_batches
+
+        rejected = []
+        with self._writing() as writing:
+            for batch in read_batches([event], writing.vocabulary, ReadOptions(kind="events")):
+                writing.write(replace(batch, rejected=[]))
+                rejected += batch.rejected
+        if rejected:
+            raise InputError(f"cannot add {event!r}: {rejected[0].reason}")
+
+    def refresh(self, *, progress: Progress = quietly) -> int:
+        """Float edges in the partitions that have changed. Returns how many there were."""
+        from coterie.refresh import refresh
+
+        with self._writing() as writing:
+            return refresh(writing.engine, progress)
+
+    def recommend(
+        self, user: Id, n: int = 10, *, model: str | None = None, explain: bool = False
+    ) -> Ranking:
+        """A user's best `n` unseen items. An unknown user gets the popular ones."""
+        with self._read_lock, self._view():
+            return queries.for_user(self._desk, str(user), Query(n), model, explain)
+
+    def recommend_all(
+        self,
+        n: int = 10,
+        *,
+        users: Iterable[Id] | None = None,
+        model: str | None = None,
+        progress: Progress = quietly,
+    ) -> Iterator[bytes]:
+        """Blocks of tab-separated lines of user, item and score, all from one commit."""
+        names = None if users is None else pack_names(map(str, users))
+        with View(self._open_store()) as view:
+            done, total = 0, _live_users(view) if names is None else names.size
+            with contextlib.closing(queries.for_many(view, names, Query(n), model)) as blocks:
+                for count, rows in blocks:
+                    yield rows
+                    progress("Recommending", done := done + count, total)
+
+    def favorites(self, partition: int, n: int = 10) -> Ranking:
+        """What a partition likes."""
+        with self._read_lock, self._view():
+            return queries.for_partition(self._desk, partition, Query(n))
+
+    def partitions(self) -> dict[int, int]:
+        """The number of users in each partition, by its id."""
+        with self._read_lock, self._view() as view:
+            return cluster_sizes(view)
+
+    def stats(self) -> Stats:
+        """Counting the cut takes a pass over the links, during which queries go on."""
+        with View(self._open_store()) as view:
+            sizes, cut, links = (
+                cluster_sizes(view),
+                count_cut_links(view),
+                view.facts.get("links", 0),
+            )
+            return Stats(
+                users=_live_users(view),
+                items=view.count(ITEMS),
+                links=links,
+                ratings=view.facts.get("ratings", 0),
+                partitions=len(sizes),
+                largest_partition=max(sizes.values(), default=0),
+                edge_cut=cut / max(links, 1),
+                cut_links=cut,
+                peak_resident_clusters=view.facts.get(PEAK, 0),
+            )
+
+    def export(self) -> Iterator[bytes]:
+        """The whole graph at one commit, as blocks of event lines that `ingest` reads back."""
+        from coterie.stream.export import export_events
+
+        with View(self._open_store()) as view:
+            yield from export_events(view)
+
+    def _open_store(self) -> Store:
+        if self._store is None:
+            raise StoreError("this store has been closed; open it again")
+        return self._store
+
+    def _view(self) -> View:
+        self._open_store()
+        return self._desk.view
+
+    def _configure(self, changes: dict[str, Any]) -> None:
+        if changes and (settings := replace(self.settings, **changes)) != self.settings:
+            with self._writing() as writing:
+                writing.writer.configure(settings)
+                writing.engine.split_oversized()
+                writing.writer.commit()
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator["Writing"]:
+        from coterie.writing import Writing
+
+        with self._write_lock:
+            store = self._open_store()
+            self._lock_file = self._lock_file or store.lock_for_writing()
+            try:
+                self._kept_writing = self._kept_writing or Writing(store)
+                yield self._kept_writing
+            except BaseException:
+                self._drop_writing()
+                raise
+
+    def _drop_writing(self) -> None:
+        if self._kept_writing is not None:
+            self._kept_writing.close()
+            self._kept_writing = None
+
+
+def _live_users(view: View) -> int:
+    return view.count(USERS) - view.facts.get("forgotten", 0)

@@ -1,0 +1,57 @@
+"""The `coterie` command. Each command imports what it needs, so that help loads no compiler."""
+
+from typing import Annotated
+
+import typer
+
+from coterie import commands_query, commands_store
+from coterie.console import run_command_line
+
+app = typer.Typer(
+    help="A streaming graph partitioner and online recommender.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"coterie {version('coterie')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Holds the options that come before a command."""
+
+
+@app.command()
+def demo(seed: Annotated[int, typer.Option(min=0, help="Gives another town.")] = 0) -> None:
+    """Generate a town, ingest it, and show its partitions and picks."""
+    from rich.console import Console
+
+    from coterie.demo import run_demo
+
+    run_demo(Console(), seed=seed)
+
+
+for _command in (
+    commands_store.ingest,
+    commands_store.refresh,
+    commands_store.stats,
+    commands_store.export,
+    commands_query.recommend,
+):
+    app.command()(_command)
+
+
+def main() -> None:
+    run_command_line(app)

@@ -1,0 +1,101 @@
+"""The commands that fill, refresh and describe a store."""
+
+import warnings
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import coterie
+from coterie.console import showing_progress, tell, write_blocks, write_json, write_table
+from coterie.options import AsJson, Columns, Encoding, KindOption, StorePath
+from coterie.stream.errors import InputError
+
+if TYPE_CHECKING:
+    from coterie.writing import IngestReport
+
+
+def ingest(
+    store: StorePath,
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="- is standard input.")],
+    kind: KindOption = None,
+    columns: Columns = None,
+    encoding: Encoding = "utf-8",
+    refresh: Annotated[bool, typer.Option(help="End with a refresh.")] = True,
+    max_cluster_size: Annotated[
+        int | None, typer.Option(help="The most users in a partition. The store keeps it.")
+    ] = None,
+    rating_scale: Annotated[
+        tuple[float, float] | None,
+        typer.Option(metavar="LOW HIGH", help="The ends of the rating scale. The store keeps it."),
+    ] = None,
+) -> None:
+    """Store the events or tables in files. A store is created on its first ingest."""
+    from coterie.stream.reader import ReadOptions
+
+    # Mistakes that are plain already must not leave a store behind, or half of the files stored.
+    ReadOptions(kind=kind, columns=columns, encoding=encoding)
+    for file in files:
+        if file != "-" and not Path(file).exists():
+            raise InputError(f"there is no file {file}")
+    given = {"max_cluster_size": max_cluster_size, "rating_scale": rating_scale}
+    settings = {name: value for name, value in given.items() if value is not None}
+    warnings.filterwarnings("ignore", r"\d+ lines rejected")
+    rejected = 0
+    with coterie.Coterie.open(store, create=True, **settings) as town:
+        for file in files:
+            with showing_progress() as progress:
+                report = town.ingest(
+                    file, kind, columns=columns, encoding=encoding, refresh=False, progress=progress
+                )
+            _tell_report("standard input" if file == "-" else file, report)
+            rejected += report.rejected
+        if refresh:
+            with showing_progress() as progress:
+                town.refresh(progress=progress)
+    if rejected:
+        raise typer.Exit(1)
+
+
+def _tell_report(name: str, report: "IngestReport") -> None:
+    for line in (*report.notes, *report.first_rejected):
+        tell(str(line))
+    if report.rejected > len(report.first_rejected):
+        tell(f"... and {report.rejected - len(report.first_rejected):,} more")
+    counts = {"repeated": report.repeated, "loops": report.loops, "rejected": report.rejected}
+    stored = report.accepted - report.repeated - report.loops
+    others = "".join(f", {count:,} {label}" for label, count in counts.items() if count)
+    saved = f" (saved in {report.rejected_log})" if report.rejected else ""
+    tell(f"{name}: {stored:,} stored{others}{saved}")
+    if not report.accepted and not report.rejected:
+        tell(f"warning: {name} holds no events")
+
+
+def refresh(store: StorePath) -> None:
+    """Bring the partitions that have changed up to date."""
+    with coterie.Coterie.open(store, create=False) as town, showing_progress() as progress:
+        count = town.refresh(progress=progress)
+    tell(f"{count:,} partitions refreshed")
+
+
+def stats(
+    store: StorePath,
+    partitions: Annotated[
+        bool, typer.Option("--partitions", help="List each partition and its size instead.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Count users, items, links, ratings and partitions, and measure the cut."""
+    with coterie.Coterie.open(store, create=False) as town:
+        figures: dict = town.partitions() if partitions else asdict(town.stats())
+    if as_json:
+        write_json(figures)
+    else:
+        write_table(("partition", "users") if partitions else ("measure", "value"), figures.items())
+
+
+def export(store: StorePath) -> None:
+    """Print the whole graph as events that ingest reads back."""
+    with coterie.Coterie.open(store, create=False) as town:
+        write_blocks(town.export())

@@ -1,0 +1,18 @@
+"""The arguments and options that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+StorePath = Annotated[Path, typer.Argument(metavar="STORE", help="The store's folder.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
+Count = Annotated[int, typer.Option("-n", min=1, help="How many to give.")]
+KindOption = Annotated[
+    str | None,
+    typer.Option("--kind", help="What a table's rows are: friend, trust, rate, visit or item."),
+]
+Columns = Annotated[
+    str | None, typer.Option(help="A table's columns, as in user,item,-,value; - skips one.")
+]
+Encoding = Annotated[str, typer.Option(help="The encoding of the text.")]

@@ -1,0 +1,60 @@
+"""The write path: each batch is applied, clustered and committed as one."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from coterie.partition.engine import Engine
+from coterie.stream.apply import Changes, apply_batch
+from coterie.stream.events import Batch, Rejected
+from coterie.stream.ids import Vocabulary
+from coterie.stream.rejects import RejectLog
+from coterie.stream.schema import ITEMS, USERS, WORDS
+from coterie.stream.store import Store
+from coterie.stream.writer import Writer
+
+MOST_LISTED = 20
+
+
+@dataclass
+class IngestReport:
+    """What became of an input. `accepted` includes the repeats and the loops."""
+
+    accepted: int = 0
+    repeated: int = 0  # events on pairs that changed nothing
+    loops: int = 0  # events between a user and themselves, which only add the user
+    rejected: int = 0
+    first_rejected: list[Rejected] = field(default_factory=list)
+    rejected_log: Path | None = None  # holds every rejected line
+    notes: list[str] = field(default_factory=list)
+
+    def count(self, batch: Batch, changes: Changes) -> None:
+        self.accepted += batch.accepted
+        self.repeated += changes.repeated
+        self.loops += changes.loops
+        self.rejected += len(batch.rejected)
+        self.first_rejected += batch.rejected[: MOST_LISTED - len(self.first_rejected)]
+        self.notes += batch.notes
+
+
+class Writing:
+    """All that the writer keeps between batches. After an error, close it and make another."""
+
+    def __init__(self, store: Store) -> None:
+        self.writer = Writer(store)
+        self.engine = Engine(self.writer)
+        self.vocabulary = Vocabulary(*map(self.writer.interner, (USERS, ITEMS, WORDS)))
+        self.rejects = RejectLog(store.path)
+
+    def write(self, batch: Batch) -> Changes:
+        """Store a batch that was read with `vocabulary`. On return it is durable and visible."""
+        changes = apply_batch(self.writer, batch)
+        self.engine.place(changes)
+        # The log goes first: a crash then leaves a line listed twice, never a forgotten name.
+        with self.writer.store.translate_errors():
+            self.rejects.add(batch.rejected)
+            self.rejects.forget(changes.forgotten_names)
+        self.writer.commit()
+        return changes
+
+    def close(self) -> None:
+        self.writer.close()

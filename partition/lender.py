@@ -1,0 +1,86 @@
+"""The one way to bring a cluster's adjacency onto the heap, two clusters at most."""
+
+import contextlib
+import threading
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from coterie.partition.graph import Graph, packed_graph
+from coterie.stream.jit import kernel
+from coterie.stream.pages import Cursor, Rows, read_row, row_bound
+from coterie.stream.schema import RATINGS, TIES, link_weight
+from coterie.stream.writer import Writer
+
+SLOTS = 2
+PEAK = "peak resident clusters"
+
+
+class Resident:
+    """A cluster or a halo in a slot. Each part of it is read when first used."""
+
+    def __init__(self, writer: Writer, members: np.ndarray) -> None:
+        self.members = members
+        self._ties, self._ratings = writer.table(TIES), writer.table(RATINGS)
+
+    @cached_property
+    def links(self) -> Graph:
+        """The links among the members, who are numbered by their place in `members`."""
+        return _inner_links(self._ties.cursor(), self.members)
+
+    @cached_property
+    def ties(self) -> Rows:
+        return self._ties.rows(self.members)
+
+    @cached_property
+    def ratings(self) -> Rows:
+        return self._ratings.rows(self.members)
+
+
+class Lender:
+    """Lends the slots, and keeps their high-water mark in the store."""
+
+    def __init__(self, writer: Writer) -> None:
+        self._writer = writer
+        self._lent = 0
+        self._lock = threading.Lock()
+
+    @contextlib.contextmanager
+    def lend(self, members: np.ndarray) -> Iterator[Resident]:
+        """`members` are user numbers in rising order. The resident is emptied on return."""
+        with self._lock:
+            if self._lent == SLOTS:
+                raise RuntimeError(f"a third cluster was asked for while {SLOTS} are in memory")
+            resident = Resident(self._writer, members)
+            self._lent += 1
+            self._writer.facts[PEAK] = max(self._writer.facts.get(PEAK, 0), self._lent)
+        try:
+            yield resident
+        finally:
+            vars(resident).clear()
+            with self._lock:
+                self._lent -= 1
+
+
+@kernel
+def _inner_links(ties: Cursor, members: np.ndarray) -> Graph:
+    room = 0
+    sieve = np.zeros(1 << 16, np.bool_)  # spares most outsiders the search
+    for member in members:
+        room += min(row_bound(ties, member), len(members))
+        sieve[member & 0xFFFF] = True
+    offsets = np.zeros(len(members) + 1, np.int64)
+    neighbors, weights = np.empty(room, np.uint32), np.empty(room, np.float32)
+    count = 0
+    for index, member in enumerate(members):
+        for entry in range(read_row(ties, member)):
+            other, weight = ties.columns[entry], link_weight(ties.values, entry)
+            if weight > 0 and sieve[other & 0xFFFF]:
+                place = np.searchsorted(members, other)
+                if place < len(members) and members[place] == other:
+                    # Clipped so that sums of any finite weights stay finite in float32.
+                    neighbors[count], weights[count] = place, min(max(weight, 1e-30), 1e30)
+                    count += 1
+        offsets[index + 1] = count
+    return packed_graph(offsets, neighbors, weights, np.ones(len(members)))

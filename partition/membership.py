@@ -1,0 +1,36 @@
+"""Who is in which cluster, as a store keeps it, and the measures of that."""
+
+import numpy as np
+
+from coterie.stream.column import ColumnSpec
+from coterie.stream.jit import hot
+from coterie.stream.pages import Rows
+from coterie.stream.schema import TIES, USERS, link_weight
+from coterie.stream.view import View
+
+CLUSTER = ColumnSpec("cluster", np.int32, -1)
+DEGREE = ColumnSpec("degree", np.int32)
+SETTLED = ColumnSpec("settled", np.bool_)
+STALE = ColumnSpec("stale", np.bool_, True)  # changed since the user's cluster was last fitted
+
+
+def cluster_sizes(view: View) -> dict[int, int]:
+    labels = view.array(CLUSTER, USERS)
+    sizes = np.bincount(labels[labels >= 0])
+    clusters = np.flatnonzero(sizes)
+    return dict(zip(clusters.tolist(), sizes[clusters].tolist(), strict=True))
+
+
+def count_cut_links(view: View) -> int:
+    labels = view.array(CLUSTER, USERS)
+    return sum(_cut_ends(rows, labels) for rows in view.table(TIES).scan()) // 2
+
+
+@hot
+def _cut_ends(ties: Rows, labels: np.ndarray) -> int:
+    count = 0
+    for index, user in enumerate(ties.ids):
+        for entry in range(ties.offsets[index], ties.offsets[index + 1]):
+            apart = labels[ties.columns[entry]] != labels[user]
+            count += apart & (link_weight(ties.values, entry) > 0)
+    return count

@@ -1,0 +1,35 @@
+"""What one thread needs to answer queries from a view."""
+
+import numpy as np
+
+from coterie.stream.column import Column, ColumnSpec
+from coterie.stream.pages import Cursor
+from coterie.stream.schema import ITEMS
+from coterie.stream.table import Table, TableSpec
+from coterie.stream.view import View
+
+
+class Desk:
+    """Cursors and scratch arrays, kept between queries. Kernels leave the scratch all zero."""
+
+    def __init__(self, view: View) -> None:
+        self.view = view
+        self._cursors: dict[str, tuple[Table, Cursor]] = {}
+        self._sums = Column(ColumnSpec("sums", np.float32))
+        self._marks = Column(ColumnSpec("marks", np.bool_))
+
+    def cursor(self, spec: TableSpec) -> Cursor:
+        table, known = self.view.table(spec), self._cursors.get(spec.name)
+        if known is None or known[0] is not table:
+            known = self._cursors[spec.name] = table, table.cursor()
+        return known[1]
+
+    @property
+    def sums(self) -> np.ndarray:
+        """A float32 for each item."""
+        return self._sums.grow(self.view.count(ITEMS))
+
+    @property
+    def marks(self) -> np.ndarray:
+        """A flag for each item."""
+        return self._marks.grow(self.view.count(ITEMS))

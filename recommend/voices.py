@@ -1,0 +1,87 @@
+"""Scoring items by the weighted say of other users, which every neighbour model shares."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from coterie.recommend.desk import Desk
+from coterie.stream.jit import inline, kernel
+from coterie.stream.pages import Cursor, read_row, row_bound
+from coterie.stream.schema import RATINGS, VALUE, VISITED
+
+
+class Source(IntEnum):
+    """What contributed most to a pick."""
+
+    PARTITION = 0
+    FRIENDS = 1
+    GLOBAL = 2
+    POPULAR = 3
+
+
+class Voices(NamedTuple):
+    """Asker i hears `users[offsets[i]:offsets[i + 1]]`."""
+
+    offsets: np.ndarray  # int64
+    users: np.ndarray  # int32
+    weights: np.ndarray  # float32
+
+
+class Candidates(NamedTuple):
+    """Asker i has the distinct items in `starts[i]:stops[i]`, in any order, before exclusion."""
+
+    starts: np.ndarray  # int64
+    stops: np.ndarray  # int64
+    items: np.ndarray  # int32
+    scores: np.ndarray  # float32; an item whose score is not positive is no pick
+    sources: np.ndarray  # uint8
+
+
+@inline
+def liking(value: float, scale: tuple[float, float]) -> float:
+    """How far a rating endorses its item: 0 in the scale's lowest quarter, up to 1 at its top."""
+    low, high = scale
+    if value == VISITED or high <= low:
+        return 1.0
+    share = (value / 2 - low / 2) / (high / 2 - low / 2)  # halved, so that no difference overflows
+    return min(max((share - 0.25) / 0.75, 0.0), 1.0)
+
+
+def tally(desk: Desk, voices: Voices, source: Source) -> Candidates:
+    """Each item scores the sum, over those who rated it, of their weight times their liking."""
+    ratings, scale = desk.cursor(RATINGS), desk.view.rating_scale
+    return _tally(ratings, voices, scale, int(source), desk.sums, desk.marks)
+
+
+@kernel
+def _tally(
+    ratings: Cursor,
+    voices: Voices,
+    scale: tuple[float, float],
+    source: int,
+    sums: np.ndarray,
+    marks: np.ndarray,
+) -> Candidates:
+    askers, room = len(voices.offsets) - 1, 1
+    for asker in range(askers):
+        heard = 0
+        for user in voices.users[voices.offsets[asker] : voices.offsets[asker + 1]]:
+            heard += row_bound(ratings, user)
+        room += min(heard, len(sums))
+    offsets, end = np.zeros(askers + 1, np.int64), 0
+    items, scores = np.empty(room, np.int32), np.empty(room, np.float32)
+    for asker in range(askers):
+        for voice in range(voices.offsets[asker], voices.offsets[asker + 1]):
+            for entry in range(read_row(ratings, voices.users[voice])):
+                item = np.uint32(ratings.columns[entry])
+                sums[item] += voices.weights[voice] * liking(ratings.values[entry, VALUE], scale)
+                items[end] = item
+                end += not marks[item]
+                marks[item] = True
+        for at in range(offsets[asker], end):
+            item = np.uint32(items[at])
+            scores[at], sums[item], marks[item] = sums[item], 0, False
+        offsets[asker + 1] = end
+    sources = np.full(end, source, np.uint8)
+    return Candidates(offsets[:-1], offsets[1:], items[:end], scores[:end], sources)

@@ -1,0 +1,147 @@
+"""Staging a batch of events in a store's writer."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from coterie.stream import schema
+from coterie.stream.column import ColumnSpec
+from coterie.stream.events import Batch, Events, Kind
+from coterie.stream.fold import Edits, LinkChanges, both_ends, fold_events, link_changes
+from coterie.stream.names import Names
+from coterie.stream.schema import ITEMS, USERS, VALUE, WORDS, Namespace
+from coterie.stream.table import TableSpec
+from coterie.stream.writer import Writer
+
+# Each table of pairs, and the range of kinds that writes to it.
+_KINDS = {
+    schema.TIES: (Kind.FRIEND, Kind.UNTRUST),
+    schema.BLOCKS: (Kind.BLOCK, Kind.UNBLOCK),
+    schema.RATINGS: (Kind.RATE, Kind.UNRATE),
+    schema.USER_ATTRIBUTES: (Kind.USER_HAS, Kind.USER_HAS),
+    schema.ITEM_ATTRIBUTES: (Kind.ITEM_HAS, Kind.ITEM_HAS),
+}
+_MUTUAL = (schema.TIES, schema.BLOCKS)
+
+
+@dataclass
+class Changes:
+    """What a batch did, for the structures that are derived from the graph."""
+
+    links: list[LinkChanges] = field(default_factory=list)
+    edited_users: list[np.ndarray] = field(default_factory=list)  # once for each edited record
+    forgotten: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))
+    forgotten_names: list[str] = field(default_factory=list)
+    repeated: int = 0  # events on pairs that changed nothing
+    loops: int = 0
+
+
+def apply_batch(writer: Writer, batch: Batch) -> Changes:
+    _add_names(writer, USERS, batch.new_users)
+    _add_names(writer, ITEMS, batch.new_items)
+    _add_names(writer, WORDS, batch.new_words)
+    events, changes = batch.events, Changes()
+    if not len(events.kinds):
+        return changes
+    least, most = int(events.kinds.min()), int(events.kinds.max())
+    for spec, (low, high) in _KINDS.items():
+        if least <= high and low <= most:
+            _edit_pairs(writer, spec, events, (low, high), changes)
+    if least <= Kind.RATE <= most:
+        _widen_scale(writer, events.values[events.kinds == Kind.RATE])
+    if least <= Kind.UNHIDE and most >= Kind.ITEM:
+        _describe_items(writer, events)
+    if most == Kind.FORGET:
+        # The reader retires a number with its `forget`, so every other event on it came earlier.
+        _forget(writer, events.first[events.kinds == Kind.FORGET], changes)
+    return changes
+
+
+def _add_names(writer: Writer, space: Namespace, names: Names) -> None:
+    if names.size:
+        end = len(writer.names(space).text)
+        writer.column(space.offsets).append(names.offsets[1:] + end)
+        writer.column(space.text).append(names.text[: names.offsets[-1]])
+        writer.add_fact(space.name, names.size)
+
+
+def _edit_pairs(
+    writer: Writer, spec: TableSpec, events: Events, kinds: tuple[Kind, Kind], changes: Changes
+) -> None:
+    mutual = spec in _MUTUAL
+    cursor = writer.table(spec).cursor()
+    edits, repeated, loops = fold_events(cursor, events, int(kinds[0]), int(kinds[1]), mutual)
+    changes.repeated += repeated
+    changes.loops += loops
+    if not len(edits.rows):
+        return
+    writer.put(spec, *(both_ends(edits) if mutual else (edits.rows, edits.columns, edits.new)))
+    if spec is not schema.ITEM_ATTRIBUTES:
+        changes.edited_users += [edits.rows, edits.columns] if mutual else [edits.rows]
+    if spec is schema.TIES:
+        links = link_changes(edits, events)
+        writer.add_fact("links", int(np.count_nonzero(links.new) - np.count_nonzero(links.old)))
+        changes.links.append(links)
+    elif spec is schema.RATINGS:
+        writer.put(schema.RATERS, edits.columns, edits.rows, edits.new[:, : VALUE + 1])
+        _count_ratings(writer, edits)
+
+
+def _count_ratings(writer: Writer, edits: Edits) -> None:
+    old, new = edits.old[:, VALUE], edits.new[:, VALUE]
+    gained = np.isnan(old).astype(np.int32) - np.isnan(new)
+    had_value, has_value = np.isfinite(old), np.isfinite(new)
+    for spec, amounts in (
+        (schema.RATER_COUNT, gained),
+        (schema.VALUE_COUNT, has_value.astype(np.int32) - had_value),
+        (schema.VALUE_SUM, np.where(has_value, new, 0) - np.where(had_value, old, 0)),
+    ):
+        np.add.at(writer.array(spec, ITEMS), edits.columns, amounts)
+        writer.column(spec).touch(edits.columns[amounts != 0])
+    writer.add_fact("ratings", int(gained.sum()))
+    writer.add_fact("rating edits", len(gained))
+
+
+def _widen_scale(writer: Writer, values: np.ndarray) -> None:
+    if len(values):
+        low, high = writer.facts.get("values seen", (np.inf, -np.inf))
+        writer.facts["values seen"] = [
+            min(low, float(values.min())),
+            max(high, float(values.max())),
+        ]
+
+
+def _describe_items(writer: Writer, events: Events) -> None:
+    def set_latest(spec: ColumnSpec, chosen: np.ndarray, values: np.ndarray) -> None:
+        items, latest = np.unique(events.first[chosen][::-1], return_index=True)
+        if len(items):
+            writer.array(spec, ITEMS)
+            writer.column(spec).set(items, values[chosen][::-1][latest])
+
+    kinds = events.kinds
+    described, placed = kinds == Kind.ITEM, kinds == Kind.PLACE
+    set_latest(schema.TITLE, described & (events.second >= 0), events.second)
+    set_latest(schema.CATEGORIES, described & ~np.isnan(events.values), events.values)
+    set_latest(schema.LATITUDE, placed, events.values)
+    set_latest(schema.LONGITUDE, placed, events.extras)
+    set_latest(schema.HIDDEN, (kinds == Kind.HIDE) | (kinds == Kind.UNHIDE), kinds == Kind.HIDE)
+
+
+def _forget(writer: Writer, users: np.ndarray, changes: Changes) -> None:
+    repeated = changes.repeated
+    for spec in (*_MUTUAL, schema.RATINGS, schema.USER_ATTRIBUTES):
+        rows = writer.table(spec).rows(users)
+        kinds = np.full(len(rows.columns), Kind.FORGET, np.uint8)
+        absent = np.full(len(kinds), np.nan)
+        events = Events(kinds, rows.owners(), rows.columns, absent, absent)
+        _edit_pairs(writer, spec, events, (Kind.FORGET, Kind.FORGET), changes)
+    changes.repeated = repeated  # a pair of two forgotten users is no repeat in the input
+
+    names = writer.names(USERS)
+    changes.forgotten, changes.forgotten_names = users, [names.at(user) for user in users.tolist()]
+    starts, lengths = names.offsets[users], names.offsets[users + 1] - names.offsets[users]
+    letters = np.repeat(starts - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
+    writer.column(USERS.text).set(letters, 0)
+    writer.array(schema.FORGOTTEN, USERS)
+    writer.column(schema.FORGOTTEN).set(users, True)
+    writer.add_fact("forgotten", len(users))

@@ -1,0 +1,313 @@
+"""The layout of a page of sorted entries, and the kernels that read rows across runs of pages.
+
+An entry is (row, column, fields), with a fixed number of float64 fields. One whose fields are all
+NaN is a tombstone. A page holds whole rows:
+
+    int32 x 4     rows, entries, a bit for each field that varies, 1 if it holds a tombstone
+    float64       for each field: one value for every entry if it varies, else one in all
+    int32         row ids; then offsets, one more than there are rows; then columns
+
+Kernels read pages in place, by address, so a page in the map and one on the heap look alike.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+
+from coterie.stream.jit import hot, inline, kernel
+
+END = 2**31 - 1  # past every row and column
+
+# The columns of a page directory. Each field then has two: its address and its stride in bytes.
+FIRST_ROW, LAST_ROW, ROW_COUNT, IDS, OFFSETS, COLUMNS, TOMBSTONES, FIELDS = range(8)
+# The columns of a cursor's state for one run.
+FIRST_PAGE, END_PAGE, PAGE, POSITION, ENTRY, STOP = range(6)
+
+
+class Rows(NamedTuple):
+    """Row `ids[i]` has the entries from `offsets[i]` to `offsets[i + 1]`, by rising column."""
+
+    ids: np.ndarray  # int32
+    offsets: np.ndarray  # int64
+    columns: np.ndarray  # int32
+    values: np.ndarray  # float64, entries by fields
+
+    def owners(self) -> np.ndarray:
+        """The row of each entry."""
+        return np.repeat(self.ids, np.diff(self.offsets))
+
+
+def join_rows(parts: Sequence[Rows]) -> Rows:
+    ids, offsets, columns, values = zip(*parts, strict=True)
+    ends = np.cumsum(np.concatenate([[0], *map(np.diff, offsets)]))
+    return Rows(np.concatenate(ids), ends, np.concatenate(columns), np.concatenate(values))
+
+
+class Cursor(NamedTuple):
+    """One thread's place in a table, and room for its longest row."""
+
+    pages: np.ndarray  # the directory
+    runs: np.ndarray  # newest first
+    columns: np.ndarray
+    values: np.ndarray
+    whole_rows: bool  # a newer run replaces a row, not just its entries
+
+
+def _loader(scalar: Any) -> Any:
+    @intrinsic
+    def load(_: Any, address: Any) -> Any:
+        def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+            pointer = context.get_value_type(scalar).as_pointer()
+            return builder.load(builder.inttoptr(arguments[0], pointer))
+
+        return scalar(types.int64), generate
+
+    return load
+
+
+_int_at = _loader(types.int32)
+_float_at = _loader(types.float64)
+
+
+@inline
+def is_tombstone(values: np.ndarray, entry: int) -> bool:
+    absent = True
+    for field in range(values.shape[1]):
+        absent &= np.isnan(values[entry, field])
+    return absent
+
+
+@kernel
+def encode_page(rows: Rows, start: int, stop: int, least_bytes: int) -> np.ndarray:
+    """The page of `rows.ids[start:stop]`, none of them empty, as int32 words."""
+    first, last = rows.offsets[start], rows.offsets[stop]
+    bits = rows.values.view(np.int64)  # so that NaN equals NaN
+    varying = floats = tombstones = 0
+    for field in range(bits.shape[1]):
+        differences = 0
+        for entry in range(first, last):
+            differences |= bits[entry, field] ^ bits[first, field]
+        varying |= (differences != 0) << field
+        floats += last - first if differences else 1
+    for entry in range(first, last if varying else first + 1):
+        tombstones |= is_tombstone(rows.values, entry)
+
+    count = stop - start
+    page = np.zeros(max(5 + 2 * (floats + count) + last - first, least_bytes // 4), np.int32)
+    page[0], page[1], page[2], page[3] = count, last - first, varying, tombstones
+    fields = page[4 : 4 + 2 * floats].view(np.int64)
+    at = 0
+    for field in range(bits.shape[1]):
+        for entry in range(first, last if varying >> field & 1 else first + 1):
+            fields[at] = bits[entry, field]
+            at += 1
+    at = 4 + 2 * floats
+    for index in range(count):
+        page[at + index] = rows.ids[start + index]
+        page[at + count + index + 1] = rows.offsets[start + index + 1] - first
+    for entry in range(last - first):
+        page[at + 2 * count + 1 + entry] = rows.columns[first + entry]
+    return page
+
+
+@hot
+def describe_pages(addresses: np.ndarray, lengths: np.ndarray, directory: np.ndarray) -> bool:
+    """Fill in the directory. False if a page's header does not fit its length."""
+    for page in range(len(addresses)):
+        address = addresses[page]
+        count, entries = _int_at(address), _int_at(address + 4)
+        at = address + 16
+        for field in range((directory.shape[1] - FIELDS) // 2):
+            varies = _int_at(address + 8) >> field & 1
+            directory[page, FIELDS + 2 * field] = at
+            directory[page, FIELDS + 2 * field + 1] = 8 * varies
+            at += 8 * entries if varies else 8
+        if not 0 < count <= entries or at + 4 * (2 * count + 1 + entries) > address + lengths[page]:
+            return False
+        directory[page, FIRST_ROW] = _int_at(at)
+        directory[page, LAST_ROW] = _int_at(at + 4 * (count - 1))
+        directory[page, ROW_COUNT] = count
+        directory[page, IDS] = at
+        directory[page, OFFSETS] = at + 4 * count
+        directory[page, COLUMNS] = at + 4 * (2 * count + 1)
+        directory[page, TOMBSTONES] = _int_at(address + 12)
+    return True
+
+
+@inline
+def _lower_bound(address: int, low: int, high: int, wanted: int) -> int:
+    """The first index in [low, high] of the int32 array at `address` that holds `wanted` or more."""
+    size = high - low
+    while size > 0:
+        half = size >> 1
+        below = _int_at(address + 4 * (low + half)) < wanted
+        low += (size - half) * below
+        size = half
+    return low
+
+
+@inline
+def _seek(pages: np.ndarray, runs: np.ndarray, run: int, row: int) -> int:
+    """Move a run to its first row from `row` on, and return that row.
+
+    ENTRY and STOP then span `row`, and are equal if the run lacks it. Row ids are distinct, so two
+    known positions bound the search: it takes no step in a dense page or a rising scan.
+    """
+    page, position = runs[run, PAGE], runs[run, POSITION]
+    runs[run, ENTRY] = runs[run, STOP] = 0
+    if not pages[page, FIRST_ROW] <= row <= pages[page, LAST_ROW]:
+        page, size = runs[run, FIRST_PAGE], runs[run, END_PAGE] - runs[run, FIRST_PAGE]
+        while size > 0:
+            half = size >> 1
+            page += (size - half) * (pages[page + half, LAST_ROW] < row)
+            size = half
+        if page == runs[run, END_PAGE]:
+            return END
+        position = 0
+    ids, last = pages[page, IDS], pages[page, ROW_COUNT] - 1
+    gap = row - _int_at(ids + 4 * position)
+    low = max(position + min(gap, 0), last - (pages[page, LAST_ROW] - row), 0)
+    position = _lower_bound(ids, low, min(position + max(gap, 0), last), row)
+    runs[run, PAGE], runs[run, POSITION] = page, position
+    found = _int_at(ids + 4 * position)
+    if found == row:
+        runs[run, ENTRY] = _int_at(pages[page, OFFSETS] + 4 * position)
+        runs[run, STOP] = _int_at(pages[page, OFFSETS] + 4 * position + 4)
+    return found
+
+
+@inline
+def _copy_fields(pages: np.ndarray, page: int, entry: int, values: np.ndarray, at: int) -> None:
+    for field in range(values.shape[1]):
+        address, stride = pages[page, FIELDS + 2 * field], pages[page, FIELDS + 2 * field + 1]
+        values[at, field] = _float_at(address + stride * entry)
+
+
+@inline
+def _copy_span(cursor: Cursor, run: int, columns: np.ndarray, values: np.ndarray, at: int) -> int:
+    pages, page, start = cursor.pages, cursor.runs[run, PAGE], cursor.runs[run, ENTRY]
+    count = cursor.runs[run, STOP] - start
+    address = pages[page, COLUMNS] + 4 * start
+    for index in range(count):
+        columns[np.uint64(at + index)] = _int_at(address + 4 * index)
+    for field in range(values.shape[1]):
+        stride = pages[page, FIELDS + 2 * field + 1]
+        address = pages[page, FIELDS + 2 * field] + stride * start
+        for index in range(count):
+            values[np.uint64(at + index), field] = _float_at(address + stride * index)
+    return at + count
+
+
+@hot
+def _merge_row(
+    cursor: Cursor, row: int, columns: np.ndarray, values: np.ndarray, at: int, tombstones: bool
+) -> tuple[int, int]:
+    """Write a row's entries from `at` on. Returns their end, and the first row from `row` on."""
+    pages, runs = cursor.pages, cursor.runs
+    nearest, holders, newest = END, 0, 0
+    for run in range(len(runs)):
+        found = _seek(pages, runs, run, row)
+        nearest = min(nearest, found)
+        if found == row:
+            if holders == 0:
+                newest = run
+            elif cursor.whole_rows:
+                runs[run, STOP] = runs[run, ENTRY]
+                continue
+            holders += 1
+    if holders == 1 and not pages[runs[newest, PAGE], TOMBSTONES]:
+        return _copy_span(cursor, newest, columns, values, at), nearest
+
+    previous = -1
+    while holders:
+        best = END << 8  # the column, then the run: the least is the newest of the lowest column
+        for run in range(newest, len(runs)):
+            address = pages[runs[run, PAGE], COLUMNS]
+            entry, stop = runs[run, ENTRY], runs[run, STOP]
+            column = _int_at(address + 4 * max(min(entry, stop - 1), 0))
+            best = min(best, (column if entry < stop else END) << 8 | run)
+        column, run = best >> 8, best & 255
+        if column == END:
+            break
+        if column != previous:
+            columns[at] = previous = column
+            _copy_fields(pages, runs[run, PAGE], runs[run, ENTRY], values, at)
+            at += tombstones or not is_tombstone(values, at)
+        runs[run, ENTRY] += 1
+    return at, nearest
+
+
+@inline
+def read_row(cursor: Cursor, row: int) -> int:
+    """Put a row in `cursor.columns` and `cursor.values`, and return its length."""
+    return _merge_row(
+        cursor, np.int64(row), cursor.columns, cursor.values, np.int64(0), np.bool_(False)
+    )[0]
+
+
+@inline
+def row_bound(cursor: Cursor, row: int) -> int:
+    """At least the length of a row, found without reading it. It is 0 if no run has the row."""
+    bound = 0
+    for run in range(len(cursor.runs)):
+        _seek(cursor.pages, cursor.runs, run, row)
+        bound += cursor.runs[run, STOP] - cursor.runs[run, ENTRY]
+    return bound
+
+
+@kernel
+def gather_rows(cursor: Cursor, ids: np.ndarray) -> Rows:
+    room = 0
+    for row in ids:
+        room += row_bound(cursor, row)
+    offsets = np.zeros(len(ids) + 1, np.int64)
+    columns, values = np.empty(room, np.int32), np.empty((room, cursor.values.shape[1]))
+    for index in range(len(ids)):
+        row, at = np.int64(ids[index]), offsets[index]
+        offsets[index + 1] = _merge_row(cursor, row, columns, values, at, np.bool_(False))[0]
+    return Rows(ids, offsets, columns[: offsets[-1]], values[: offsets[-1]])
+
+
+@kernel
+def scan_rows(cursor: Cursor, row: int, stop: int, room: int, tombstones: bool) -> tuple[Rows, int]:
+    """About `room` entries of the rows from `row` to `stop`, and the row at which to go on."""
+    ids, offsets = np.empty(room, np.int32), np.empty(room + 1, np.int64)
+    columns = np.empty(room + len(cursor.columns), np.int32)
+    values = np.empty((len(columns), cursor.values.shape[1]))
+    count = offsets[0] = 0
+    while row < stop and offsets[count] < room:
+        end, nearest = _merge_row(cursor, row, columns, values, offsets[count], tombstones)
+        if end > offsets[count]:
+            ids[count] = row
+            count += 1
+            offsets[count] = end
+        row = max(nearest, row + 1)
+    end = offsets[count]
+    return Rows(ids[:count], offsets[: count + 1], columns[:end], values[:end]), row
+
+
+@inline
+def find_entry(cursor: Cursor, row: int, column: int, values: np.ndarray, at: int) -> None:
+    """Copy the fields of one entry into `values[at]`: all NaN if there is none."""
+    pages, runs = cursor.pages, cursor.runs
+    for run in range(len(runs)):
+        if _seek(pages, runs, run, row) != row:
+            continue
+        address, stop = pages[runs[run, PAGE], COLUMNS], runs[run, STOP]
+        entry = _lower_bound(address, runs[run, ENTRY], stop - 1, column)
+        if _int_at(address + 4 * entry) == column:
+            _copy_fields(pages, runs[run, PAGE], entry, values, at)
+            return
+        if cursor.whole_rows:
+            break
+    for field in range(values.shape[1]):
+        values[at, field] = np.nan
+
+
+@hot
+def find_entries(cursor: Cursor, rows: np.ndarray, columns: np.ndarray, values: np.ndarray) -> None:
+    for index in range(len(rows)):
+        find_entry(cursor, rows[index], columns[index], values, index)

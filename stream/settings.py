@@ -1,0 +1,31 @@
+"""The settings that a store keeps."""
+
+import math
+from dataclasses import dataclass
+
+from coterie.stream.errors import UsageError
+
+MOST_CLUSTER_SIZE = 1 << 20
+
+
+@dataclass(frozen=True)
+class Settings:
+    max_cluster_size: int = 2048
+    merge_ratio: float = 2.0  # a cluster this many times smaller than another merges into it
+    rating_scale: tuple[float, float] | None = None  # None: the lowest and highest values seen
+
+    def __post_init__(self) -> None:
+        size = self.max_cluster_size
+        if not isinstance(size, int) or not 2 <= size <= MOST_CLUSTER_SIZE:
+            raise UsageError(
+                f"max_cluster_size is {size!r}; give a whole number from 2 to {MOST_CLUSTER_SIZE}"
+            )
+        if not 1 <= self.merge_ratio < math.inf:
+            raise UsageError(f"merge_ratio is {self.merge_ratio!r}; give a number from 1 up")
+        scale = self.rating_scale
+        if scale is not None and not (
+            len(scale) == 2 and -math.inf < scale[0] < scale[1] < math.inf
+        ):
+            raise UsageError(f"rating_scale is {scale!r}; give the lowest value, then the highest")
+        if scale is not None:
+            object.__setattr__(self, "rating_scale", (float(scale[0]), float(scale[1])))

@@ -1,0 +1,154 @@
+"""A sparse table kept as sorted runs of pages. A commit adds a run; newer runs override older."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from coterie.stream.errors import StoreError
+from coterie.stream.jit import kernel
+from coterie.stream.pages import (
+    END,
+    FIELDS,
+    FIRST_ROW,
+    Cursor,
+    Rows,
+    describe_pages,
+    encode_page,
+    find_entries,
+    gather_rows,
+    scan_rows,
+)
+from coterie.stream.threads import in_order
+
+PAGE_ENTRIES = 1 << 15
+
+
+@dataclass(frozen=True)
+class TableSpec:
+    name: str
+    width: int  # fields in an entry
+    whole_rows: bool = False  # a write replaces its rows, not just its entries
+
+
+class Run:
+    """Pages in rising order of row. Their memory must outlive every use of the run."""
+
+    def __init__(self, pages: Sequence[np.ndarray], width: int, longest_row: int) -> None:
+        self.longest_row = longest_row
+        self.directory = np.empty((len(pages), FIELDS + 2 * width), np.int64)
+        addresses = np.array([page.ctypes.data for page in pages], np.int64)
+        lengths = np.array([page.nbytes for page in pages], np.int64)
+        if not describe_pages(addresses, lengths, self.directory):
+            raise StoreError("a page of the store is damaged; restore the store from a backup")
+
+
+class Table:
+    """One state of a table. Threads may share it, each with a cursor of its own."""
+
+    def __init__(self, spec: TableSpec, runs: Sequence[Run]) -> None:
+        """`runs` go from newest to oldest."""
+        self.spec = spec
+        empty = np.empty((0, FIELDS + 2 * spec.width), np.int64)
+        self._pages = np.concatenate([empty, *(run.directory for run in runs)])
+        bounds = np.cumsum([0, *(len(run.directory) for run in runs)])
+        self._runs = np.zeros((len(runs), 6), np.int64)
+        self._runs[:, :3] = np.column_stack([bounds[:-1], bounds[1:], bounds[:-1]])
+        self._longest_row = sum(run.longest_row for run in runs)
+
+    def __bool__(self) -> bool:
+        return len(self._runs) > 0
+
+    def cursor(self) -> Cursor:
+        columns = np.empty(self._longest_row, np.int32)
+        values = np.empty((self._longest_row, self.spec.width))
+        return Cursor(self._pages, self._runs.copy(), columns, values, self.spec.whole_rows)
+
+    def rows(self, ids: np.ndarray) -> Rows:
+        return gather_rows(self.cursor(), np.ascontiguousarray(ids, np.int32))
+
+    def find(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """The fields of each (row, column); all NaN where there is no entry."""
+        values = np.empty((len(rows), self.spec.width))
+        find_entries(self.cursor(), rows, columns, values)
+        return values
+
+    def scan(self, tombstones: bool = False) -> Iterator[Rows]:
+        """Every row that has entries, in rising order, a few pages at a time."""
+
+        def read(span: tuple[int, int]) -> list[Rows]:
+            row, stop = span
+            cursor, windows = self.cursor(), []
+            while row < stop:
+                rows, row = scan_rows(cursor, row, stop, PAGE_ENTRIES, tombstones)
+                windows.append(rows)
+            return [rows for rows in windows if len(rows.ids)]
+
+        starts = np.sort(self._pages[:, FIRST_ROW])[:: max(4, len(self._runs))].tolist()
+        spans = list(itertools.pairwise([*starts, END]))
+        for windows in in_order(read, spans) if len(spans) > 1 else map(read, spans):
+            yield from windows
+
+
+def encode_pages(rows: Rows, least_bytes: int) -> list[np.ndarray]:
+    """Cut rows, in rising order and none empty, into pages of about PAGE_ENTRIES entries."""
+    count = max(1, round(len(rows.columns) / PAGE_ENTRIES))
+    marks = np.arange(count + 1) * len(rows.columns) // count
+    bounds = np.searchsorted(rows.offsets, marks).tolist()
+    return [
+        encode_page(rows, start, stop, least_bytes)
+        for start, stop in itertools.pairwise(bounds)
+        if start < stop
+    ]
+
+
+@kernel
+def pair_order(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """The stable order of pairs by row, then column: a radix sort on packed key and index."""
+    items, spare = np.arange(len(rows)), np.empty(len(rows), np.int64)
+    digit = 11 if len(rows) > 2048 else 6
+    mask = (1 << digit) - 1
+    counts = np.empty(mask + 1, np.int64)
+    for keys in (columns, rows):
+        used = 0
+        for at in range(len(items)):
+            index = items[at] & 0xFFFFFFFF
+            used |= keys[index]
+            items[at] = keys[index] << 32 | index
+        for shift in range(32, 63, digit):
+            if used >> (shift - 32) == 0:
+                break
+            counts[:] = 0
+            for item in items:
+                counts[item >> shift & mask] += 1
+            total = 0
+            for bucket in range(mask + 1):
+                counts[bucket], total = total, total + counts[bucket]
+            for item in items:
+                bucket = item >> shift & mask
+                spare[np.uint64(counts[bucket])] = item
+                counts[bucket] += 1
+            items, spare = spare, items
+    for at in range(len(items)):
+        items[at] &= 0xFFFFFFFF
+    return items
+
+
+@kernel
+def sort_entries(rows: np.ndarray, columns: np.ndarray, values: np.ndarray) -> Rows:
+    """Group distinct (row, column) entries, in any order, into rows."""
+    order = pair_order(rows, columns)
+    ids, offsets = np.empty(len(rows), np.int32), np.empty(len(rows) + 1, np.int64)
+    sorted_columns, sorted_values = np.empty_like(columns), np.empty_like(values)
+    count, previous = 0, -1
+    for at in range(len(order)):
+        index = np.uint64(order[at])
+        ids[count], offsets[count] = rows[index], at
+        count += rows[index] != previous
+        previous = rows[index]
+        sorted_columns[at] = columns[index]
+        for field in range(values.shape[1]):
+            sorted_values[at, field] = values[index, field]
+    offsets[count] = len(order)
+    return Rows(ids[:count], offsets[: count + 1], sorted_columns, sorted_values)

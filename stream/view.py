@@ -1,0 +1,151 @@
+"""A consistent reading of a store, which can move on to the latest commit cheaply."""
+
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any, Self, TypeVar
+
+import lmdb
+import numpy as np
+
+from coterie.stream.column import Column, ColumnSpec
+from coterie.stream.errors import StoreError
+from coterie.stream.ids import Interner
+from coterie.stream.names import Names
+from coterie.stream.schema import FORGOTTEN, USERS, Namespace
+from coterie.stream.settings import Settings
+from coterie.stream.store import MANIFEST, Store, decode_manifest, segment_key
+from coterie.stream.table import Run, Table, TableSpec
+
+Derived = TypeVar("Derived")
+
+_UNSTORED = [-1, 0, 0, 0]
+
+
+class View:
+    """Inside `with view:`, everything read belongs to the commit that was the latest on entry.
+
+    One thread at a time enters a view; inside the block, others may read it too. Its tables must
+    not be read outside the block. Between blocks it holds no transaction, and keeps what it has
+    loaded: it then reads only what later commits added.
+    """
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.version = -1
+        self.manifest: dict[str, Any] = {}
+        self._transaction: lmdb.Transaction = None
+        self._loading = threading.RLock()
+        self._runs: dict[int, Run] = {}
+        self._tables: dict[str, tuple[list[Any], Table]] = {}
+        self._columns: dict[str, tuple[list[int], Column]] = {}
+        self._interners: dict[str, Interner] = {}
+        self._derived: dict[Callable[..., Any], Any] = {}
+
+    def __enter__(self) -> Self:
+        self._transaction = self.store.environment.begin(buffers=True)
+        if self._transaction.id() != self.version:
+            self.version = self._transaction.id()
+            self.manifest = decode_manifest(self._transaction.get(MANIFEST))
+            self.settings = Settings(**self.manifest["settings"])
+            live = {run[0] for runs in self.manifest["tables"].values() for run in runs}
+            self._runs = {segment: run for segment, run in self._runs.items() if segment in live}
+            self._derived.clear()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._transaction.abort()
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """Small values that commit with the data: counts, marks, and the offsets of sources."""
+        return self.manifest["facts"]
+
+    @property
+    def rating_scale(self) -> tuple[float, float]:
+        low, high = self.settings.rating_scale or self.facts.get("values seen", (0, 0))
+        return float(low), float(high)
+
+    def derived(self, build: Callable[["View"], Derived]) -> Derived:
+        """`build(self)`, computed once for each commit."""
+        if build not in self._derived:
+            with self._loading:
+                if build not in self._derived:
+                    self._derived[build] = build(self)
+        return self._derived[build]
+
+    def table(self, spec: TableSpec) -> Table:
+        runs = self.manifest["tables"].get(spec.name, [])
+        known = self._tables.get(spec.name)
+        if known is None or known[0] != runs:
+            with self._loading:
+                known = self._tables[spec.name] = runs, self._table_of(spec, runs)
+        return known[1]
+
+    def _table_of(self, spec: TableSpec, runs: list[list[int]]) -> Table:
+        for segment, pages, _, longest_row in runs:
+            if segment not in self._runs:
+                values = list(self._values(segment, 0, pages))
+                self._runs[segment] = Run(values, spec.width, longest_row)
+        return Table(spec, [self._runs[run[0]] for run in runs])
+
+    def column(self, spec: ColumnSpec) -> Column:
+        stored = self.manifest["columns"].get(spec.name, _UNSTORED)
+        known = self._columns.get(spec.name)
+        if known is not None and known[0] == stored:
+            return known[1]
+        with self._loading:
+            loaded, column = self._columns.get(spec.name) or (_UNSTORED, Column(spec))
+            segment, pieces, length, _ = stored
+            start = loaded[1] if loaded[0] == segment else 0
+            column.load(self._values(segment, start, pieces), length)
+            self._columns[spec.name] = stored, column
+        return column
+
+    def array(self, spec: ColumnSpec, of: Namespace) -> np.ndarray:
+        """A column with one element for each name of a namespace."""
+        return self._at_least(spec, self.count(of))
+
+    def _at_least(self, spec: ColumnSpec, length: int) -> np.ndarray:
+        column = self.column(spec)
+        if len(column.array) < length:
+            with self._loading:
+                column.grow(length)
+        return column.array
+
+    def count(self, space: Namespace) -> int:
+        """The numbers given out in a namespace, those of forgotten users included."""
+        return self.facts.get(space.name, 0)
+
+    def names(self, space: Namespace) -> Names:
+        return Names(self.column(space.text).array, self._at_least(space.offsets, 1))
+
+    def interner(self, space: Namespace) -> Interner:
+        if space.name not in self._interners:
+            self._interners[space.name] = Interner()
+        interner = self._interners[space.name]
+        if len(interner) < self.count(space):
+            interner.extend(self.names(space).since(len(interner)))
+        return interner
+
+    def find(self, space: Namespace, name: str) -> int:
+        """The number of a name, or -1."""
+        number = self.interner(space).find(name)
+        gone = space is USERS and number >= 0 and self.array(FORGOTTEN, USERS)[number]
+        return -1 if gone else number
+
+    def find_all(self, space: Namespace, names: Names) -> np.ndarray:
+        numbers = self.interner(space).find_all(names)
+        if space is USERS and self.count(USERS):
+            numbers[self.array(FORGOTTEN, USERS)[numbers]] = -1
+        return numbers
+
+    def _values(self, segment: int, start: int, stop: int) -> Iterator[np.ndarray]:
+        for index in range(start, stop):
+            with self.store.translate_errors():
+                value = self._transaction.get(segment_key(segment, index))
+            if value is None or len(value) < 16:
+                raise StoreError(
+                    f"the store at {self.store.path} is damaged (part of it is missing); "
+                    "restore it from a backup"
+                )
+            yield np.frombuffer(value, np.uint8)

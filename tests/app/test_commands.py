@@ -1,0 +1,129 @@
+"""The command line, as real processes."""
+
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+
+from coterie import Coterie, InputError, StoreBusyError
+
+COTERIE = [sys.executable, "-m", "coterie"]
+
+
+def run(*arguments, stdin=None):
+    command = [*COTERIE, *map(str, arguments)]
+    return subprocess.run(command, input=stdin, capture_output=True, text=True)
+
+
+def wait_for_links(path, least):
+    deadline = time.monotonic() + 120
+    while time.monotonic() < deadline:
+        if (path / "writer.lock").exists():
+            with Coterie.open(path) as town:
+                if town.stats().links >= least:
+                    return
+        time.sleep(0.005)
+    raise TimeoutError
+
+
+def test_ingest_then_each_query(tmp_path):
+    store = tmp_path / "town"
+    events = "friend ann bob\nrate bob cafe 5\nitem\tcafe\tCafé [b]Uno\n"
+    assert run("ingest", store, "-", stdin=events).returncode == 0
+    assert json.loads(run("recommend", store, "ann", "--json", "--explain").stdout)["items"] == [
+        {
+            "id": "cafe",
+            "score": pytest.approx(0.75, abs=0.7),
+            "title": "Café [b]Uno",
+            "source": "partition",
+            "because": [
+                {"user": "bob", "relation": "friend", "weight": pytest.approx(0.75, abs=0.7)}
+            ],
+        }
+    ]
+    assert run("recommend", store, "--all").stdout.split("\t")[:2] == ["ann", "cafe"]
+    assert run("recommend", store, "--users", "-", stdin="new\n").stdout.startswith("new\tcafe\t")
+    assert run("recommend", store, "--partition", 0).stdout.startswith("cafe\t")
+    stats = json.loads(run("stats", store, "--json").stdout)
+    assert [stats[name] for name in ("users", "items", "links", "ratings")] == [2, 1, 1, 1]
+    assert "rate\tbob\tcafe\t5\n" in run("export", store).stdout
+
+
+def test_bad_lines_are_listed_and_saved_and_the_rest_stored(tmp_path):
+    source, store = tmp_path / "events.txt", tmp_path / "town"
+    source.write_text("friend ann bob\nrate ann cafe lots\nfriend bob cat\nrate bob zoo\n")
+    result = run("ingest", store, source)
+    assert result.returncode == 1
+    assert f"{source}, line 2: " in result.stderr
+    log = store / "rejected.jsonl"
+    assert [json.loads(line)["line"] for line in log.read_text().splitlines()] == [2, 4]
+    with Coterie.open(store) as town:
+        assert town.stats().links == 2
+        town.add("forget", "ann")
+    assert [json.loads(line)["text"] for line in log.read_text().splitlines()] == ["rate bob zoo"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["stats"], 1, "no store"),
+        (["ingest", "missing.txt"], 1, "no file missing.txt"),
+        (["ingest", "-", "--kind", "enemy"], 2, "enemy"),
+        (["ingest", "-", "--max-cluster-size", "1"], 2, "max_cluster_size"),
+        (["recommend"], 2, "exactly one"),
+    ],
+)
+def test_errors_are_a_line_and_leave_no_store(tmp_path, arguments, status, message):
+    result = run(arguments[0], tmp_path / "town", *arguments[1:], stdin="")
+    assert (result.returncode, len(result.stderr.splitlines())) == (status, 1)
+    assert message in result.stderr
+    assert not (tmp_path / "town").exists()
+
+
+def test_a_trickle_is_visible_to_readers_and_a_second_writer_is_refused(tmp_path):
+    with subprocess.Popen([*COTERIE, "ingest", tmp_path, "-"], stdin=subprocess.PIPE) as first:
+        for count in range(1, 4):
+            first.stdin.write(f"friend ann {count}\n".encode())
+            first.stdin.flush()
+            wait_for_links(tmp_path, count)
+        with Coterie.open(tmp_path) as town, pytest.raises(StoreBusyError, match="has a writer"):
+            town.add("user", "bob")
+    assert first.returncode == 0
+
+
+def test_a_killed_ingest_run_again_gives_the_clean_graph(tmp_path):
+    edges = np.random.default_rng(0).integers(0, 30_000, (300_000, 2))
+    text = "".join(f"{one} {other}\n" for one, other in edges)
+    assert run("ingest", tmp_path / "clean", "-", stdin=text).returncode == 0
+    store = tmp_path / "killed"
+    for share in (0.2, 0.5, 0.8):
+        with subprocess.Popen([*COTERIE, "ingest", store, "-"], stdin=subprocess.PIPE) as process:
+            process.stdin.write(text[: int(len(text) * share)].encode())
+            process.stdin.flush()
+            wait_for_links(store, len(edges) * share * 0.9)
+            process.stdin.write(text[int(len(text) * share) :][:400_000].encode())
+            process.stdin.flush()
+            time.sleep(share / 10)
+            process.send_signal(signal.SIGKILL)
+        assert run("stats", store).returncode == 0
+    assert run("ingest", store, "-", stdin=text).returncode == 0
+    clean, killed = (
+        sorted(run("export", x).stdout.splitlines()) for x in (tmp_path / "clean", store)
+    )
+    assert killed == clean
+
+
+def test_python_reports_bad_events(tmp_path):
+    with Coterie.open(tmp_path) as town:
+        with pytest.raises(InputError, match="cannot add"):
+            town.add("befriend", "ann")
+        with pytest.raises(InputError, match="cannot add"):
+            town.add("rate", "ann", "cafe", float("nan"))
+        with pytest.warns(UserWarning, match="1 lines rejected"):
+            report = town.ingest([("friend", "a", "b"), ("friend", "a"), ("friend", "b", "a")])
+        assert (report.accepted, report.repeated, report.rejected) == (2, 1, 1)
+        assert town.stats().users == 2
