@@ -71,7 +71,7 @@ def communities(
     import numpy as np
 
     from coterie.stream.generate import Communities
-    from coterie.stream.rows import format_rows
+    from coterie.stream.tsv import format_rows
 
     edges = min(14 * nodes, nodes * (nodes - 1) // 2) if edges is None else edges
     graph = Communities(nodes, edges, mixing, seed)

@@ -13,9 +13,9 @@ from coterie.recommend.ranking import NOBODY, Query, rank
 from coterie.recommend.voices import Candidates, Source, Voices, tally
 from coterie.stream.errors import InputError
 from coterie.stream.names import Names
-from coterie.stream.rows import Picked, format_rows
 from coterie.stream.schema import FORGOTTEN, ITEMS, USERS
 from coterie.stream.threads import in_order
+from coterie.stream.tsv import Picked, format_rows
 from coterie.stream.view import View
 
 _USERS_PER_TASK = 128

@@ -7,8 +7,8 @@ import numpy as np
 from coterie.stream import schema
 from coterie.stream.events import Kind
 from coterie.stream.pages import Rows
-from coterie.stream.rows import Picked, format_rows
 from coterie.stream.schema import ITEMS, USERS, WORDS, Namespace
+from coterie.stream.tsv import Picked, format_rows
 from coterie.stream.view import View
 
 _BLOCK = 1 << 16

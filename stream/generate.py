@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from coterie.stream.errors import UsageError
-from coterie.stream.rows import format_rows
+from coterie.stream.tsv import format_rows
 
 _EDGES_AT_ONCE = 1 << 19
 _DEGREE_TAIL = 1.5  # a density exponent of 2.5, as in many social networks

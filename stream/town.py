@@ -8,7 +8,7 @@ import numpy as np
 from coterie.stream.errors import UsageError
 from coterie.stream.generate import Communities
 from coterie.stream.names import Names, pack_names
-from coterie.stream.rows import Column, Picked, format_rows
+from coterie.stream.tsv import Column, Picked, format_rows
 
 _GIVEN_NAMES = (
     "ada ben cleo dev esme finn gita hugo ines jun kofi lena milo nia omar pia "

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from coterie.stream.names import pack_names
-from coterie.stream.rows import Picked, format_rows
+from coterie.stream.tsv import Picked, format_rows
 
 NAMES = ["ann", "", "Zoë Ü", "007", "x" * 300]
 FLOATS = st.floats() | st.decimals(-1000, 1000, places=3).map(float) | st.just(math.nan)
