@@ -65,7 +65,7 @@ class Coterie:
 
     @classmethod
     def open(cls, path: str | os.PathLike[str], *, create: bool = True, **settings: Any) -> Self:
-        """Open the store in a folder. `settings` are those of `Settings`, and the store keeps them."""
+        """Open the store in a folder. It keeps any `settings`, which are those of `Settings`."""
         Settings(**settings)
         opened = cls(Store(path, create))
         try:

@@ -10,7 +10,7 @@ from coterie.stream.jit import hot, inline, kernel
 
 @hot
 def _measure(graph: Graph, sides: np.ndarray, gains: np.ndarray, loads: np.ndarray) -> float:
-    """Fill in what each node would gain by changing sides, and each side's load. Returns the cut."""
+    """Fill in each node's gain from changing sides, and each side's load. Returns the cut."""
     cut = loads[0] = loads[1] = 0.0
     for node in range(len(sides)):
         neighbors, weights = edges_of(graph, node)

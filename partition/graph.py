@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from coterie.stream.jit import inline, kernel
+from coterie.stream.machine import borrow
 
 
 class Graph(NamedTuple):
@@ -26,7 +27,7 @@ class Graph(NamedTuple):
 def edges_of(graph: Graph, node: int) -> tuple[np.ndarray, np.ndarray]:
     """A node's neighbours, and the weights of the edges to them."""
     start, weight_start, degree = graph.starts[node], graph.weight_starts[node], graph.degrees[node]
-    return graph.neighbors[start : start + degree], graph.weights[weight_start:][:degree]
+    return borrow(graph.neighbors, start, degree), borrow(graph.weights, weight_start, degree)
 
 
 @kernel

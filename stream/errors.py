@@ -1,4 +1,4 @@
-"""The errors that Coterie raises. Each message names the cause and, where there is one, the remedy."""
+"""The errors that Coterie raises. Each message names the cause, and any remedy."""
 
 
 class CoterieError(Exception):

@@ -87,10 +87,11 @@ def hot(function: Function) -> Function:
     """Compile a function that only reads and fills its arguments.
 
     It cannot allocate, and so counts no references: it compiles sooner and its loops run faster.
+    For that reason it must not return an array, even in a tuple, unless `borrow` made it.
     """
     return _compile(function, cache=True, _nrt=False)
 
 
 def inline(function: Function) -> Function:
-    """Compile a small step that allocates nothing into the kernels that call it."""
+    """Compile a small step into the kernels that call it, under the same rules as `hot`."""
     return _compile(function, cache=False, _nrt=False, forceinline=True)

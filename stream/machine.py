@@ -6,6 +6,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+from numba.np.arrayobj import populate_array
 
 _WORD = ir.IntType(64)
 
@@ -64,3 +65,17 @@ def trailing_zeros(typing: Any, word: Any) -> Any:
         return builder.cttz(arguments[0], cgutils.false_bit)
 
     return types.int64(types.int64), generate
+
+
+@intrinsic
+def borrow(typing: Any, array: Any, start: Any, length: Any) -> Any:
+    """`array[start : start + length]`, unchecked, and valid only while `array` is alive."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        part = context.make_array(array)(context, builder)
+        size = context.get_constant(types.intp, array.dtype.bitwidth // 8)
+        data = _address(context, builder, signature, arguments)
+        populate_array(part, data, [arguments[2]], [size], size, meminfo=None)
+        return part._getvalue()
+
+    return array(array, types.int64, types.int64), generate

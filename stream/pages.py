@@ -139,7 +139,7 @@ def describe_pages(addresses: np.ndarray, lengths: np.ndarray, directory: np.nda
 
 @inline
 def _lower_bound(address: int, low: int, high: int, wanted: int) -> int:
-    """The first index in [low, high] of the int32 array at `address` that holds `wanted` or more."""
+    """The first index in [low, high] of the int32s at `address` that holds `wanted` or more."""
     size = high - low
     while size > 0:
         half = size >> 1

@@ -1,4 +1,4 @@
-"""The tables and columns that hold the graph, and what their fields mean. NaN is an absent field."""
+"""The tables and columns that hold the graph, and what their fields mean. NaN is absence."""
 
 from typing import NamedTuple
 
