@@ -39,12 +39,12 @@ def refresh(engine: Engine, progress: Progress) -> int:
     return len(stale)
 
 
-def _groups(engine: Engine, clusters: list[int]) -> Iterator[list[np.ndarray]]:
+def _groups(engine: Engine, clusters: np.ndarray) -> Iterator[list[np.ndarray]]:
     """The members of each cluster, in groups that are worth a commit."""
     group, users = [], 0
-    for cluster in clusters:
-        group.append(engine.members(cluster))
-        users += len(group[-1])
+    for members in engine.members(clusters):
+        group.append(members)
+        users += len(members)
         if users >= _USERS_PER_COMMIT:
             yield group
             group, users = [], 0

@@ -7,10 +7,10 @@ from coterie.partition.floating import FLOATED
 from coterie.partition.lender import SLOTS, Lender
 from coterie.partition.membership import CLUSTER, DEGREE, SETTLED, STALE
 from coterie.partition.three_case import (
-    NEXT_ID,
+    ID_COUNT,
+    LOWEST_FREE,
     POOL,
     Clusters,
-    index_members,
     list_members,
     move_users,
     place_links,
@@ -22,15 +22,6 @@ from coterie.stream.schema import USERS
 from coterie.stream.threads import in_order
 from coterie.stream.writer import Writer
 
-_UNSTORED = (
-    ColumnSpec("moved", np.bool_),
-    ColumnSpec("following", np.int32),
-    ColumnSpec("preceding", np.int32),
-    ColumnSpec("size", np.int32),
-    ColumnSpec("settled count", np.int32),
-    ColumnSpec("head", np.int32, -1),
-    ColumnSpec("free", np.int32),
-)
 _SPLIT_SHARE = 0.6  # the most of a split cluster that either side takes
 
 
@@ -40,46 +31,45 @@ class Engine:
     def __init__(self, writer: Writer) -> None:
         self.writer = writer
         self.lender = Lender(writer)
-        self._unstored = [Column(spec) for spec in _UNSTORED]
-        self._counters = np.array([0, 0, writer.facts.get("pool", -1)])
-        self._grow()
-        index_members(self._clusters)
+        self._moved = Column(ColumnSpec("moved", np.bool_))
+        self._counters = np.array([0, 0, 0, writer.facts.get("pool", -1)])
+        self._recount()
 
     def place(self, changes: Changes) -> None:
         """Follow a batch: the three cases for each new link, pools for the rest, then splits."""
-        writer, settings = self.writer, self.writer.settings
+        writer, cap = self.writer, self.writer.settings.max_cluster_size
         known = len(self._clusters.label)
-        self._grow()
         for links in changes.links:
-            place_links(
-                self._clusters, links, settings.max_cluster_size, float(settings.merge_ratio)
-            )
+            self._grow(len(links.first))
+            place_links(self._clusters, links, cap, float(writer.settings.merge_ratio))
             writer.column(DEGREE).touch(links.first)
             writer.column(DEGREE).touch(links.second)
-        pool_unplaced(self._clusters, known, settings.max_cluster_size)
-        left = self._clusters.label[changes.forgotten]
-        move_users(self._clusters, changes.forgotten, False)
-        if len(left):
-            writer.erase_rows(FLOATED, changes.forgotten)
-        # What was derived from a forgotten user goes when their cluster is next fitted.
-        heads = self._clusters.head[left]
-        for users in (*changes.edited_users, heads[heads >= 0]):
+        self._grow(writer.count(USERS) - known)
+        pool_unplaced(self._clusters, known, cap)
+        for users in changes.edited_users:
             self._mark_stale(users)
+        if len(changes.forgotten):
+            self._forget(changes.forgotten)
         self.split_oversized()
 
-    def members(self, cluster: int) -> np.ndarray:
-        return np.sort(list_members(self._clusters, cluster))
+    def members(self, clusters: np.ndarray) -> list[np.ndarray]:
+        """The users of each of these clusters, in rising order."""
+        ends = np.cumsum(self._clusters.size[clusters])
+        return np.split(list_members(self._clusters, clusters), ends)[:-1]
 
-    def stale_clusters(self) -> list[int]:
+    def stale_clusters(self) -> np.ndarray:
         """The clusters with users who changed since they were fitted, most such users first."""
         labels = self._clusters.label[self.writer.array(STALE, USERS)]
         counts = np.bincount(labels[labels >= 0])
-        return np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist()
+        return np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
 
     def split_oversized(self) -> None:
-        sizes, cap = self._clusters.size, self.writer.settings.max_cluster_size
-        while oversized := np.flatnonzero(sizes[: self._counters[NEXT_ID]] > cap).tolist():
-            for leavers in in_order(self._lighter_side, map(self.members, oversized), SLOTS):
+        cap = self.writer.settings.max_cluster_size
+        while len(
+            oversized := np.flatnonzero(self._clusters.size[: self._counters[ID_COUNT]] > cap)
+        ):
+            self._grow(len(oversized))
+            for leavers in in_order(self._lighter_side, self.members(oversized), SLOTS):
                 move_users(self._clusters, leavers, True)
         self._record_moves()
 
@@ -91,17 +81,35 @@ class Engine:
             improve_sides(resident.links, sides, np.full(2, float(most)), 2, 0)
         return members[sides == int(2 * sides.sum() < len(members))]
 
-    def _grow(self) -> None:
-        users = self.writer.count(USERS)
-        label, degree, settled = (
-            self.writer.array(spec, USERS) for spec in (CLUSTER, DEGREE, SETTLED)
+    def _forget(self, users: np.ndarray) -> None:
+        """What others derived from these users goes when their clusters are next fitted."""
+        for members in self.members(np.unique(self._clusters.label[users]).astype(np.int64)):
+            self._mark_stale(members)
+        move_users(self._clusters, users, False)
+        self.writer.erase_rows(FLOATED, users)
+
+    def _recount(self) -> None:
+        """Rebuild all that is kept for each cluster from the labels."""
+        label, settled = (self.writer.array(spec, USERS) for spec in (CLUSTER, SETTLED))
+        self._per_cluster = [Column(ColumnSpec("", np.int32, default)) for default in (0, 0, -1)]
+        for column, counted in zip(self._per_cluster, (label >= 0, settled), strict=False):
+            column.append(np.bincount(label[counted]))
+        self._counters[[LOWEST_FREE, ID_COUNT]] = 0, len(self._per_cluster[0].array)
+        self._grow(0)
+
+    def _grow(self, new_clusters: int) -> None:
+        """Make room for the store's users, and for founding this many clusters."""
+        label, degree, settled = (self.writer.array(x, USERS) for x in (CLUSTER, DEGREE, SETTLED))
+        ids = self._counters[ID_COUNT] + new_clusters + 1
+        size, settled_count, merged_into = (column.grow(ids) for column in self._per_cluster)
+        moved = self._moved.grow(len(label))
+        self._clusters = Clusters(
+            label, degree, settled, moved, size, settled_count, merged_into, self._counters
         )
-        unstored = (column.grow(users + 2) for column in self._unstored)
-        self._clusters = Clusters(label, degree, settled, *unstored, self._counters)  # type: ignore[call-arg]
 
     def _mark_stale(self, users: np.ndarray) -> None:
         stale = self.writer.array(STALE, USERS)
-        self.writer.column(STALE).set(users[~stale[users]], True)
+        self.writer.column(STALE).set(users[~stale.take(users)], True)
 
     def _record_moves(self) -> None:
         moved = np.flatnonzero(self._clusters.moved)

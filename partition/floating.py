@@ -15,7 +15,7 @@ from coterie.partition.weight import NEUTRAL, trust_weight, vote, weight_from
 from coterie.stream.jit import hot, inline, kernel
 from coterie.stream.pages import Rows
 from coterie.stream.schema import VALUE
-from coterie.stream.table import TableSpec, pair_order, sort_entries
+from coterie.stream.table import TableSpec, sort_entries, stable_order
 
 FLOATED = TableSpec("floated", 1, whole_rows=True)  # user by user: the trust weight
 
@@ -41,7 +41,7 @@ def float_edges(resident: Resident, tolerance: float, by_taste: int = BY_TASTE) 
     if not len(ratings.columns):
         return ratings._replace(values=np.empty((0, 1)))
     owners = np.repeat(np.arange(len(members), dtype=np.int32), np.diff(ratings.offsets))
-    order = pair_order(ratings.columns, np.zeros_like(owners))
+    order = stable_order(ratings.columns)
     items = ratings.columns[order]
     bounds = (np.searchsorted(items, ratings.columns, side) for side in ("left", "right"))
     raters = _Raters(*bounds, owners[order], ratings.values[order, VALUE])

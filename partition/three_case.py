@@ -6,8 +6,11 @@ import numpy as np
 
 from coterie.stream.fold import LinkChanges
 from coterie.stream.jit import hot, inline, kernel
+from coterie.stream.machine import prefetch
 
-FREE_COUNT, NEXT_ID, POOL = range(3)
+# The counters: the id from which to look for a free one; the ids ever used; the merges in this
+# batch; and the pool that is taking users, or -1.
+LOWEST_FREE, ID_COUNT, MERGES, POOL = range(4)
 
 
 class Clusters(NamedTuple):
@@ -16,60 +19,50 @@ class Clusters(NamedTuple):
     degree: np.ndarray  # links
     settled: np.ndarray  # placed by a refresh, from a whole neighbourhood: one edge cannot undo it
     moved: np.ndarray
-    following: np.ndarray  # each cluster is a doubly linked list
-    preceding: np.ndarray
-    # For each cluster id, of which there can be one more than there are users:
+    # For each cluster id, with enough to spare for those that a batch can found:
     size: np.ndarray
     settled_count: np.ndarray
-    head: np.ndarray
-    free: np.ndarray  # a stack of ids to use again
-    counters: np.ndarray  # FREE_COUNT, NEXT_ID, and the POOL that is taking users or -1
+    merged_into: np.ndarray  # -1, but for a cluster that merged while a batch is being placed
+    counters: np.ndarray
 
 
 @inline
 def _found(clusters: Clusters) -> int:
-    counters = clusters.counters
-    if counters[FREE_COUNT]:
-        counters[FREE_COUNT] -= 1
-        return np.int64(clusters.free[counters[FREE_COUNT]])
-    counters[NEXT_ID] += 1
-    return counters[NEXT_ID] - 1
+    cluster = clusters.counters[LOWEST_FREE]
+    while clusters.size[cluster] or clusters.merged_into[cluster] >= 0:
+        cluster += 1
+    clusters.counters[LOWEST_FREE] = cluster + 1
+    clusters.counters[ID_COUNT] = max(clusters.counters[ID_COUNT], cluster + 1)
+    return cluster
 
 
 @inline
-def _link_in(clusters: Clusters, user: int, cluster: int) -> None:
-    head = clusters.head[cluster]
-    clusters.following[user], clusters.preceding[user] = head, -1
-    if head >= 0:
-        clusters.preceding[head] = user
-    clusters.head[cluster] = user
-    clusters.size[cluster] += 1
+def _home(clusters: Clusters, user: int) -> int:
+    """Only the smaller cluster of two merges, so the way here is short."""
+    cluster = np.int64(clusters.label[user])
+    while cluster >= 0 and clusters.merged_into[cluster] >= 0:
+        cluster = clusters.merged_into[cluster]
+    return cluster
+
+
+@inline
+def _shrink(clusters: Clusters, cluster: int, users: int) -> None:
+    clusters.size[cluster] -= users
+    if clusters.size[cluster] == 0 and clusters.counters[POOL] == cluster:
+        clusters.counters[POOL] = -1
 
 
 @hot
 def _move(clusters: Clusters, user: int, target: int) -> None:
     """Move a user to a cluster, or with -1 to none."""
-    source = clusters.label[user]
-    if source == target:
-        return
-    if source >= 0:
-        before, after = clusters.preceding[user], clusters.following[user]
-        if before >= 0:
-            clusters.following[before] = after
-        else:
-            clusters.head[source] = after
-        if after >= 0:
-            clusters.preceding[after] = before
-        clusters.size[source] -= 1
-        clusters.settled_count[source] -= clusters.settled[user]
-        if clusters.size[source] == 0:
-            clusters.free[clusters.counters[FREE_COUNT]] = source
-            clusters.counters[FREE_COUNT] += 1
-            if clusters.counters[POOL] == source:
-                clusters.counters[POOL] = -1
-    clusters.label[user], clusters.moved[user], clusters.settled[user] = target, True, False
-    if target >= 0:
-        _link_in(clusters, user, target)
+    source = _home(clusters, user)
+    if source != target:
+        if source >= 0:
+            _shrink(clusters, source, 1)
+            clusters.settled_count[source] -= clusters.settled[user]
+        if target >= 0:
+            clusters.size[target] += 1
+        clusters.label[user], clusters.moved[user], clusters.settled[user] = target, True, False
 
 
 @inline
@@ -83,26 +76,29 @@ def _pool(clusters: Clusters, user: int, cap: int) -> None:
 @inline
 def _meet(clusters: Clusters, one: int, other: int, cap: int, merge_ratio: float) -> None:
     """Case 3. Neither a merge nor a move passes the cap, so a split is never undone and redone."""
-    label, size = clusters.label, clusters.size
-    small, large = np.int64(label[one]), np.int64(label[other])
-    if size[small] > size[large]:
-        small, large = large, small
-    if size[small] * merge_ratio < size[large]:
-        if size[small] + size[large] <= cap and clusters.settled_count[small] == 0:
-            while size[small]:
-                _move(clusters, np.int64(clusters.head[small]), large)
-        return
     if clusters.degree[one] < clusters.degree[other]:
         one, other = other, one
-    if size[label[one]] < cap and not clusters.settled[other]:
-        _move(clusters, other, np.int64(label[one]))
+    size, home, other_home = clusters.size, _home(clusters, one), _home(clusters, other)
+    small, large = (home, other_home) if size[home] < size[other_home] else (other_home, home)
+    if size[small] * merge_ratio < size[large]:
+        if size[small] + size[large] <= cap and clusters.settled_count[small] == 0:
+            size[large] += size[small]
+            _shrink(clusters, small, size[small])
+            clusters.merged_into[small] = large
+            clusters.counters[MERGES] += 1
+    elif (size[home] < cap) & (home != other_home) and not clusters.settled[other]:
+        _move(clusters, other, home)
 
 
 @hot
 def place_links(clusters: Clusters, links: LinkChanges, cap: int, merge_ratio: float) -> None:
     """Apply the three cases to each new link. A user with no links counts as unplaced."""
-    label, degree = clusters.label, clusters.degree
+    degree = clusters.degree
     for link in range(len(links.first)):
+        ahead = min(link + 12, len(links.first) - 1)
+        for user in (links.first[ahead], links.second[ahead]):
+            prefetch(degree, user)
+            prefetch(clusters.label, user)
         one, other = np.int64(links.first[link]), np.int64(links.second[link])
         if links.old[link] == 0:
             if degree[one] == 0:
@@ -111,17 +107,27 @@ def place_links(clusters: Clusters, links: LinkChanges, cap: int, merge_ratio: f
                 cluster = _found(clusters)
                 _move(clusters, one, cluster)
                 _move(clusters, other, cluster)
-            elif degree[other] == 0:
-                # A cluster waits for its split until the batch ends, and must fit a slot then.
-                if clusters.size[label[one]] < 2 * cap:
-                    _move(clusters, other, np.int64(label[one]))
-                else:
-                    _pool(clusters, other, cap)
-            elif label[one] != label[other]:
+            elif degree[other]:
                 _meet(clusters, one, other, cap, merge_ratio)
+            elif clusters.size[_home(clusters, one)] < 2 * cap:
+                _move(clusters, other, _home(clusters, one))
+            else:  # a cluster waits for its split until the batch ends, and must fit a slot then
+                _pool(clusters, other, cap)
         change = int(links.new[link] > 0) - int(links.old[link] > 0)
         degree[one] += change
         degree[other] += change
+    _relabel_merged(clusters)
+
+
+@inline
+def _relabel_merged(clusters: Clusters) -> None:
+    if clusters.counters[MERGES]:
+        for user in range(len(clusters.label)):
+            home = _home(clusters, user)
+            if home != clusters.label[user]:
+                clusters.label[user], clusters.moved[user] = home, True
+        clusters.merged_into[: clusters.counters[ID_COUNT]] = -1
+    clusters.counters[MERGES] = clusters.counters[LOWEST_FREE] = 0
 
 
 @hot
@@ -144,27 +150,16 @@ def move_users(clusters: Clusters, users: np.ndarray, to_new_cluster: bool) -> N
             clusters.settled_count[target] += 1
 
 
-@hot
-def index_members(clusters: Clusters) -> None:
-    """Rebuild every per-cluster array from the labels."""
-    clusters.size[:], clusters.settled_count[:], clusters.head[:] = 0, 0, -1
-    end = free = 0
-    for user in range(len(clusters.label)):
-        cluster = clusters.label[user]
-        if cluster >= 0:
-            _link_in(clusters, user, cluster)
-            clusters.settled_count[cluster] += clusters.settled[user]
-            end = max(end, cluster + 1)
-    for cluster in range(end - 1, -1, -1):
-        clusters.free[free] = cluster
-        free += clusters.size[cluster] == 0
-    clusters.counters[FREE_COUNT], clusters.counters[NEXT_ID] = free, end
-
-
 @kernel
-def list_members(clusters: Clusters, cluster: int) -> np.ndarray:
-    members, user = np.empty(clusters.size[cluster], np.int32), clusters.head[cluster]
-    for index in range(len(members)):
-        members[index] = user
-        user = clusters.following[user]
+def list_members(clusters: Clusters, wanted: np.ndarray) -> np.ndarray:
+    """The members of these clusters, one cluster after another, each in rising order."""
+    places, total = np.full(clusters.counters[ID_COUNT] + 1, -1, np.int32), 0
+    for cluster in wanted:
+        places[cluster] = total
+        total += clusters.size[cluster]
+    members = np.empty(total, np.int32)
+    for user, cluster in enumerate(clusters.label):
+        if places[cluster] >= 0:
+            members[places[cluster]] = user
+            places[cluster] += 1
     return members

@@ -1,5 +1,6 @@
 """Staging a batch of events in a store's writer."""
 
+import itertools
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -7,10 +8,12 @@ import numpy as np
 from coterie.stream import schema
 from coterie.stream.column import ColumnSpec
 from coterie.stream.events import Batch, Events, Kind
-from coterie.stream.fold import Edits, LinkChanges, both_ends, fold_events, link_changes
+from coterie.stream.fold import Edits, LinkChanges, both_ends, fold_events, link_changes, sort_pairs
 from coterie.stream.names import Names
+from coterie.stream.pages import find_entries
 from coterie.stream.schema import ITEMS, USERS, VALUE, WORDS, Namespace
-from coterie.stream.table import TableSpec
+from coterie.stream.table import TableSpec, stable_order
+from coterie.stream.threads import in_order
 from coterie.stream.writer import Writer
 
 # Each table of pairs, and the range of kinds that writes to it.
@@ -22,6 +25,7 @@ _KINDS = {
     schema.ITEM_ATTRIBUTES: (Kind.ITEM_HAS, Kind.ITEM_HAS),
 }
 _MUTUAL = (schema.TIES, schema.BLOCKS)
+_TASK_PAIRS = 1 << 15  # sorted pairs are divided between rows, into tasks that fit the cache
 
 
 @dataclass
@@ -69,26 +73,47 @@ def _edit_pairs(
     writer: Writer, spec: TableSpec, events: Events, kinds: tuple[Kind, Kind], changes: Changes
 ) -> None:
     mutual = spec in _MUTUAL
-    cursor = writer.table(spec).cursor()
-    edits, repeated, loops = fold_events(cursor, events, int(kinds[0]), int(kinds[1]), mutual)
-    changes.repeated += repeated
+    rows, columns, arrival, loops = sort_pairs(events, int(kinds[0]), int(kinds[1]), mutual)
+    old, new = (np.empty((len(rows), spec.width)) for _ in range(2))
+    edits = Edits(rows, columns, arrival, np.empty(len(rows), np.bool_), old, new)
+    table = writer.table(spec)
+
+    def fold(span: slice) -> int:
+        part = Edits(*(array[span] for array in edits))
+        find_entries(table.cursor(), part.rows, part.columns, part.old)
+        return fold_events(events, part)
+
+    cuts = rows[_TASK_PAIRS::_TASK_PAIRS]
+    changes.repeated += sum(in_order(fold, _spans(rows, cuts)))
     changes.loops += loops
-    if not len(edits.rows):
+    edited = np.flatnonzero(edits.changed)
+    if not len(edited):
         return
-    writer.put(spec, *(both_ends(edits) if mutual else (edits.rows, edits.columns, edits.new)))
+    rows, columns = rows[edited], columns[edited]
     if spec is not schema.ITEM_ATTRIBUTES:
-        changes.edited_users += [edits.rows, edits.columns] if mutual else [edits.rows]
+        changes.edited_users += [rows, columns] if mutual else [rows]
+    if mutual:
+        order = stable_order(columns)
+        mirrored = edited[order]
+        spans = zip(_spans(rows, cuts), _spans(columns[order], cuts), strict=True)
+        writer.put_sorted(spec, lambda x: both_ends(edits, edited[x[0]], mirrored[x[1]]), [*spans])
+    else:
+        writer.put(spec, rows, columns, new := new[edited])
     if spec is schema.TIES:
         links = link_changes(edits, events)
         writer.add_fact("links", int(np.count_nonzero(links.new) - np.count_nonzero(links.old)))
         changes.links.append(links)
     elif spec is schema.RATINGS:
-        writer.put(schema.RATERS, edits.columns, edits.rows, edits.new[:, : VALUE + 1])
-        _count_ratings(writer, edits)
+        writer.put(schema.RATERS, columns, rows, new[:, : VALUE + 1])
+        _count_ratings(writer, columns, old[edited, VALUE], new[:, VALUE])
 
 
-def _count_ratings(writer: Writer, edits: Edits) -> None:
-    old, new = edits.old[:, VALUE], edits.new[:, VALUE]
+def _spans(rows: np.ndarray, cuts: np.ndarray) -> list[slice]:
+    bounds = [0, *np.searchsorted(rows, cuts).tolist(), len(rows)]
+    return list(itertools.starmap(slice, itertools.pairwise(bounds)))
+
+
+def _count_ratings(writer: Writer, items: np.ndarray, old: np.ndarray, new: np.ndarray) -> None:
     gained = np.isnan(old).astype(np.int32) - np.isnan(new)
     had_value, has_value = np.isfinite(old), np.isfinite(new)
     for spec, amounts in (
@@ -96,8 +121,8 @@ def _count_ratings(writer: Writer, edits: Edits) -> None:
         (schema.VALUE_COUNT, has_value.astype(np.int32) - had_value),
         (schema.VALUE_SUM, np.where(has_value, new, 0) - np.where(had_value, old, 0)),
     ):
-        np.add.at(writer.array(spec, ITEMS), edits.columns, amounts)
-        writer.column(spec).touch(edits.columns[amounts != 0])
+        np.add.at(writer.array(spec, ITEMS), items, amounts)
+        writer.column(spec).touch(items[amounts != 0])
     writer.add_fact("ratings", int(gained.sum()))
     writer.add_fact("rating edits", len(gained))
 

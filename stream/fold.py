@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from coterie.stream.events import Events, Kind
-from coterie.stream.jit import inline, kernel
-from coterie.stream.pages import Cursor, find_entry
+from coterie.stream.jit import hot, inline, kernel
+from coterie.stream.machine import prefetch
+from coterie.stream.pages import Rows
 from coterie.stream.schema import (
     BLOCKING,
     FRIENDSHIP,
@@ -20,13 +21,18 @@ from coterie.stream.table import pair_order
 
 
 class Edits(NamedTuple):
-    """The entries that a batch changes, by row and then column."""
+    """The pairs that a batch's events name, by row and then column, with their records.
+
+    A pair stands once for each event on it. Only its first place is filled in, and marked
+    `changed` if its record did change.
+    """
 
     rows: np.ndarray
     columns: np.ndarray
+    arrival: np.ndarray  # the event
+    changed: np.ndarray
     old: np.ndarray
     new: np.ndarray
-    arrival: np.ndarray  # the first event on each
 
 
 class LinkChanges(NamedTuple):
@@ -53,11 +59,11 @@ def _assign(records: np.ndarray, at: int, field: int, value: float) -> bool:
 @inline
 def _apply(events: Events, event: int, row: int, records: np.ndarray, at: int) -> bool:
     """Apply one event to `records[at]`, and say whether it changed anything."""
-    kind, value, time = events.kinds[event], events.values[event], events.extras[event]
-    # A directed field is followed by its mirror image.
-    mirrored = events.first[event] != row
+    kind, value = events.kinds[event], events.values[event]
     if kind == Kind.FRIEND or kind == Kind.UNFRIEND:
         return _assign(records, at, FRIENDSHIP, value if kind == Kind.FRIEND else np.nan)
+    mirrored = events.first[event] != row  # a directed field is followed by its mirror image
+    time = events.extras[event]
     if kind == Kind.TRUST or kind == Kind.UNTRUST:
         return _assign(records, at, TRUST_GIVEN + mirrored, value if kind == Kind.TRUST else np.nan)
     if kind == Kind.BLOCK or kind == Kind.UNBLOCK:
@@ -75,15 +81,22 @@ def _apply(events: Events, event: int, row: int, records: np.ndarray, at: int) -
     return changed
 
 
-@kernel
-def fold_events(
-    cursor: Cursor, events: Events, low: int, high: int, mutual: bool
-) -> tuple[Edits, int, int]:
-    """Apply the events of kinds `low` to `high` to a table's records.
+def sort_pairs(
+    events: Events, low: int, high: int, mutual: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
+    """The row, column and number of each event of kinds `low` to `high`, and the count of loops.
 
-    A mutual table's pairs are taken with the lesser user as the row. Returns the edits, the number
-    of events that changed nothing, and the number that joined a user to themselves.
+    A mutual table's pairs have the lesser user as the row, and its loops are left out.
     """
+    rows, columns, chosen, loops = _choose_pairs(events, low, high, mutual)
+    order = pair_order(rows, columns)
+    return rows.take(order), columns.take(order), chosen.take(order), loops
+
+
+@kernel
+def _choose_pairs(
+    events: Events, low: int, high: int, mutual: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
     size = len(events.kinds)
     rows, columns = np.empty(size, np.int32), np.empty(size, np.int32)
     chosen = np.empty(size, np.int32)
@@ -97,50 +110,64 @@ def fold_events(
             loop = mutual and first == second
             loops += loop
             count += not loop
-    order = pair_order(rows[:count], columns[:count])
+    return rows[:count], columns[:count], chosen[:count], loops
 
-    width = cursor.values.shape[1]
-    edit_rows, edit_columns = np.empty(count, np.int32), np.empty(count, np.int32)
-    old, new = np.empty((count, width)), np.empty((count, width))
-    arrival = np.empty(count, np.int32)
-    for at in range(count):  # apart from the loop below, so that these cache misses overlap
-        edit_rows[at], edit_columns[at] = rows[order[at]], columns[order[at]]
-        arrival[at] = chosen[order[at]]
-    edits = at = idle = 0
-    while at < count:
-        row, column = edit_rows[at], edit_columns[at]
-        edit_rows[edits], edit_columns[edits], arrival[edits] = row, column, arrival[at]
-        find_entry(cursor, row, column, old, edits)
-        for field in range(width):
-            new[edits, field] = old[edits, field]
-        while at < count and edit_rows[at] == row and edit_columns[at] == column:
-            idle += not _apply(events, arrival[at], row, new, edits)
-            at += 1
-        changed = False
-        for field in range(width):
-            changed |= _differ(old[edits, field], new[edits, field])
-        edits += changed
-    return (
-        Edits(edit_rows[:edits], edit_columns[:edits], old[:edits], new[:edits], arrival[:edits]),
-        idle,
-        loops,
-    )
+
+@hot
+def fold_events(events: Events, edits: Edits) -> int:
+    """Work out the new records from the old. Returns the number of events that changed nothing."""
+    rows, columns, old, new = edits.rows, edits.columns, edits.old, edits.new
+    idle = first = 0
+    for at in range(len(rows)):
+        ahead = edits.arrival[min(at + 16, len(rows) - 1)]
+        prefetch(events.values, ahead)
+        prefetch(events.kinds, ahead)
+        if at == 0 or rows[at] != rows[first] or columns[at] != columns[first]:
+            first = at
+            for field in range(new.shape[1]):
+                new[at, field] = old[at, field]
+        idle += not _apply(events, edits.arrival[at], rows[at], new, first)
+        changed = edits.changed[at] = False
+        for field in range(new.shape[1]):
+            changed |= _differ(old[first, field], new[first, field])
+        edits.changed[first] = changed
+    return idle
 
 
 @kernel
-def both_ends(edits: Edits) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A mutual table's new entries as seen from each end: the last two fields swap."""
-    count, width = edits.new.shape
-    rows, columns = np.empty(2 * count, np.int32), np.empty(2 * count, np.int32)
-    values = np.empty((2 * count, width))
-    for at in range(count):
-        rows[at] = columns[count + at] = edits.columns[at]
-        columns[at] = rows[count + at] = edits.rows[at]
-        for field in range(width):
-            values[at, field] = values[count + at, field] = edits.new[at, field]
-        values[at, width - 2] = edits.new[at, width - 1]
-        values[at, width - 1] = edits.new[at, width - 2]
-    return rows, columns, values
+def both_ends(edits: Edits, own: np.ndarray, mirrored: np.ndarray) -> Rows:
+    """Rows of a mutual table from edits: `own` as they are, `mirrored` as their columns see them.
+
+    Both list places in `edits`, in the order of the rows that they go to.
+    """
+    total, width = len(own) + len(mirrored), edits.new.shape[1]
+    ids, offsets = np.empty(total + 1, np.int32), np.empty(total + 1, np.int64)
+    columns, values = np.empty(total, np.int32), np.empty((total, width))
+    count = next_own = next_mirrored = 0
+    previous = -1
+    for at in range(total):
+        plain = own[next_own] if next_own < len(own) else -1
+        turned = mirrored[next_mirrored] if next_mirrored < len(mirrored) else -1
+        if next_mirrored + 16 < len(mirrored):
+            ahead = mirrored[next_mirrored + 16]
+            prefetch(edits.rows, ahead)
+            prefetch(edits.columns, ahead)
+            prefetch(edits.new, ahead * width)
+        # A row's mirrored entries have the lesser columns, so they come first.
+        turn = (plain < 0) | ((turned >= 0) & (edits.columns[turned] <= edits.rows[plain]))
+        edit = np.uint64(turned if turn else plain)
+        lesser, greater = edits.rows[edit], edits.columns[edit]
+        row = greater if turn else lesser
+        ids[count], offsets[count], columns[at] = row, at, lesser + greater - row
+        count += row != previous
+        previous = row
+        values[at, 0] = edits.new[edit, 0]
+        values[at, width - 2 + turn] = edits.new[edit, width - 2]
+        values[at, width - 1 - turn] = edits.new[edit, width - 1]
+        next_mirrored += turn
+        next_own += not turn
+    offsets[count] = total
+    return Rows(ids[:count], offsets[: count + 1], columns, values)
 
 
 @kernel
@@ -149,8 +176,11 @@ def link_changes(edits: Edits, events: Events) -> LinkChanges:
     size = len(events.kinds)
     old, new = np.zeros(size), np.zeros(size)
     for edit in range(len(edits.arrival)):
-        old[edits.arrival[edit]] = link_weight(edits.old, edit)
-        new[edits.arrival[edit]] = link_weight(edits.new, edit)
+        if edits.changed[edit]:
+            event = np.uint32(edits.arrival[edit])
+            new[event] = link_weight(edits.new, edit)
+            if link_weight(edits.old, edit):
+                old[event] = link_weight(edits.old, edit)
     first, second = np.empty(size, np.int32), np.empty(size, np.int32)
     count = 0
     for event in range(size):

@@ -150,6 +150,21 @@ def _lower_bound(address: int, low: int, high: int, wanted: int) -> int:
 
 
 @inline
+def _place_of(address: int, start: int, stop: int, column: int) -> int:
+    """Where a column is among the entries from `start` to `stop`, or -1."""
+    if stop - start <= 8:  # most rows of a small run: a fixed number of steps is never mispredicted
+        entry = start
+        for half in (4, 2, 1):
+            probe = entry + half
+            entry += half * (
+                (probe < stop) & (_int_at(address + 4 * min(probe, stop - 1)) <= column)
+            )
+    else:
+        entry = _lower_bound(address, start, stop - 1, column)
+    return entry if (_int_at(address + 4 * entry) == column) & (start < stop) else -1
+
+
+@inline
 def _seek(pages: np.ndarray, runs: np.ndarray, run: int, row: int) -> int:
     """Move a run to its first row from `row` on, and return that row.
 
@@ -296,9 +311,10 @@ def find_entry(cursor: Cursor, row: int, column: int, values: np.ndarray, at: in
     for run in range(len(runs)):
         if _seek(pages, runs, run, row) != row:
             continue
-        address, stop = pages[runs[run, PAGE], COLUMNS], runs[run, STOP]
-        entry = _lower_bound(address, runs[run, ENTRY], stop - 1, column)
-        if _int_at(address + 4 * entry) == column:
+        entry = _place_of(
+            pages[runs[run, PAGE], COLUMNS], runs[run, ENTRY], runs[run, STOP], column
+        )
+        if entry >= 0:
             _copy_fields(pages, runs[run, PAGE], entry, values, at)
             return
         if cursor.whole_rows:
@@ -309,5 +325,19 @@ def find_entry(cursor: Cursor, row: int, column: int, values: np.ndarray, at: in
 
 @hot
 def find_entries(cursor: Cursor, rows: np.ndarray, columns: np.ndarray, values: np.ndarray) -> None:
-    for index in range(len(rows)):
-        find_entry(cursor, rows[index], columns[index], values, index)
+    """`find_entry` for many pairs. It takes a run at a time, so sorted pairs read it in order."""
+    pages, runs = cursor.pages, cursor.runs
+    values[:] = np.nan
+    for run in range(len(runs) - 1, -1, -1):
+        row, page, address, start, stop = -1, 0, 0, 0, 0
+        for index in range(len(rows)):
+            if rows[index] != row:
+                row = rows[index]
+                _seek(pages, runs, run, row)
+                page, start, stop = runs[run, PAGE], runs[run, ENTRY], runs[run, STOP]
+                address = pages[page, COLUMNS]
+            entry = _place_of(address, start, stop, columns[index])
+            if entry >= 0:
+                _copy_fields(pages, page, entry, values, index)
+            elif cursor.whole_rows and start < stop:
+                values[index] = np.nan

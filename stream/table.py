@@ -87,7 +87,7 @@ class Table:
 
         starts = np.sort(self._pages[:, FIRST_ROW])[:: max(4, len(self._runs))].tolist()
         spans = list(itertools.pairwise([*starts, END]))
-        for windows in in_order(read, spans) if len(spans) > 1 else map(read, spans):
+        for windows in in_order(read, spans):
             yield from windows
 
 
@@ -103,42 +103,38 @@ def encode_pages(rows: Rows, least_bytes: int) -> list[np.ndarray]:
     ]
 
 
-@kernel
+def stable_order(keys: np.ndarray) -> np.ndarray:
+    """A stable argsort of keys that are not negative and leave room for their index in 64 bits.
+
+    NumPy sorts plain integers with vector instructions, several times faster than it argsorts.
+    """
+    bits = len(keys).bit_length()
+    packed = keys.astype(np.uint64)
+    packed <<= bits
+    packed |= np.arange(len(keys), dtype=np.uint32)
+    packed.sort()
+    packed &= (1 << bits) - 1
+    return packed.view(np.int64)
+
+
 def pair_order(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """The stable order of pairs by row, then column: a radix sort on packed key and index."""
-    items, spare = np.arange(len(rows)), np.empty(len(rows), np.int64)
-    digit = 11 if len(rows) > 2048 else 6
-    mask = (1 << digit) - 1
-    counts = np.empty(mask + 1, np.int64)
-    for keys in (columns, rows):
-        used = 0
-        for at in range(len(items)):
-            index = items[at] & 0xFFFFFFFF
-            used |= keys[index]
-            items[at] = keys[index] << 32 | index
-        for shift in range(32, 63, digit):
-            if used >> (shift - 32) == 0:
-                break
-            counts[:] = 0
-            for item in items:
-                counts[item >> shift & mask] += 1
-            total = 0
-            for bucket in range(mask + 1):
-                counts[bucket], total = total, total + counts[bucket]
-            for item in items:
-                bucket = item >> shift & mask
-                spare[np.uint64(counts[bucket])] = item
-                counts[bucket] += 1
-            items, spare = spare, items
-    for at in range(len(items)):
-        items[at] &= 0xFFFFFFFF
-    return items
+    """The stable order of int32 pairs by row, then column."""
+    row_bits, column_bits = (int(x.max(initial=0)).bit_length() for x in (rows, columns))
+    if row_bits + column_bits + len(rows).bit_length() <= 64:
+        return stable_order(rows.astype(np.int64) << column_bits | columns)
+    order = stable_order(columns)
+    return order[stable_order(rows[order])]
 
 
-@kernel
 def sort_entries(rows: np.ndarray, columns: np.ndarray, values: np.ndarray) -> Rows:
     """Group distinct (row, column) entries, in any order, into rows."""
-    order = pair_order(rows, columns)
+    return _take_entries(rows, columns, np.ascontiguousarray(values), pair_order(rows, columns))
+
+
+@kernel
+def _take_entries(
+    rows: np.ndarray, columns: np.ndarray, values: np.ndarray, order: np.ndarray
+) -> Rows:
     ids, offsets = np.empty(len(rows), np.int32), np.empty(len(rows) + 1, np.int64)
     sorted_columns, sorted_values = np.empty_like(columns), np.empty_like(values)
     count, previous = 0, -1

@@ -4,7 +4,7 @@ import os
 import queue
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -30,6 +30,9 @@ def in_order(
 ) -> Iterator[Result]:
     """Like `map`, on all threads, running only a few tasks ahead of the consumer."""
     threads = min(thread_count(), most_threads or thread_count())
+    if threads == 1 or (isinstance(tasks, Sized) and len(tasks) < 2):
+        yield from map(work, tasks)
+        return
     with ThreadPoolExecutor(threads) as pool:
         running: deque[Future[Result]] = deque()
         for task in tasks:

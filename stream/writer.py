@@ -1,7 +1,7 @@
 """The one writer of a store: it stages changes, commits them together, and merges runs."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict
 
 import lmdb
@@ -12,6 +12,7 @@ from coterie.stream.pages import Rows
 from coterie.stream.settings import Settings
 from coterie.stream.store import MANIFEST, Store, key_segment, segment_key
 from coterie.stream.table import Run, Table, TableSpec, encode_pages, sort_entries
+from coterie.stream.threads import Task, in_order
 from coterie.stream.view import View
 
 FAN_IN = 8
@@ -48,15 +49,21 @@ class Writer(View):
     ) -> None:
         """Stage distinct entries, in any order. An entry whose fields are all NaN is removed."""
         if len(rows):
-            self.put_sorted(spec, sort_entries(rows, columns, np.ascontiguousarray(values)))
+            self.put_sorted(spec, lambda entries: sort_entries(*entries), [(rows, columns, values)])
 
-    def put_sorted(self, spec: TableSpec, rows: Rows) -> None:
-        if not len(rows.ids):
-            return
-        segment, longest_row = self._new_segment(), int(np.diff(rows.offsets).max())
-        pages = self._staged[segment] = encode_pages(rows, self.store.least_page_bytes)
+    def put_sorted(self, spec: TableSpec, make: Callable[[Task], Rows], tasks: list[Task]) -> None:
+        """Stage the rows that the tasks make, on all threads. They come in rising order."""
+
+        def encode(task: Task) -> tuple[list[np.ndarray], int, int]:
+            rows = make(task)
+            longest_row = int(np.diff(rows.offsets).max(initial=0))
+            return encode_pages(rows, self.store.least_page_bytes), len(rows.columns), longest_row
+
+        groups, counts, longest_rows = zip(*in_order(encode, tasks), strict=True)
+        segment, longest_row = self._new_segment(), max(longest_rows)
+        pages = self._staged[segment] = [page for group in groups for page in group]
         self._runs[segment] = Run(pages, spec.width, longest_row)
-        run = [segment, len(pages), len(rows.columns), longest_row]
+        run = [segment, len(pages), sum(counts), longest_row]
         self.manifest["tables"][spec.name] = [run, *self.manifest["tables"].get(spec.name, [])]
         self._written[spec.name] = spec
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from coterie import Coterie
 from coterie.partition.lender import PEAK, Lender
-from coterie.partition.three_case import Clusters, index_members, place_links
+from coterie.partition.three_case import Clusters, place_links
 from coterie.stream.fold import LinkChanges
 from coterie.stream.store import Store
 from coterie.stream.writer import Writer
@@ -50,11 +50,9 @@ pairs = st.lists(st.integers(0, 19), min_size=2, max_size=2, unique=True)
 
 @given(st.lists(pairs, min_size=1, max_size=60, unique_by=frozenset), st.integers(10, 20))
 def test_the_kernel_agrees_with_the_definition(edges, cap):
-    types = [np.int32] * 2 + [np.bool_] * 2 + [np.int32] * 6
-    arrays = [np.zeros(22, dtype) for dtype in types]
-    clusters = Clusters(*arrays, np.array([0, 0, -1]))
-    clusters.label[:] = -1
-    index_members(clusters)
+    types = [np.int32] * 2 + [np.bool_] * 2 + [np.int32] * 3
+    clusters = Clusters(*(np.zeros(22, dtype) for dtype in types), np.array([0, 0, 0, -1]))
+    clusters.label[:] = clusters.merged_into[:] = -1
     first, second = np.array(edges, np.int32).T.copy()
     place_links(clusters, LinkChanges(first, second, first * 0.0, first + 1.0), cap, 2.0)
     found = {frozenset(np.flatnonzero(clusters.label == x)) for x in clusters.label if x >= 0}
