@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from coterie.writing import IngestReport, Writing
 
 Id = str | int  # the number 42 is the id "42"
+_BATCH_EVENTS = 3 << 18  # each takes some 200 bytes on its way; fewer mean more runs to search
 
 
 @dataclass(frozen=True)
@@ -110,13 +111,15 @@ class Coterie:
         Good lines are stored whatever else the input holds. Bad ones are saved aside, counted in
         the report, and warned of.
         """
+        from coterie.stream.apply import sort_batch
         from coterie.stream.reader import ReadOptions, read_batches
         from coterie.writing import IngestReport
 
         options, report = ReadOptions(kind=kind, columns=columns, encoding=encoding), IngestReport()
         with self._writing() as writing:
-            for batch in read_ahead(read_batches(source, writing.vocabulary, options)):
-                report.count(batch, writing.write(batch))
+            batches = read_batches(source, writing.vocabulary, options, _BATCH_EVENTS)
+            for batch in read_ahead(map(sort_batch, batches)):
+                report.count(batch.read, writing.write(batch))
                 progress("Storing events", report.accepted, None)
             report.rejected_log = writing.rejects.path if report.rejected else None
         if refresh:
@@ -128,12 +131,13 @@ class Coterie:
 
     def add(self, *event: Any) -> None:
         """Store one event, such as `add("rate", "ann", "cafe", 5)`. On return it is durable."""
+        from coterie.stream.apply import sort_batch
         from coterie.stream.reader import ReadOptions, read_batches
 
         rejected = []
         with self._writing() as writing:
             for batch in read_batches([event], writing.vocabulary, ReadOptions(kind="events")):
-                writing.write(replace(batch, rejected=[]))
+                writing.write(sort_batch(replace(batch, rejected=[])))
                 rejected += batch.rejected
         if rejected:
             raise InputError(f"cannot add {event!r}: {rejected[0].reason}")

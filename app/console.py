@@ -1,6 +1,8 @@
 """What every command shares: errors and exit statuses, progress, and writing results."""
 
 import contextlib
+import ctypes
+import gc
 import json
 import logging
 import os
@@ -14,6 +16,7 @@ import typer
 from coterie.stream.errors import CoterieError, UsageError
 from coterie.stream.progress import Progress
 
+_M_ARENA_MAX = -8
 _PATIENCE = 1.0  # seconds before a progress bar appears
 _LOG_EVERY = 10.0  # seconds between lines of progress, when standard error is no terminal
 
@@ -23,11 +26,22 @@ def run_command_line(app: typer.Typer) -> None:
     logger = logging.getLogger("coterie")
     logger.addHandler(logging.StreamHandler())
     logger.setLevel(logging.INFO)
+    _tune_process()
     try:
         app()
     except (CoterieError, OSError, MemoryError) as error:
         tell(f"error: {'out of memory' if isinstance(error, MemoryError) else error}")
         sys.exit(2 if isinstance(error, UsageError) else 1)
+    finally:
+        gc.freeze()  # spares a last search for cycles among the compiler's many objects
+
+
+def _tune_process() -> None:
+    """Settings that suit a process that is ours alone, and that a library must not make."""
+    gc.set_threshold(50_000)
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        # Buffers pass between threads, and with an arena each, every thread would keep its peak.
+        mallopt(_M_ARENA_MAX, 1)
 
 
 def printable(text: str) -> str:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from coterie.partition.engine import Engine
-from coterie.stream.apply import Changes, apply_batch
+from coterie.stream.apply import Changes, SortedBatch, apply_batch
 from coterie.stream.events import Batch, Rejected
 from coterie.stream.ids import Vocabulary
 from coterie.stream.rejects import RejectLog
@@ -45,13 +45,13 @@ class Writing:
         self.vocabulary = Vocabulary(*map(self.writer.interner, (USERS, ITEMS, WORDS)))
         self.rejects = RejectLog(store.path)
 
-    def write(self, batch: Batch) -> Changes:
+    def write(self, batch: SortedBatch) -> Changes:
         """Store a batch that was read with `vocabulary`. On return it is durable and visible."""
         changes = apply_batch(self.writer, batch)
         self.engine.place(changes)
         # The log goes first: a crash then leaves a line listed twice, never a forgotten name.
         with self.writer.store.translate_errors():
-            self.rejects.add(batch.rejected)
+            self.rejects.add(batch.read.rejected)
             self.rejects.forget(changes.forgotten_names)
         self.writer.commit()
         return changes

@@ -42,12 +42,12 @@ class Engine:
         for links in changes.links:
             self._grow(len(links.first))
             place_links(self._clusters, links, cap, float(writer.settings.merge_ratio))
-            writer.column(DEGREE).touch(links.first)
-            writer.column(DEGREE).touch(links.second)
         self._grow(writer.count(USERS) - known)
         pool_unplaced(self._clusters, known, cap)
         for users in changes.edited_users:
             self._mark_stale(users)
+            if changes.links:
+                writer.column(DEGREE).touch(users)
         if len(changes.forgotten):
             self._forget(changes.forgotten)
         self.split_oversized()

@@ -23,7 +23,7 @@ def cluster_sizes(view: View) -> dict[int, int]:
 
 def count_cut_links(view: View) -> int:
     labels = view.array(CLUSTER, USERS)
-    return sum(_cut_ends(rows, labels) for rows in view.table(TIES).scan()) // 2
+    return sum(view.table(TIES).map(lambda rows: _cut_ends(rows, labels))) // 2
 
 
 @hot

@@ -75,7 +75,11 @@ def _pool(clusters: Clusters, user: int, cap: int) -> None:
 
 @inline
 def _meet(clusters: Clusters, one: int, other: int, cap: int, merge_ratio: float) -> None:
-    """Case 3. Neither a merge nor a move passes the cap, so a split is never undone and redone."""
+    """Case 3. Merges and moves stop a quarter short of the cap, so that newcomers still fit.
+
+    Otherwise the halves of a split would soon fill up, and be split again.
+    """
+    cap -= cap // 4
     if clusters.degree[one] < clusters.degree[other]:
         one, other = other, one
     size, home, other_home = clusters.size, _home(clusters, one), _home(clusters, other)
@@ -100,6 +104,8 @@ def place_links(clusters: Clusters, links: LinkChanges, cap: int, merge_ratio: f
             prefetch(degree, user)
             prefetch(clusters.label, user)
         one, other = np.int64(links.first[link]), np.int64(links.second[link])
+        if links.old[link] == links.new[link]:
+            continue
         if links.old[link] == 0:
             if degree[one] == 0:
                 one, other = other, one

@@ -2,15 +2,15 @@
 
 import itertools
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from coterie.stream import schema
 from coterie.stream.column import ColumnSpec
 from coterie.stream.events import Batch, Events, Kind
-from coterie.stream.fold import Edits, LinkChanges, both_ends, fold_events, link_changes, sort_pairs
+from coterie.stream.fold import LinkChanges, Pairs, both_ends, fold_events, note_links, sort_pairs
 from coterie.stream.names import Names
-from coterie.stream.pages import find_entries
 from coterie.stream.schema import ITEMS, USERS, VALUE, WORDS, Namespace
 from coterie.stream.table import TableSpec, stable_order
 from coterie.stream.threads import in_order
@@ -40,17 +40,35 @@ class Changes:
     loops: int = 0
 
 
-def apply_batch(writer: Writer, batch: Batch) -> Changes:
-    _add_names(writer, USERS, batch.new_users)
-    _add_names(writer, ITEMS, batch.new_items)
-    _add_names(writer, WORDS, batch.new_words)
-    events, changes = batch.events, Changes()
-    if not len(events.kinds):
-        return changes
-    least, most = int(events.kinds.min()), int(events.kinds.max())
+class SortedBatch(NamedTuple):
+    read: Batch
+    pairs: dict[TableSpec, Pairs]
+    loops: int
+
+
+def sort_batch(batch: Batch) -> SortedBatch:
+    """The part of the work that needs no store, and so can run ahead of the writer."""
+    events, pairs, loops = batch.events, {}, 0
+    least, most = _kind_range(events)
     for spec, (low, high) in _KINDS.items():
         if least <= high and low <= most:
-            _edit_pairs(writer, spec, events, (low, high), changes)
+            pairs[spec], own_loops = sort_pairs(events, int(low), int(high), spec in _MUTUAL)
+            loops += own_loops
+    return SortedBatch(batch, pairs, loops)
+
+
+def _kind_range(events: Events) -> tuple[int, int]:
+    return int(events.kinds.min(initial=255)), int(events.kinds.max(initial=0))
+
+
+def apply_batch(writer: Writer, batch: SortedBatch) -> Changes:
+    _add_names(writer, USERS, batch.read.new_users)
+    _add_names(writer, ITEMS, batch.read.new_items)
+    _add_names(writer, WORDS, batch.read.new_words)
+    events, changes = batch.read.events, Changes(loops=batch.loops)
+    for spec, pairs in batch.pairs.items():
+        changes.repeated += _edit_pairs(writer, spec, events, pairs, changes)
+    least, most = _kind_range(events)
     if least <= Kind.RATE <= most:
         _widen_scale(writer, events.values[events.kinds == Kind.RATE])
     if least <= Kind.UNHIDE and most >= Kind.ITEM:
@@ -70,42 +88,52 @@ def _add_names(writer: Writer, space: Namespace, names: Names) -> None:
 
 
 def _edit_pairs(
-    writer: Writer, spec: TableSpec, events: Events, kinds: tuple[Kind, Kind], changes: Changes
-) -> None:
-    mutual = spec in _MUTUAL
-    rows, columns, arrival, loops = sort_pairs(events, int(kinds[0]), int(kinds[1]), mutual)
-    old, new = (np.empty((len(rows), spec.width)) for _ in range(2))
-    edits = Edits(rows, columns, arrival, np.empty(len(rows), np.bool_), old, new)
-    table = writer.table(spec)
+    writer: Writer, spec: TableSpec, events: Events, pairs: Pairs, changes: Changes
+) -> int:
+    """Returns the number of events that changed nothing."""
+    table, count = writer.table(spec), len(pairs.rows)
+    new, changed = np.empty((count, spec.width)), np.empty(count, np.bool_)
+    old_values = np.empty(count)
+    links = LinkChanges(events.first, events.second, *np.zeros((2, len(events.kinds))))
 
     def fold(span: slice) -> int:
-        part = Edits(*(array[span] for array in edits))
-        find_entries(table.cursor(), part.rows, part.columns, part.old)
-        return fold_events(events, part)
+        part = Pairs(*(array[span] for array in pairs))
+        old = table.find(part.rows, part.columns)
+        idle = fold_events(events, part, old, new[span], changed[span])
+        if spec is schema.TIES:
+            note_links(part.arrival, old, new[span], changed[span], links)
+        elif spec is schema.RATINGS:
+            old_values[span] = old[:, VALUE]
+        return idle
 
-    cuts = rows[_TASK_PAIRS::_TASK_PAIRS]
-    changes.repeated += sum(in_order(fold, _spans(rows, cuts)))
-    changes.loops += loops
-    edited = np.flatnonzero(edits.changed)
+    cuts = pairs.rows[_TASK_PAIRS::_TASK_PAIRS]
+    idle = sum(in_order(fold, _spans(pairs.rows, cuts)))
+    edited = np.flatnonzero(changed).astype(np.int32)
     if not len(edited):
-        return
-    rows, columns = rows[edited], columns[edited]
-    if spec is not schema.ITEM_ATTRIBUTES:
-        changes.edited_users += [rows, columns] if mutual else [rows]
-    if mutual:
+        return idle
+    rows, columns = pairs.rows.take(edited), pairs.columns.take(edited)
+    if spec in _MUTUAL:
         order = stable_order(columns)
-        mirrored = edited[order]
-        spans = zip(_spans(rows, cuts), _spans(columns[order], cuts), strict=True)
-        writer.put_sorted(spec, lambda x: both_ends(edits, edited[x[0]], mirrored[x[1]]), [*spans])
+        mirrored = edited.take(order)
+        spans = list(zip(_spans(rows, cuts), _spans(columns.take(order), cuts), strict=True))
+        del order
+        writer.put_sorted(
+            spec, lambda x: both_ends(pairs, new, edited[x[0]], mirrored[x[1]]), spans
+        )
+        changes.edited_users += [rows, columns]
     else:
-        writer.put(spec, rows, columns, new := new[edited])
+        writer.put(spec, rows, columns, new[edited])
+        changes.edited_users += [] if spec is schema.ITEM_ATTRIBUTES else [rows]
     if spec is schema.TIES:
-        links = link_changes(edits, events)
-        writer.add_fact("links", int(np.count_nonzero(links.new) - np.count_nonzero(links.old)))
+        writer.add_fact(
+            "links", int(np.count_nonzero(links.new > 0) - np.count_nonzero(links.old > 0))
+        )
         changes.links.append(links)
     elif spec is schema.RATINGS:
-        writer.put(schema.RATERS, columns, rows, new[:, : VALUE + 1])
-        _count_ratings(writer, columns, old[edited, VALUE], new[:, VALUE])
+        values = new[edited, VALUE]
+        writer.put(schema.RATERS, columns, rows, values[:, None])
+        _count_ratings(writer, columns, old_values[edited], values)
+    return idle
 
 
 def _spans(rows: np.ndarray, cuts: np.ndarray) -> list[slice]:
@@ -153,14 +181,13 @@ def _describe_items(writer: Writer, events: Events) -> None:
 
 
 def _forget(writer: Writer, users: np.ndarray, changes: Changes) -> None:
-    repeated = changes.repeated
     for spec in (*_MUTUAL, schema.RATINGS, schema.USER_ATTRIBUTES):
         rows = writer.table(spec).rows(users)
         kinds = np.full(len(rows.columns), Kind.FORGET, np.uint8)
         absent = np.full(len(kinds), np.nan)
         events = Events(kinds, rows.owners(), rows.columns, absent, absent)
-        _edit_pairs(writer, spec, events, (Kind.FORGET, Kind.FORGET), changes)
-    changes.repeated = repeated  # a pair of two forgotten users is no repeat in the input
+        pairs, _ = sort_pairs(events, int(Kind.FORGET), int(Kind.FORGET), spec in _MUTUAL)
+        _edit_pairs(writer, spec, events, pairs, changes)
 
     names = writer.names(USERS)
     changes.forgotten, changes.forgotten_names = users, [names.at(user) for user in users.tolist()]

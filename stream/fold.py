@@ -20,23 +20,19 @@ from coterie.stream.schema import (
 from coterie.stream.table import pair_order
 
 
-class Edits(NamedTuple):
-    """The pairs that a batch's events name, by row and then column, with their records.
-
-    A pair stands once for each event on it. Only its first place is filled in, and marked
-    `changed` if its record did change.
-    """
+class Pairs(NamedTuple):
+    """The pairs that some events name: by row, then column, then arrival."""
 
     rows: np.ndarray
     columns: np.ndarray
     arrival: np.ndarray  # the event
-    changed: np.ndarray
-    old: np.ndarray
-    new: np.ndarray
 
 
 class LinkChanges(NamedTuple):
-    """Links that came, went or changed weight, in order of arrival. No link has weight 0."""
+    """Each event's pair, and its link's weight before and after the batch; 0 if it is no link.
+
+    The weights are equal, and the rest means nothing, but at the first event on a changed link.
+    """
 
     first: np.ndarray
     second: np.ndarray
@@ -81,16 +77,14 @@ def _apply(events: Events, event: int, row: int, records: np.ndarray, at: int) -
     return changed
 
 
-def sort_pairs(
-    events: Events, low: int, high: int, mutual: bool
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
-    """The row, column and number of each event of kinds `low` to `high`, and the count of loops.
+def sort_pairs(events: Events, low: int, high: int, mutual: bool) -> tuple[Pairs, int]:
+    """The pairs of the events of kinds `low` to `high`, and the count of loops.
 
     A mutual table's pairs have the lesser user as the row, and its loops are left out.
     """
     rows, columns, chosen, loops = _choose_pairs(events, low, high, mutual)
     order = pair_order(rows, columns)
-    return rows.take(order), columns.take(order), chosen.take(order), loops
+    return Pairs(rows.take(order), columns.take(order), chosen.take(order)), loops
 
 
 @kernel
@@ -114,33 +108,51 @@ def _choose_pairs(
 
 
 @hot
-def fold_events(events: Events, edits: Edits) -> int:
-    """Work out the new records from the old. Returns the number of events that changed nothing."""
-    rows, columns, old, new = edits.rows, edits.columns, edits.old, edits.new
+def fold_events(
+    events: Events, pairs: Pairs, old: np.ndarray, new: np.ndarray, changed: np.ndarray
+) -> int:
+    """Work out each pair's new record from its old one, at the pair's first place in `pairs`.
+
+    Marks those places whose record changed, and returns how many events changed nothing.
+    """
+    rows, columns, arrival = pairs
     idle = first = 0
     for at in range(len(rows)):
-        ahead = edits.arrival[min(at + 16, len(rows) - 1)]
+        ahead = arrival[min(at + 16, len(rows) - 1)]
         prefetch(events.values, ahead)
         prefetch(events.kinds, ahead)
         if at == 0 or rows[at] != rows[first] or columns[at] != columns[first]:
             first = at
             for field in range(new.shape[1]):
                 new[at, field] = old[at, field]
-        idle += not _apply(events, edits.arrival[at], rows[at], new, first)
-        changed = edits.changed[at] = False
+        idle += not _apply(events, arrival[at], rows[at], new, first)
+        differs = changed[at] = False
         for field in range(new.shape[1]):
-            changed |= _differ(old[first, field], new[first, field])
-        edits.changed[first] = changed
+            differs |= _differ(old[first, field], new[first, field])
+        changed[first] = differs
     return idle
 
 
-@kernel
-def both_ends(edits: Edits, own: np.ndarray, mirrored: np.ndarray) -> Rows:
-    """Rows of a mutual table from edits: `own` as they are, `mirrored` as their columns see them.
+@hot
+def note_links(
+    arrival: np.ndarray, old: np.ndarray, new: np.ndarray, changed: np.ndarray, links: LinkChanges
+) -> None:
+    """Write what folding did to ties into `links`, whose weights start as zeros."""
+    for at in range(len(arrival)):
+        if changed[at]:
+            event = np.uint32(arrival[at])
+            links.new[event] = link_weight(new, at)
+            if link_weight(old, at):  # pages of zeros that are never written take no memory
+                links.old[event] = link_weight(old, at)
 
-    Both list places in `edits`, in the order of the rows that they go to.
+
+@kernel
+def both_ends(pairs: Pairs, new: np.ndarray, own: np.ndarray, mirrored: np.ndarray) -> Rows:
+    """Rows of a mutual table: the pairs `own` as they are, `mirrored` as their columns see them.
+
+    Both list places in `pairs`, in the order of the rows that they go to.
     """
-    total, width = len(own) + len(mirrored), edits.new.shape[1]
+    total, width = len(own) + len(mirrored), new.shape[1]
     ids, offsets = np.empty(total + 1, np.int32), np.empty(total + 1, np.int64)
     columns, values = np.empty(total, np.int32), np.empty((total, width))
     count = next_own = next_mirrored = 0
@@ -150,41 +162,21 @@ def both_ends(edits: Edits, own: np.ndarray, mirrored: np.ndarray) -> Rows:
         turned = mirrored[next_mirrored] if next_mirrored < len(mirrored) else -1
         if next_mirrored + 16 < len(mirrored):
             ahead = mirrored[next_mirrored + 16]
-            prefetch(edits.rows, ahead)
-            prefetch(edits.columns, ahead)
-            prefetch(edits.new, ahead * width)
+            prefetch(pairs.rows, ahead)
+            prefetch(pairs.columns, ahead)
+            prefetch(new, ahead * width)
         # A row's mirrored entries have the lesser columns, so they come first.
-        turn = (plain < 0) | ((turned >= 0) & (edits.columns[turned] <= edits.rows[plain]))
+        turn = (plain < 0) | ((turned >= 0) & (pairs.columns[turned] <= pairs.rows[plain]))
         edit = np.uint64(turned if turn else plain)
-        lesser, greater = edits.rows[edit], edits.columns[edit]
+        lesser, greater = pairs.rows[edit], pairs.columns[edit]
         row = greater if turn else lesser
         ids[count], offsets[count], columns[at] = row, at, lesser + greater - row
         count += row != previous
         previous = row
-        values[at, 0] = edits.new[edit, 0]
-        values[at, width - 2 + turn] = edits.new[edit, width - 2]
-        values[at, width - 1 - turn] = edits.new[edit, width - 1]
+        values[at, 0] = new[edit, 0]
+        values[at, width - 2 + turn] = new[edit, width - 2]
+        values[at, width - 1 - turn] = new[edit, width - 1]
         next_mirrored += turn
         next_own += not turn
     offsets[count] = total
     return Rows(ids[:count], offsets[: count + 1], columns, values)
-
-
-@kernel
-def link_changes(edits: Edits, events: Events) -> LinkChanges:
-    """What edits of ties do to links."""
-    size = len(events.kinds)
-    old, new = np.zeros(size), np.zeros(size)
-    for edit in range(len(edits.arrival)):
-        if edits.changed[edit]:
-            event = np.uint32(edits.arrival[edit])
-            new[event] = link_weight(edits.new, edit)
-            if link_weight(edits.old, edit):
-                old[event] = link_weight(edits.old, edit)
-    first, second = np.empty(size, np.int32), np.empty(size, np.int32)
-    count = 0
-    for event in range(size):
-        first[count], second[count] = events.first[event], events.second[event]
-        old[count], new[count] = old[event], new[event]
-        count += old[event] != new[event]
-    return LinkChanges(first[:count], second[:count], old[:count], new[:count])

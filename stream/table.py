@@ -1,7 +1,7 @@
 """A sparse table kept as sorted runs of pages. A commit adds a run; newer runs override older."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,7 +20,7 @@ from coterie.stream.pages import (
     gather_rows,
     scan_rows,
 )
-from coterie.stream.threads import in_order
+from coterie.stream.threads import Result, in_order
 
 PAGE_ENTRIES = 1 << 15
 
@@ -74,21 +74,26 @@ class Table:
         find_entries(self.cursor(), rows, columns, values)
         return values
 
-    def scan(self, tombstones: bool = False) -> Iterator[Rows]:
+    def scan(self) -> Iterator[Rows]:
         """Every row that has entries, in rising order, a few pages at a time."""
+        return self.map(lambda rows: rows)
 
-        def read(span: tuple[int, int]) -> list[Rows]:
+    def map(self, work: Callable[[Rows], Result], tombstones: bool = False) -> Iterator[Result]:
+        """What `work`, run on all threads, makes of each part of a scan."""
+
+        def read(span: tuple[int, int]) -> list[Result]:
             row, stop = span
-            cursor, windows = self.cursor(), []
+            cursor, results = self.cursor(), []
             while row < stop:
                 rows, row = scan_rows(cursor, row, stop, PAGE_ENTRIES, tombstones)
-                windows.append(rows)
-            return [rows for rows in windows if len(rows.ids)]
+                if len(rows.ids):
+                    results.append(work(rows))
+            return results
 
         starts = np.sort(self._pages[:, FIRST_ROW])[:: max(4, len(self._runs))].tolist()
         spans = list(itertools.pairwise([*starts, END]))
-        for windows in in_order(read, spans):
-            yield from windows
+        for results in in_order(read, spans):
+            yield from results
 
 
 def encode_pages(rows: Rows, least_bytes: int) -> list[np.ndarray]:

@@ -53,13 +53,9 @@ class Writer(View):
 
     def put_sorted(self, spec: TableSpec, make: Callable[[Task], Rows], tasks: list[Task]) -> None:
         """Stage the rows that the tasks make, on all threads. They come in rising order."""
-
-        def encode(task: Task) -> tuple[list[np.ndarray], int, int]:
-            rows = make(task)
-            longest_row = int(np.diff(rows.offsets).max(initial=0))
-            return encode_pages(rows, self.store.least_page_bytes), len(rows.columns), longest_row
-
-        groups, counts, longest_rows = zip(*in_order(encode, tasks), strict=True)
+        groups, counts, longest_rows = zip(
+            *in_order(lambda x: self._encode(make(x)), tasks), strict=True
+        )
         segment, longest_row = self._new_segment(), max(longest_rows)
         pages = self._staged[segment] = [page for group in groups for page in group]
         self._runs[segment] = Run(pages, spec.width, longest_row)
@@ -152,10 +148,14 @@ class Writer(View):
         self._renew()
 
     def _merged_pages(self, table: Table, tombstones: bool, run: list[int]) -> Iterator[np.ndarray]:
-        for rows in table.scan(tombstones):
-            run[2] += len(rows.columns)
-            run[3] = max(run[3], int(np.diff(rows.offsets).max()))
-            yield from encode_pages(rows, self.store.least_page_bytes)
+        for pages, entries, longest_row in table.map(self._encode, tombstones):
+            run[2:] = run[2] + entries, max(run[3], longest_row)
+            yield from pages
+
+    def _encode(self, rows: Rows) -> tuple[list[np.ndarray], int, int]:
+        """The pages of some rows, their number of entries, and the length of the longest."""
+        longest_row = int(np.diff(rows.offsets).max(initial=0))
+        return encode_pages(rows, self.store.least_page_bytes), len(rows.columns), longest_row
 
     def _drop_unfinished_merge(self) -> None:
         cursor = self._transaction.cursor()

@@ -21,7 +21,7 @@ def groups(town, users):
 
 
 def naive_three_cases(edges, cap):
-    home, degree = {}, {}
+    home, degree, cap = {}, {}, cap - cap // 4
     for one, other in edges:
         if one not in home:
             one, other = other, one
