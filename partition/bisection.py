@@ -45,7 +45,7 @@ def grow_side(graph: Graph, target: float, limit: float, seed: int) -> np.ndarra
     for start in shuffled(count, seed):
         if sides[start]:
             set_key(heap, start, gains[start])
-        while heap.count[0] and loads[0] < target:
+        while heap.length[0] and loads[0] < target:
             node = pop(heap)
             if loads[0] + graph.sizes[node] <= limit:
                 _flip(graph, node, sides, gains, loads)
@@ -67,8 +67,8 @@ def _next_side(heaps: tuple[Heap, Heap], loads: np.ndarray, limits: np.ndarray) 
     """The side to move a node from: one that is too heavy, or else the one with the best gain."""
     if _excess(loads, limits) > 0:
         return int(loads[1] - limits[1] > loads[0] - limits[0])
-    if heaps[0].count[0] == 0 or heaps[1].count[0] == 0:
-        return int(heaps[0].count[0] == 0)
+    if heaps[0].length[0] == 0 or heaps[1].length[0] == 0:
+        return int(heaps[0].length[0] == 0)
     return int(heaps[1].keys[0] > heaps[0].keys[0])
 
 
@@ -89,7 +89,7 @@ def improve_sides(
         made = kept = 0
         while made - kept < patience:
             heap = heaps[_next_side(heaps, loads, limits)]
-            if heap.count[0] == 0:
+            if heap.length[0] == 0:
                 break
             node = moves[made] = pop(heap)
             made += 1

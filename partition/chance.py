@@ -6,7 +6,7 @@ from coterie.stream.jit import inline, kernel
 
 
 @inline
-def draw(seed: int, counter: int) -> int:
+def draw(seed: int, counter: int) -> np.int64:
     """31 well-mixed bits."""
     bits = np.uint64(seed) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(counter) + np.uint64(1)
     bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)

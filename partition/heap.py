@@ -11,7 +11,7 @@ class Heap(NamedTuple):
     nodes: np.ndarray  # int32; the top is nodes[0]
     keys: np.ndarray  # float32, in the same order
     places: np.ndarray  # int32: where each node is, or -1
-    count: np.ndarray  # int64[1]
+    length: np.ndarray  # int64[1]
 
 
 @kernel
@@ -31,9 +31,9 @@ def _settle(heap: Heap, place: int, node: int, key: float) -> None:
         parent = (place - 1) >> 1
         _store(heap, place, heap.nodes[parent], heap.keys[parent])
         place = parent
-    while 2 * place + 1 < heap.count[0]:
+    while 2 * place + 1 < heap.length[0]:
         child = 2 * place + 1
-        child += child + 1 < heap.count[0] and heap.keys[child + 1] > heap.keys[child]
+        child += child + 1 < heap.length[0] and heap.keys[child + 1] > heap.keys[child]
         if heap.keys[child] <= key:
             break
         _store(heap, place, heap.nodes[child], heap.keys[child])
@@ -46,8 +46,8 @@ def set_key(heap: Heap, node: int, key: float) -> None:
     """Add a node, or change its key."""
     place = np.int64(heap.places[node])
     if place < 0:
-        place = heap.count[0]
-        heap.count[0] += 1
+        place = heap.length[0]
+        heap.length[0] += 1
     _settle(heap, place, np.int32(node), np.float32(key))
 
 
@@ -55,14 +55,14 @@ def set_key(heap: Heap, node: int, key: float) -> None:
 def pop(heap: Heap) -> int:
     node = heap.nodes[0]
     heap.places[node] = -1
-    heap.count[0] -= 1
-    if heap.count[0]:
-        _settle(heap, np.int64(0), heap.nodes[heap.count[0]], heap.keys[heap.count[0]])
+    heap.length[0] -= 1
+    if heap.length[0]:
+        _settle(heap, np.int64(0), heap.nodes[heap.length[0]], heap.keys[heap.length[0]])
     return node
 
 
 @inline
 def clear(heap: Heap) -> None:
-    for place in range(heap.count[0]):
+    for place in range(heap.length[0]):
         heap.places[heap.nodes[place]] = -1
-    heap.count[0] = 0
+    heap.length[0] = 0

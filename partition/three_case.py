@@ -39,7 +39,7 @@ def _found(clusters: Clusters) -> int:
 @inline
 def _home(clusters: Clusters, user: int) -> int:
     """Only the smaller cluster of two merges, so the way here is short."""
-    cluster = np.int64(clusters.label[user])
+    cluster = clusters.label[user]
     while cluster >= 0 and clusters.merged_into[cluster] >= 0:
         cluster = clusters.merged_into[cluster]
     return cluster
@@ -147,7 +147,7 @@ def pool_unplaced(clusters: Clusters, start: int, cap: int) -> None:
 @hot
 def move_users(clusters: Clusters, users: np.ndarray, to_new_cluster: bool) -> None:
     """Move users to one new cluster, where the settled stay settled, or out of all clusters."""
-    target = _found(clusters) if to_new_cluster else np.int64(-1)
+    target = _found(clusters) if to_new_cluster else -1
     for user in users:
         settled = clusters.settled[user]
         _move(clusters, np.int64(user), target)

@@ -1,7 +1,7 @@
 """The questions that a store answers about items: for a user, for many, or for a partition."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Generator
 
 import numpy as np
 
@@ -54,7 +54,7 @@ def for_partition(desk: Desk, partition: int, query: Query) -> Ranking:
 
 def for_many(
     view: View, names: Names | None, query: Query, model: str | None
-) -> Iterator[tuple[int, bytes]]:
+) -> Generator[tuple[int, bytes], None, None]:
     """Rows of user, item and score for the named users or for all, with the users done in each."""
     chain, item_names = chain_of(model), view.names(ITEMS)
     if names is None:

@@ -24,7 +24,8 @@ class Column:
 
     def __init__(self, spec: ColumnSpec) -> None:
         self.spec = spec
-        self.array = self._room = np.empty(0, spec.dtype)
+        self.array: np.ndarray = np.empty(0, spec.dtype)
+        self._room = self.array
         self._saved = 0
         self._touched: list[np.ndarray] = []
 

@@ -17,7 +17,8 @@ from typing import Any, TypeVar
 import numba
 from numba.core import event
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+Result = TypeVar("Result")
+Function = Callable[..., Result]  # Numba checks the arguments, and takes integers of any width
 
 _ROOT = Path(__file__).parent.parent
 _IMPORT = re.compile(rb"^from coterie\.((?:stream|partition|recommend|bench)\.\w+) import", re.M)
@@ -62,7 +63,7 @@ def _cache_root() -> Path | None:
     return root if os.access(root, os.W_OK) else None
 
 
-def _compile(function: Function, *, cache: bool, **options: Any) -> Function:
+def _compile(function: Function[Result], *, cache: bool, **options: Any) -> Function[Result]:
     compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
         function
     )
@@ -78,12 +79,12 @@ def _compile(function: Function, *, cache: bool, **options: Any) -> Function:
     return compiled
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function[Result]) -> Function[Result]:
     """Compile a function that may allocate and return arrays."""
     return _compile(function, cache=True, _nrt=True)
 
 
-def hot(function: Function) -> Function:
+def hot(function: Function[Result]) -> Function[Result]:
     """Compile a function that only reads and fills its arguments.
 
     It cannot allocate, and so counts no references: it compiles sooner and its loops run faster.
@@ -92,6 +93,6 @@ def hot(function: Function) -> Function:
     return _compile(function, cache=True, _nrt=False)
 
 
-def inline(function: Function) -> Function:
+def inline(function: Function[Result]) -> Function[Result]:
     """Compile a small step into the kernels that call it, under the same rules as `hot`."""
     return _compile(function, cache=False, _nrt=False, forceinline=True)

@@ -100,7 +100,7 @@ class Store:
                 transaction.put(MANIFEST, msgpack.packb(manifest), overwrite=False)
         with environment.begin() as transaction:
             try:
-                version = decode_manifest(transaction.get(MANIFEST))["format"]
+                version = decode_manifest(transaction.get(MANIFEST, b""))["format"]
             except (TypeError, ValueError, KeyError):
                 raise StoreError(f"{self.path} is not a Coterie store, or is damaged") from None
         if version != FORMAT:

@@ -4,7 +4,7 @@ import os
 import queue
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Generator, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -27,7 +27,7 @@ def thread_count() -> int:
 
 def in_order(
     work: Callable[[Task], Result], tasks: Iterable[Task], most_threads: int | None = None
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """Like `map`, on all threads, running only a few tasks ahead of the consumer."""
     threads = min(thread_count(), most_threads or thread_count())
     if threads == 1 or (isinstance(tasks, Sized) and len(tasks) < 2):

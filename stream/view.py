@@ -4,7 +4,6 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any, Self, TypeVar
 
-import lmdb
 import numpy as np
 
 from coterie.stream.column import Column, ColumnSpec
@@ -33,7 +32,7 @@ class View:
         self.store = store
         self.version = -1
         self.manifest: dict[str, Any] = {}
-        self._transaction: lmdb.Transaction = None
+        self._transaction: Any = None
         self._loading = threading.RLock()
         self._runs: dict[int, Run] = {}
         self._tables: dict[str, tuple[list[Any], Table]] = {}

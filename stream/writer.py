@@ -184,7 +184,9 @@ def _put_values(
     transaction: lmdb.Transaction, segment: int, start: int, values: Iterable[np.ndarray | bytes]
 ) -> int:
     for value in values:
-        transaction.put(segment_key(segment, start), value)
+        transaction.put(
+            segment_key(segment, start), value if isinstance(value, bytes) else value.data
+        )
         start += 1
     return start
 
