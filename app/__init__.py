@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from coterie.api import Coterie as Coterie
+    from coterie.partitioning import partition_graph as partition_graph
 
 _HOMES = {
     "Coterie": "coterie.api",
@@ -16,6 +17,7 @@ _HOMES = {
     "StoreBusyError": "coterie.stream.errors",
     "StoreError": "coterie.stream.errors",
     "UsageError": "coterie.stream.errors",
+    "partition_graph": "coterie.partitioning",
 }
 __all__ = list(_HOMES)
 

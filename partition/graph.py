@@ -1,11 +1,14 @@
 """The undirected graph that partitioning kernels read, on the heap or in a map alike."""
 
+from math import frexp
 from typing import NamedTuple
 
 import numpy as np
 
 from coterie.stream.jit import inline, kernel
 from coterie.stream.machine import borrow
+
+LARGE_ENTRIES = 1 << 21
 
 
 class Graph(NamedTuple):
@@ -39,3 +42,30 @@ def packed_graph(
     for node in range(len(sizes)):
         degrees[node] = offsets[node + 1] - offsets[node]
     return Graph(offsets[:-1], degrees, neighbors, offsets[:-1], weights, sizes)
+
+
+def is_large(graph: Graph) -> bool:
+    """Whether one pass over a graph is worth spreading over threads."""
+    return entry_count(graph) > LARGE_ENTRIES
+
+
+def entry_count(graph: Graph) -> int:
+    """Twice the number of edges."""
+    return int(graph.degrees.sum())
+
+
+@kernel
+def total_weight(graph: Graph) -> float:
+    """Of the edges, counted from both ends."""
+    total = 0.0
+    for node in range(len(graph.sizes)):
+        for weight in edges_of(graph, node)[1]:
+            total += weight
+    return total
+
+
+def weight_scale(heaviest: float) -> float:
+    """A power of two that brings weights well within float32; 1 for all ordinary ones."""
+    return (
+        1.0 if heaviest == 0 or 1e-6 < heaviest < 1e12 else 2.0 ** -max(frexp(heaviest)[1], -1000)
+    )

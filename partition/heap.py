@@ -31,6 +31,11 @@ def _settle(heap: Heap, place: int, node: int, key: float) -> None:
         parent = (place - 1) >> 1
         _store(heap, place, heap.nodes[parent], heap.keys[parent])
         place = parent
+    _sink(heap, place, node, key)
+
+
+@inline
+def _sink(heap: Heap, place: int, node: int, key: float) -> None:
     while 2 * place + 1 < heap.length[0]:
         child = 2 * place + 1
         child += child + 1 < heap.length[0] and heap.keys[child + 1] > heap.keys[child]
@@ -39,6 +44,14 @@ def _settle(heap: Heap, place: int, node: int, key: float) -> None:
         _store(heap, place, heap.nodes[child], heap.keys[child])
         place = child
     _store(heap, place, node, key)
+
+
+@hot
+def heapify(heap: Heap, length: int) -> None:
+    """Make a heap of the first `length` of `nodes` and `keys`, which were written directly."""
+    heap.length[0] = length
+    for place in range(length - 1, -1, -1):
+        _sink(heap, place, heap.nodes[place], heap.keys[place])
 
 
 @inline

@@ -13,7 +13,7 @@ from coterie.recommend.ranking import NOBODY, Query, rank
 from coterie.recommend.voices import Candidates, Source, Voices, tally
 from coterie.stream.errors import InputError
 from coterie.stream.names import Names
-from coterie.stream.schema import FORGOTTEN, ITEMS, USERS
+from coterie.stream.schema import ITEMS, USERS
 from coterie.stream.threads import in_order
 from coterie.stream.tsv import Picked, format_rows
 from coterie.stream.view import View
@@ -59,7 +59,7 @@ def for_many(
     chain, item_names = chain_of(model), view.names(ITEMS)
     if names is None:
         names = view.names(USERS)
-        places = users = np.flatnonzero(~view.array(FORGOTTEN, USERS)).astype(np.int32)
+        places = users = view.live_users()
     else:
         places, users = np.arange(names.size, dtype=np.int32), view.find_all(USERS, names)
     step = max(1, min(_USERS_PER_TASK, _PICKS_PER_TASK // query.n))

@@ -128,6 +128,8 @@ def _edit_pairs(
         writer.add_fact(
             "links", int(np.count_nonzero(links.new > 0) - np.count_nonzero(links.old > 0))
         )
+        heaviest = max(writer.facts.get("heaviest link", 0.0), float(links.new.max()))
+        writer.facts["heaviest link"] = heaviest
         changes.links.append(links)
     elif spec is schema.RATINGS:
         values = new[edited, VALUE]

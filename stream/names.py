@@ -24,6 +24,18 @@ class Names(NamedTuple):
         first = self.offsets[start]
         return Names(self.text[first : self.offsets[-1]].copy(), self.offsets[start:] - first)
 
+    def first(self, count: int) -> "Names":
+        return Names(self.text[: self.offsets[count]], self.offsets[: count + 1])
+
+    def take(self, indices: np.ndarray) -> "Names":
+        """A copy of the texts at these distinct indices, which rise."""
+        if len(indices) == self.size:
+            return self.since(0)
+        lengths, chosen = np.diff(self.offsets), np.zeros(self.size, np.bool_)
+        chosen[indices] = True
+        text = self.text[: self.offsets[-1]][np.repeat(chosen, lengths)]
+        return Names(text, np.append(0, np.cumsum(lengths[indices])))
+
     def tolist(self) -> list[str]:
         text, offsets = self.text.tobytes(), self.offsets.tolist()
         return [text[offsets[i] : offsets[i + 1]].decode() for i in range(self.size)]

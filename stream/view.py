@@ -115,6 +115,9 @@ class View:
         """The numbers given out in a namespace, those of forgotten users included."""
         return self.facts.get(space.name, 0)
 
+    def live_users(self) -> np.ndarray:
+        return np.flatnonzero(~self.array(FORGOTTEN, USERS)).astype(np.int32)
+
     def names(self, space: Namespace) -> Names:
         return Names(self.column(space.text).array, self._at_least(space.offsets, 1))
 

@@ -1,0 +1,174 @@
+"""Opening any input as a graph: a store, or a file, pipe or object read once."""
+
+import contextlib
+import itertools
+import logging
+import os
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from coterie.partition.graph import Graph, weight_scale
+from coterie.partition.memory import buffer_bytes, needed_bytes, show_size
+from coterie.partition.sorter import EdgeSorter
+from coterie.partition.stored import link_graph, link_scale
+from coterie.stream.errors import CoterieError, InputError
+from coterie.stream.events import Batch, Events, Kind
+from coterie.stream.ids import Vocabulary
+from coterie.stream.names import Names, pack_names
+from coterie.stream.progress import Progress, quietly
+from coterie.stream.reader import ReadOptions, read_batches
+from coterie.stream.schema import USERS
+from coterie.stream.scratch import Scratch
+from coterie.stream.store import Store
+from coterie.stream.threads import read_ahead
+from coterie.stream.view import View
+
+_BATCH_EVENTS = 1 << 18
+_COUNTING_SECONDS = 2.0  # spent reading on past a budget, so as to say what it should be
+_log = logging.getLogger("coterie")
+
+
+@dataclass
+class OpenGraph:
+    """The users of an input are its nodes, in order of first appearance, and its links its edges."""
+
+    names: Names
+    load: Callable[[], Graph]  # call it once
+    scale: float  # what the graph's weights are multiplied by, so that float32 can hold their sums
+    scratch: Scratch
+    view: View | None = None
+    users: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))
+
+
+@dataclass(frozen=True)
+class Opening:
+    """How to open an input."""
+
+    options: ReadOptions = field(default_factory=ReadOptions)
+    memory: int | None = None
+    k: int = 1
+    in_store: bool = False  # ingest into a temporary store what is not in one
+    progress: Progress = quietly
+
+    def needs(self, names: Names) -> int:
+        return needed_bytes(names.size, len(names.text), self.k)
+
+    def check_memory(self, names: Names, whole: bool = True) -> None:
+        if self.memory is not None and self.needs(names) > self.memory:
+            nodes = f"{names.size:,} nodes" if whole else f"the first {names.size:,} nodes alone"
+            raise CoterieError(
+                f"{show_size(self.memory)} of memory is too little: "
+                f"{nodes} need --memory {show_size(self.needs(names))}"
+            )
+
+
+@contextlib.contextmanager
+def open_graph(source: Any, opening: Opening) -> Iterator[OpenGraph]:
+    """A bad line is an error here: the result would be that of another graph."""
+    scratch = Scratch(buffer_bytes(opening.memory))
+    if isinstance(source, str | os.PathLike) and Path(source).is_dir():
+        with _open_store(Path(source), opening, scratch) as opened:
+            yield opened
+        return
+    vocabulary, sorter = Vocabulary(), EdgeSorter(scratch)
+    batches = _checked_batches(source, vocabulary, opening)
+    if not opening.in_store:
+        batches = _sort_plain_edges(batches, sorter, vocabulary)
+    if (first := next(batches, None)) is None and not opening.in_store:
+        names, scale = vocabulary.users.names.since(0), weight_scale(sorter.heaviest)
+        del vocabulary
+        yield OpenGraph(names, lambda: sorter.graph(names.size, scale), scale, scratch)
+        return
+    with tempfile.TemporaryDirectory(prefix="coterie-") as folder:
+        _ingest(Path(folder), itertools.chain([first] if first else [], batches))
+        del first, vocabulary
+        with _open_store(Path(folder), opening, scratch) as opened:
+            yield opened
+
+
+def _checked_batches(source: Any, vocabulary: Vocabulary, opening: Opening) -> Iterator[Batch]:
+    def read() -> Iterator[Batch]:
+        batches = read_batches(source, vocabulary, opening.options, _BATCH_EVENTS)
+        for batch in batches:
+            if (
+                opening.memory is not None
+                and opening.needs(vocabulary.users.names) > opening.memory
+            ):
+                deadline = time.monotonic() + _COUNTING_SECONDS
+                whole = all(time.monotonic() < deadline for _ in batches)
+                opening.check_memory(vocabulary.users.names, whole)
+            yield batch
+
+    count = 0
+    for batch in read_ahead(read()):
+        if batch.rejected:
+            raise InputError(str(batch.rejected[0]))
+        for note in batch.notes:
+            _log.info(note)
+        opening.progress("Reading edges", count := count + batch.accepted, None)
+        yield batch
+
+
+def _sort_plain_edges(
+    batches: Iterator[Batch], sorter: EdgeSorter, vocabulary: Vocabulary
+) -> Iterator[Batch]:
+    """Put friendships in the sorter, and yield nothing.
+
+    Trust and removals need a store's rules. At the first, this yields the whole input instead.
+    """
+    counts = np.zeros(3, np.int64)
+    for batch in batches:
+        kinds = batch.events.kinds
+        if kinds.max(initial=0) == Kind.FRIEND:
+            sorter.add(batch.events.first, batch.events.second, batch.events.values)
+        elif np.isin(kinds, [Kind.UNFRIEND, Kind.TRUST, Kind.UNTRUST, Kind.FORGET]).any():
+            yield from _replay(sorter, vocabulary, counts)
+            yield batch
+            yield from batches
+        else:
+            first, second, values = (x[kinds == Kind.FRIEND] for x in batch.events[1:4])
+            sorter.add(first, second, values)
+        counts += batch.new_users.size, batch.new_items.size, batch.new_words.size
+
+
+def _replay(sorter: EdgeSorter, vocabulary: Vocabulary, counts: np.ndarray) -> Iterator[Batch]:
+    """Batches with the first `counts` of each namespace's names, and the sorter's edges."""
+    interners = vocabulary.users, vocabulary.items, vocabulary.words
+    users, items, words = (x.names.first(count) for x, count in zip(interners, counts, strict=True))
+    nothing, no_names = np.empty(0, np.int32), pack_names([])
+    no_events = Events(nothing.astype(np.uint8), nothing, nothing, np.empty(0), np.empty(0))
+    yield (names := Batch(no_events, users, items, words, 0, [], [], 0))
+    for first, second, weights in sorter.edges():
+        kinds, times = np.full(len(first), Kind.FRIEND, np.uint8), np.full(len(first), np.nan)
+        events = Events(kinds, first, second, weights, times)
+        yield replace(
+            names, events=events, new_users=no_names, new_items=no_names, new_words=no_names
+        )
+
+
+def _ingest(folder: Path, batches: Iterator[Batch]) -> None:
+    from coterie.stream.apply import sort_batch
+    from coterie.writing import Writing
+
+    with contextlib.closing(Store(folder, create=True)) as store:
+        with contextlib.closing(Writing(store)) as writing:
+            for batch in batches:
+                writing.write(sort_batch(batch))
+
+
+@contextlib.contextmanager
+def _open_store(folder: Path, opening: Opening, scratch: Scratch) -> Iterator[OpenGraph]:
+    with contextlib.closing(Store(folder, create=False)) as store, View(store) as view:
+        users = view.live_users()
+        names = view.names(USERS).take(users)
+        opening.check_memory(names)
+        scale = link_scale(view)
+        yield OpenGraph(
+            names, lambda: link_graph(view, users, scratch), scale, scratch, view, users
+        )

@@ -1,0 +1,226 @@
+"""Making a smaller graph of the same shape: size-capped label propagation, then contraction."""
+
+import threading
+from typing import NamedTuple
+
+import numpy as np
+
+from coterie.partition.assembly import SLICE_ENTRIES, Slice, assemble, even_spans
+from coterie.partition.chance import draw, shuffled
+from coterie.partition.graph import Graph, edges_of, is_large
+from coterie.stream.jit import hot, inline, kernel
+from coterie.stream.machine import prefetch
+from coterie.stream.scratch import Scratch
+from coterie.stream.table import stable_order
+from coterie.stream.threads import in_order, thread_count
+
+_STEPS = 24  # in a round on a large graph. The nodes of one step choose at the same time
+
+
+class _Labels(NamedTuple):
+    of: np.ndarray  # each node's cluster, which is named after a node
+    sizes: np.ndarray  # each cluster's weight
+    groups: np.ndarray  # no cluster may cross these; empty if there are none
+    favorites: np.ndarray  # the cluster that each node last wanted most, whether or not it fitted
+    cap: float
+
+
+class Tally(NamedTuple):
+    """One thread's scratch for summing a node's edges by label. `sums` is left all zero."""
+
+    sums: np.ndarray
+    seen: np.ndarray
+
+
+class Tallies(threading.local):
+    def __init__(self, labels: int) -> None:
+        self.own = Tally(np.zeros(labels, np.float32), np.empty(labels + 1, np.uint32))
+
+
+@inline
+def add_edges(graph: Graph, node: int, labels: np.ndarray, tally: Tally, count: int) -> int:
+    """Add a node's edges to the sums of their other ends' labels. Returns the labels seen."""
+    neighbors, weights = edges_of(graph, node)
+    for at in range(len(neighbors)):
+        label = np.uint32(labels[neighbors[at]])
+        before = tally.sums[label]
+        tally.sums[label] = before + weights[at]
+        tally.seen[np.uint64(count)] = label
+        count += before == 0
+    return count
+
+
+def find_clusters(
+    graph: Graph, cap: float, groups: np.ndarray, rounds: int, seed: int
+) -> tuple[np.ndarray, int]:
+    """Each node's cluster, numbered from 0, and their number. None weighs over `cap` but a node."""
+    count = len(graph.sizes)
+    nodes = np.arange(count, dtype=np.int32)
+    labels = _Labels(nodes.copy(), graph.sizes.copy(), groups, nodes.copy(), float(cap))
+    tallies = Tallies(count)
+    if not is_large(graph):
+        order = shuffled(count, seed)
+        order = order[stable_order(graph.degrees[order])]
+    for round_ in range(rounds):
+        if is_large(graph):
+            moves = _round_in_steps(graph, labels, nodes, tallies, seed + round_)
+        else:
+            moves = _choose(graph, labels, order, nodes[:0], tallies.own, seed + round_)
+        if moves < count // 50:
+            break
+    return _finish(graph, labels)
+
+
+def _round_in_steps(
+    graph: Graph, labels: _Labels, nodes: np.ndarray, tallies: Tallies, seed: int
+) -> int:
+    """A round in the order of the pages, with the same outcome on any number of threads."""
+    moves, each = 0, int(graph.degrees.sum()) // _STEPS + 1
+    for low, high in reversed(even_spans(graph.degrees, each)):
+        step, wishes = nodes[low:high], np.empty(high - low, np.int32)
+        spans = even_spans(graph.degrees[low:high], each // (2 * thread_count()) + 1)
+        tasks = [(step[start:stop], wishes[start:stop]) for start, stop in spans]
+        sum(in_order(lambda task: _choose(graph, labels, *task, tallies.own, seed), tasks))
+        moves += _grant(graph, labels, step, wishes)
+    return moves
+
+
+@inline
+def _join(graph: Graph, labels: _Labels, node: int, cluster: int) -> None:
+    labels.sizes[labels.of[node]] -= graph.sizes[node]
+    labels.sizes[cluster] += graph.sizes[node]
+    labels.of[node] = cluster
+
+
+@hot
+def _choose(
+    graph: Graph, labels: _Labels, nodes: np.ndarray, wishes: np.ndarray, tally: Tally, seed: int
+) -> int:
+    """Find each node's best cluster with room. It moves at once, unless `wishes` is to hold them."""
+    moves = 0
+    for index, node in enumerate(nodes):
+        best = own = labels.of[node]
+        count = add_edges(graph, node, labels.of, tally, 0)
+        room = labels.cap - graph.sizes[node]
+        best_rating, top_rating, favorite = np.float64(tally.sums[own]) * 1.001, 0.0, own
+        salt = np.uint32(draw(seed, node) | 1)
+        for cluster in tally.seen[:count]:
+            # Ties go by a hash, so that no end of the numbering wins them all.
+            rating = tally.sums[cluster] * (1 + np.uint32(cluster * salt) * 2.0**-44)
+            tally.sums[cluster] = 0
+            if rating > best_rating and (
+                not len(labels.groups) or labels.groups[cluster] == labels.groups[node]
+            ):
+                if labels.sizes[cluster] <= room:
+                    best, best_rating = cluster, rating
+                if rating > top_rating:
+                    favorite, top_rating = cluster, rating
+        labels.favorites[node] = favorite
+        if len(wishes):
+            wishes[index] = best
+        elif best != own:
+            _join(graph, labels, node, best)
+            moves += 1
+    return moves
+
+
+@hot
+def _grant(graph: Graph, labels: _Labels, nodes: np.ndarray, wishes: np.ndarray) -> int:
+    moves = 0
+    for index, node in enumerate(nodes):
+        prefetch(labels.sizes, wishes[min(index + 8, len(nodes) - 1)])
+        size = labels.sizes[wishes[index]]  # 0 if it has just been left: two would only swap
+        if wishes[index] != labels.of[node] and 0 < size <= labels.cap - graph.sizes[node]:
+            _join(graph, labels, node, wishes[index])
+            moves += 1
+    return moves
+
+
+@kernel
+def _finish(graph: Graph, labels: _Labels) -> tuple[np.ndarray, int]:
+    """Gather the nodes left alone, if many are, and number the clusters.
+
+    The leaves of a full hub share a favourite, and nodes without neighbours share nothing; without
+    this, neither would ever be contracted.
+    """
+    count = len(labels.of)
+    members = np.zeros(count, np.int32)
+    for cluster in labels.of:
+        members[cluster] += 1
+    clusters = np.count_nonzero(members)
+    waiting = np.full(2 * count, -1, np.int32)  # by favourite, and then for the lonely by group
+    for node in range(count):
+        own, favorite = labels.of[node], labels.favorites[node]
+        lonely = favorite == own
+        if members[own] == 1 and (clusters > count // 2 or graph.degrees[node] == 0):
+            key = count + (labels.groups[node] % count if len(labels.groups) else 0)
+            key = key if lonely else favorite
+            other = waiting[key]
+            apart = (
+                other >= 0 and len(labels.groups) and labels.groups[other] != labels.groups[node]
+            )
+            if other < 0 or apart or labels.sizes[other] + graph.sizes[node] > labels.cap:
+                waiting[key] = own
+            else:
+                _join(graph, labels, node, other)
+                members[other] += 1
+                clusters -= 1
+    members[:], clusters = -1, 0
+    for node in range(count):
+        if members[labels.of[node]] < 0:
+            members[labels.of[node]] = clusters
+            clusters += 1
+        labels.of[node] = members[labels.of[node]]
+    return labels.of, clusters
+
+
+def contract(graph: Graph, labels: np.ndarray, count: int, scratch: Scratch) -> Graph:
+    """The graph with one node for each label, and the edges between two labels summed."""
+    members = stable_order(labels).astype(np.int32)
+    bounds = np.append(0, np.cumsum(np.bincount(labels, minlength=count)))
+    loads = np.minimum(np.bincount(labels, graph.degrees, count), count).astype(np.int64)
+    tallies = Tallies(count)
+
+    def make(span: tuple[int, int]) -> Slice:
+        low, high = span
+        room = int(loads[low:high].sum())
+        made = _merge_rows(graph, labels, members, bounds[low : high + 1], room, tallies.own)
+        return Slice(slice(low, high), *made)
+
+    spans = even_spans(loads, SLICE_ENTRIES)
+    coarse = assemble(lambda keep: in_order(lambda span: keep(make(span)), spans), count, scratch)
+    return coarse._replace(sizes=np.bincount(labels, graph.sizes, count))
+
+
+@kernel
+def _merge_rows(
+    graph: Graph,
+    labels: np.ndarray,
+    members: np.ndarray,
+    bounds: np.ndarray,
+    room: int,
+    tally: Tally,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    degrees, end = np.empty(len(bounds) - 1, np.int32), 0
+    neighbors, weights = np.empty(room + 1, np.uint32), np.empty(room + 1, np.float32)
+    for row in range(len(degrees)):
+        count, start = 0, end
+        for at in range(bounds[row], bounds[row + 1]):
+            far, near = (
+                members[min(at + 8, len(members) - 1)],
+                members[min(at + 3, len(members) - 1)],
+            )
+            prefetch(graph.starts, far)
+            prefetch(graph.degrees, far)
+            prefetch(graph.weight_starts, far)
+            prefetch(graph.neighbors, graph.starts[near])
+            prefetch(graph.neighbors, graph.starts[near] + 16)
+            prefetch(graph.weights, graph.weight_starts[near])
+            count = add_edges(graph, members[at], labels, tally, count)
+        own = labels[members[bounds[row]]]
+        for label in tally.seen[:count]:
+            neighbors[np.uint64(end)], weights[np.uint64(end)] = label, tally.sums[label]
+            tally.sums[label] = 0
+            end += label != own
+        degrees[row] = end - start
+    return degrees, neighbors[:end], weights[:end]

@@ -1,0 +1,83 @@
+"""One multilevel cycle: coarsen, cut the coarsest graph, and refine on the way back."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from coterie.partition.coarsening import contract, find_clusters
+from coterie.partition.graph import Graph
+from coterie.partition.initial import bisect_recursively, heaviest_edges
+from coterie.partition.refinement import NO_ANCHORS, Anchors, Effort, Quality, refine
+from coterie.stream.scratch import Scratch
+
+NO_PARTS = np.empty(0, np.int32)
+_LEAST_SHRINK = 0.92  # a level that keeps more of the nodes than this is not worth making
+_FIRST_CUT_ENTRIES = 1 << 18
+
+
+@dataclass(frozen=True)
+class Plan:
+    effort: Effort
+    growth: float = 8  # a cluster weighs at most this many nodes of its level,
+    fineness: float = 16  # and at most the lightest part's limit over this
+    label_rounds: int = 3
+    coarsest: int = 40  # nodes a part
+    starts: int = 2  # first cuts to choose from
+    bisection_tries: int = 6
+
+
+@dataclass(frozen=True)
+class Cycle:
+    plan: Plan
+    limits: np.ndarray
+    scratch: Scratch
+    seed: int
+
+    def run(
+        self,
+        graph: Graph,
+        parts: np.ndarray = NO_PARTS,
+        groups: np.ndarray = NO_PARTS,
+        anchors: Anchors = NO_ANCHORS,
+        level: int = 0,
+    ) -> tuple[Quality, np.ndarray]:
+        """Cut a graph afresh, or improve on `parts`.
+
+        No cluster crosses `groups`, whose nodes must share their part and their anchor's home.
+        """
+        plan, count = self.plan, len(graph.sizes)
+        clusters = count
+        if count > (2 if len(parts) else plan.coarsest) * len(self.limits):
+            cap = min(self.limits.min() / plan.fineness, plan.growth * graph.sizes.mean())
+            seed = self.seed + 101 * level
+            labels, clusters = find_clusters(graph, cap, groups, plan.label_rounds, seed)
+        if clusters < _LEAST_SHRINK * count:
+            parts, groups, homes = (
+                _lift(x, labels, clusters) for x in (parts, groups, anchors.homes)
+            )
+            pulls = np.bincount(labels, anchors.pulls) if len(homes) else anchors.pulls
+            coarse = contract(graph, labels, clusters, self.scratch)
+            lifted = Anchors(homes, pulls.astype(np.float32))
+            parts = self.run(coarse, parts, groups, lifted, level + 1)[1][labels]
+            del coarse, labels
+        else:
+            parts = parts.copy() if len(parts) else self._first_cut(graph)
+        return refine(graph, parts, self.limits, plan.effort, anchors), parts
+
+    def _first_cut(self, graph: Graph) -> np.ndarray:
+        light = heaviest_edges(graph, max(_FIRST_CUT_ENTRIES, 8 * len(graph.sizes)))
+
+        def attempt(number: int) -> tuple[Quality, int, np.ndarray]:
+            seed = self.seed * 1009 + number * 31
+            parts = bisect_recursively(light, self.limits, self.plan.bisection_tries, seed)
+            return refine(light, parts, self.limits, Effort((0.5,), 4, 20)), number, parts
+
+        return min(map(attempt, range(self.plan.starts)))[2]
+
+
+def _lift(values: np.ndarray, labels: np.ndarray, clusters: int) -> np.ndarray:
+    """For each cluster, the value that all of its nodes share."""
+    lifted = np.empty(clusters if len(values) else 0, np.int32)
+    if len(values):
+        lifted[labels] = values
+    return lifted

@@ -1,0 +1,38 @@
+"""What every partitioner is given. A partitioner is a function from a problem to each node's part."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from coterie.partition.graph import Graph
+from coterie.stream.progress import Progress, quietly
+from coterie.stream.scratch import Scratch
+from coterie.stream.view import View
+
+
+@dataclass
+class Problem:
+    """Nodes are numbered from 0. There are at least two parts, and more nodes than parts."""
+
+    sizes: np.ndarray  # float64: each node's weight, all positive
+    targets: np.ndarray  # float64: what each part would ideally weigh; they sum to all the sizes
+    limits: np.ndarray  # float64: the most that each part may weigh
+    load_graph: Callable[[], Graph]
+    scratch: Scratch
+    preset: str = "default"
+    seed: int = 0
+    # The store that the graph is in, if it is in one, and each node's user number there.
+    view: View | None = None
+    users: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))
+    progress: Progress = quietly
+
+    @cached_property
+    def graph(self) -> Graph:
+        """From a store, this takes a pass over the links."""
+        return self.load_graph()._replace(sizes=self.sizes)
+
+
+# Returns int32 parts. Any that break a limit or leave a part empty are then mended.
+Partitioner = Callable[[Problem], np.ndarray]

@@ -1,0 +1,107 @@
+"""Room for arrays that are written once: on the heap within an allowance, and past it in LMDB."""
+
+import os
+import tempfile
+import threading
+import weakref
+from collections.abc import Sequence
+from typing import Any
+
+import lmdb
+import numpy as np
+
+from coterie.stream.errors import StoreError
+from coterie.stream.store import MAP_SIZE
+
+_LEAST_SPILLED = 1 << 16  # bytes. LMDB gives a value this large pages of its own, which never move
+
+
+class Scratch:
+    """An allowance of heap bytes, shared by the shelves that are made from it."""
+
+    def __init__(self, allowance: int) -> None:
+        self._left = allowance
+        self._lock = threading.RLock()  # a shelf may be collected while its thread holds this
+
+    def take(self, size: int) -> bool:
+        with self._lock:
+            fits = size <= self._left
+            self._left -= size * fits
+        return fits
+
+    def give_back(self, sizes: list[int]) -> None:
+        with self._lock:
+            self._left += sum(sizes)
+
+
+class Shelf:
+    """Arrays that are dropped together, once nothing refers to the shelf or to any of them.
+
+    Spilled ones are in a file in the temporary folder that has no name, so a kill leaves nothing.
+    """
+
+    def __init__(self, scratch: Scratch) -> None:
+        self._scratch = scratch
+        self._held: list[np.ndarray] = []
+        self._taken: list[int] = []
+        self._environment: lmdb.Environment = None
+        self._lock = threading.Lock()
+        weakref.finalize(self, scratch.give_back, self._taken)
+
+    def keep(self, array: np.ndarray) -> np.ndarray:
+        """A lasting copy of a flat array, which must never be written to."""
+        if self._scratch.take(array.nbytes):
+            self._taken.append(array.nbytes)
+        elif array.nbytes >= _LEAST_SPILLED:
+            return self._view(self._spill(array), len(array), array.dtype)
+        self._held.append(copy := array.copy())
+        return self._view(copy.ctypes.data, len(array), array.dtype)
+
+    def span(self, arrays: Sequence[np.ndarray], dtype: type) -> tuple[np.ndarray, list[int]]:
+        """One array across the addresses of kept arrays, and the index in it where each begins.
+
+        Kernels can then reach any of them with one integer. What lies between must not be read.
+        """
+        size = np.dtype(dtype).itemsize
+        bounds = [(array.ctypes.data, array.ctypes.data + array.nbytes) for array in arrays]
+        low, high = min(start for start, _ in bounds), max(stop for _, stop in bounds)
+        starts = [(start - low) // size for start, _ in bounds]
+        return self._view(low, (high - low) // size, np.dtype(dtype)), starts
+
+    def _view(self, address: int, length: int, dtype: np.dtype) -> np.ndarray:
+        return np.asarray(_Memory(self, address, length, dtype))
+
+    def _spill(self, array: np.ndarray) -> int:
+        with self._lock:
+            try:
+                self._environment = self._environment or _open_unnamed()
+                key = self._environment.stat()["entries"].to_bytes(8)
+                with self._environment.begin(write=True) as transaction:
+                    transaction.put(key, array, append=True)
+            except (lmdb.Error, OSError) as error:
+                raise StoreError(
+                    f"cannot write scratch data in {tempfile.gettempdir()}: {error}. "
+                    "Make room there, or set TMPDIR to another folder"
+                ) from error
+            with self._environment.begin(buffers=True) as transaction:
+                return np.frombuffer(transaction.get(key), np.uint8).ctypes.data
+
+
+class _Memory:
+    """Shows NumPy some memory, and keeps its owner alive."""
+
+    def __init__(self, owner: Any, address: int, length: int, dtype: np.dtype) -> None:
+        self._owner = owner
+        self.__array_interface__ = {
+            "version": 3,
+            "data": (address, False),
+            "shape": (length,),
+            "typestr": dtype.str,
+        }
+
+
+def _open_unnamed() -> lmdb.Environment:
+    with tempfile.TemporaryDirectory(prefix="coterie-") as folder:
+        path = os.path.join(folder, "scratch")
+        options = {"subdir": False, "lock": False, "sync": False, "meminit": False}
+        return lmdb.open(path, map_size=MAP_SIZE // 4, max_spare_txns=0, **options)
