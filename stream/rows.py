@@ -1,170 +1,319 @@
-"""Columns of ids and numbers as tab-separated lines, with no Python per row."""
+"""The one check of events: cells from any source become rows that are ready to be interned."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from coterie.stream.jit import hot
-from coterie.stream.names import Names
+from coterie.stream.events import Kind
+from coterie.stream.fields import FIELDS, KINDS, MOST_FIELDS, REQUIRED, usage
+from coterie.stream.ids import ADD, FIND, INTEGER_DIGITS, RETIRE, Tokens, key_of
+from coterie.stream.jit import hot, inline
+from coterie.stream.numerals import (
+    AMBIGUOUS,
+    DATE,
+    EXACT,
+    LONG,
+    numeral_texts,
+    parse_numeral,
+    parse_times,
+)
 
-_ROWS_AT_ONCE = 1 << 14  # keeps the working arrays in the processor's cache
-_NUMBER_WIDTH = 32
-_POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])  # all exact in a float64
-_UNSPELLED = -1
-_TAB, _NEWLINE, _MINUS, _POINT, _ZERO = b"\t\n-.0"
+LONGEST_ID = 1024
+LONGEST_LINE = 1 << 20
+INTEGER_LIMIT = 10**INTEGER_DIGITS
+
+# A cell's mark is its value if it is a canonical integer, or else one of these.
+TEXT, EMPTY, FLOAT, ESCAPED = -1, -2, -3, -4
+USERS, ITEMS, WORDS, NO_SPACE = range(4)
+
+# A row's problem is one of these plus the index of the field at fault; 0 is none.
+(
+    UNKNOWN_WORD,
+    SURPLUS,
+    WIDER_THAN_HEADER,
+    BAD_QUOTE,
+    LONG_LINE,
+    MISSING,
+    NOT_UTF8,
+    _NOT_TEXT,
+    _LONG_TEXT,
+    _CONTROL,
+    _PADDED,
+    _NOT_NUMBER,
+    _GROUPED,
+    _NOT_TIME,
+    _NOT_POSITIVE,
+    _OFF_THE_GLOBE,
+) = range(MOST_FIELDS, 17 * MOST_FIELDS, MOST_FIELDS)
+_REASONS = {
+    UNKNOWN_WORD: "expected an event's word first ({words}); a plain table needs --kind",
+    SURPLUS: "too many fields for {usage}; fields that hold spaces need tabs between them",
+    WIDER_THAN_HEADER: "more cells than the header has; quote a cell that holds the separator",
+    BAD_QUOTE: 'a quoted cell does not end at a closing quote; write "" for a quote inside it',
+    LONG_LINE: f"the line is longer than {LONGEST_LINE:,} bytes",
+    MISSING: "the {field} is missing; expected {usage}",
+    NOT_UTF8: "the {field} is not valid UTF-8; name the input's encoding with --encoding",
+    _NOT_TEXT: "the {field} must be text or a whole number",
+    _LONG_TEXT: f"the {{field}} is longer than {LONGEST_ID:,} bytes",
+    _CONTROL: "the {field} holds a control character",
+    _PADDED: "the {field} starts or ends with a blank",
+    _NOT_NUMBER: "the {field} is not a finite number",
+    _GROUPED: "the comma in the {field} could mark decimals or thousands; write 1.234 or 1234",
+    _NOT_TIME: "the time is neither Unix seconds nor ISO 8601, such as 2024-01-31T12:00:00Z",
+    _NOT_POSITIVE: "a friendship's weight must be positive; distrust is a trust event",
+    _OFF_THE_GLOBE: "latitude must be from -90 to 90, and longitude from -180 to 180",
+}
+
+# The first three roles are ids, and equal to their namespaces.
+_LABEL, _VALUE, _EXTRA, _TIME, _NO_FIELD = range(3, 8)
+_ROLE_OF = {
+    "user": USERS,
+    "other": USERS,
+    "item": ITEMS,
+    "name": WORDS,
+    "title": _LABEL,
+    "categories": _LABEL,
+    "weight": _VALUE,
+    "value": _VALUE,
+    "latitude": _VALUE,
+    "longitude": _EXTRA,
+    "time": _TIME,
+}
+_ROLES = np.array(
+    [([_ROLE_OF[name] for name in FIELDS[kind]] + [_NO_FIELD] * 4)[:MOST_FIELDS] for kind in Kind]
+)
+_REQUIRED = np.array([REQUIRED[kind] for kind in Kind])
+DEFAULT_VALUES = np.array([1.0 if _VALUE in roles else np.nan for roles in _ROLES])
+ACTIONS = np.array(
+    [RETIRE if kind == Kind.FORGET else FIND if kind.word[:2] == "un" else ADD for kind in Kind]
+)
+_FRIEND, _PLACE = int(Kind.FRIEND), int(Kind.PLACE)
 
 
-class Picked(NamedTuple):
-    """The column whose row r is `names.at(indices[r])`, or empty where the index is -1."""
+class Cells(NamedTuple):
+    """The fields of some rows, in their events' order, before any check."""
 
-    names: Names
-    indices: np.ndarray
-
-
-Column = str | Picked | np.ndarray
+    marks: np.ndarray  # int64 [row, field]
+    spans: np.ndarray  # int64 [row, field, start or end], for TEXT
+    floats: np.ndarray  # float64 [row, field], for FLOAT
 
 
-class _Cells(NamedTuple):
-    text: np.ndarray
-    starts: np.ndarray
-    widths: np.ndarray
+class Rows(NamedTuple):
+    """Events and bad lines in order of arrival. Field f of row r is token `r * width + f`."""
+
+    kinds: np.ndarray  # uint8
+    problems: np.ndarray  # uint8
+    numbers: np.ndarray  # float64 [row, value or extra]
+    tokens: Tokens
+    width: int
+    postponed: np.ndarray  # int64 rows of row, field, form, start, end: numerals left to NumPy
+    counts: np.ndarray  # int64: postponed numerals
+
+    def between(self, start: int, end: int) -> "Rows":
+        text, *arrays = self.tokens
+        tokens = Tokens(text, *(array[start * self.width : end * self.width] for array in arrays))
+        own = (array[start:end] for array in (self.kinds, self.problems, self.numbers))
+        kinds, problems, numbers = own
+        return Rows(kinds, problems, numbers, tokens, self.width, self.postponed, self.counts)
+
+    def reason(self, row: int) -> str:
+        """Why a row is no event."""
+        kind, problem = Kind(self.kinds[row]), int(self.problems[row])
+        field = problem % MOST_FIELDS
+        name = FIELDS[kind][field].replace("other", "second user")
+        return _REASONS[problem - field].format(
+            field=name, usage=usage(kind), words=", ".join(KINDS)
+        )
 
 
-def format_rows(*columns: Column) -> bytes:
-    r"""One line for each row, without the empty cells at its end.
-
-    A `str` is the same on every row. A float64 reads back exactly, a float32 keeps about seven
-    significant digits, and NaN is an empty cell.
-
-    >>> format_rows("rate", np.array([7, 8, 9]), np.array([4.0, 0.25, np.nan]))
-    b'rate\t7\t4\nrate\t8\t0.25\nrate\t9\n'
-    """
-    counts = {
-        len(column.indices if isinstance(column, Picked) else column)
-        for column in columns
-        if not isinstance(column, str)
-    }
-    if len(counts) != 1:
-        raise ValueError(f"the columns must have one length, but have {sorted(counts)}")
-    count = counts.pop()
-    blocks = []
-    for start in range(0, count, _ROWS_AT_ONCE):
-        stop = min(start + _ROWS_AT_ONCE, count)
-        blocks.append(_join([_cells(column, start, stop) for column in columns]))
-    return b"".join(blocks)
+def empty_cells(count: int) -> Cells:
+    shape = (count, MOST_FIELDS)
+    return Cells(np.full(shape, EMPTY), np.empty((*shape, 2), np.int64), np.empty(shape))
 
 
-def _cells(column: Column, start: int, stop: int) -> _Cells:
-    if isinstance(column, str):
-        text = np.frombuffer(column.encode(), np.uint8)
-        return _Cells(text, np.zeros(stop - start, np.int64), np.full(stop - start, len(text)))
-    if isinstance(column, Picked):
-        indices = column.indices[start:stop].astype(np.int64)
-        starts = column.names.offsets[np.maximum(indices, 0)]
-        return _Cells(column.names.text, starts, column.names.offsets[indices + 1] - starts)
-    if column.dtype.kind == "f":
-        return _float_cells(column[start:stop])
-    return _decimal_cells(column[start:stop].astype(np.int64), np.zeros(stop - start, np.int8))
-
-
-def _float_cells(values: np.ndarray) -> _Cells:
-    digits, places = np.zeros(len(values), np.int64), np.empty(len(values), np.int8)
-    _find_decimals(values.astype(np.float64), values.dtype == np.float64, digits, places)
-    cells = _decimal_cells(digits, places)
-    # NumPy spells what is left: infinities, extreme sizes, and 16 or 17 digits.
-    rest = np.flatnonzero((places == _UNSPELLED) & ~np.isnan(values))
-    if len(rest):
-        spelled = values[rest].astype(f"S{_NUMBER_WIDTH}")
-        cells.text.view(spelled.dtype)[rest] = spelled
-        cells.starts[rest] = rest * _NUMBER_WIDTH
-        cells.widths[rest] = np.strings.str_len(spelled)
-    return cells
-
-
-def _decimal_cells(digits: np.ndarray, places: np.ndarray) -> _Cells:
-    text, widths = np.empty(len(digits) * _NUMBER_WIDTH, np.uint8), np.zeros_like(digits)
-    _spell_decimals(digits, places, text, widths)
-    return _Cells(text, np.arange(1, len(digits) + 1) * _NUMBER_WIDTH - widths, widths)
-
-
-def _join(columns: list[_Cells]) -> bytes:
-    tabs = np.zeros_like(columns[0].widths)
-    for position, cells in enumerate(columns):
-        np.putmask(tabs, cells.widths > 0, position)
-    lengths = sum((cells.widths for cells in columns), tabs + 1)
-    ends = np.cumsum(lengths)
-    lines = np.full(ends[-1], _TAB, np.uint8)
-    lines[ends - 1] = _NEWLINE
-    cursors = ends - lengths
-    for cells in columns:
-        text = cells.text.view()
-        text.flags.writeable = False  # so that mapped and heap texts share one compiled variant
-        _copy_cells(text, cells.starts, cells.widths, lines, cursors)
-    return lines.tobytes()
+def empty_rows(count: int, text: np.ndarray, kind: Kind | None) -> Rows:
+    """Room for rows of one kind, or of any kind for None."""
+    width = 3 if kind in (None, Kind.ITEM) else 2
+    size = count * width
+    tokens = Tokens(
+        text,
+        keys=np.empty(size, np.int64),
+        spans=np.empty((size, 2), np.int64),
+        spaces=np.empty(size, np.uint8),
+        actions=np.empty(size, np.uint8),
+    )
+    return Rows(
+        kinds=np.empty(count, np.uint8),
+        problems=np.zeros(count, np.uint8),
+        numbers=np.empty((count, 2)),
+        tokens=tokens,
+        width=width,
+        postponed=np.empty((2 * count, 5), np.int64),
+        counts=np.zeros(1, np.int64),
+    )
 
 
 @hot
-def _find_decimals(values: np.ndarray, exact: bool, digits: np.ndarray, places: np.ndarray) -> None:
-    """Write each value as digits / 10**places, where that is short.
+def trimmed(text: np.ndarray, start: int, end: int) -> tuple[int, int]:
+    """A span without the spaces, tabs and no-break spaces at its ends."""
+    while start < end:
+        if text[start] == 32 or text[start] == 9:
+            start += 1
+        elif text[end - 1] == 32 or text[end - 1] == 9:
+            end -= 1
+        elif end - start > 1 and text[start] == 0xC2 and text[start + 1] == 0xA0:
+            start += 2
+        elif end - start > 1 and text[end - 2] == 0xC2 and text[end - 1] == 0xA0:
+            end -= 2
+        else:
+            break
+    return start, end
 
-    At most one decimal of 15 digits reads back as a given float64, so that decimal without its
-    trailing zeros is the shortest. Dividing two exact numbers rounds just as reading does.
-    """
-    limit, smallest = (1e15, 1e-4) if exact else (1e7, 1e-15)
-    for row in range(len(values)):
-        value = values[row]
-        size = abs(value)
-        places[row] = _UNSPELLED
-        if size < 1e16 and value == np.floor(value):
-            digits[row] = np.int64(value)
-            places[row] = 0
-        elif smallest <= size < limit:
-            place = 0
-            while place < 22 and size * _POWERS_OF_TEN[place + 1] < limit:
-                place += 1
-            scaled = np.int64(np.rint(value * _POWERS_OF_TEN[place]))
-            if exact and scaled / _POWERS_OF_TEN[place] != value:
+
+@inline
+def _sequence_length(text: np.ndarray, position: int, end: int) -> int:
+    """The bytes in a multi-byte UTF-8 character, or 0 if it is not well formed."""
+    lead = text[position]
+    length = 2 if lead < 0xE0 else 3 if lead < 0xF0 else 4
+    if not 0xC2 <= lead <= 0xF4 or position + length > end:
+        return 0
+    code = lead & (0x7F >> length)
+    for index in range(position + 1, position + length):
+        if text[index] >> 6 != 2:
+            return 0
+        code = code << 6 | text[index] & 0x3F
+    overlong = length > 2 and code < (0x800 if length == 3 else 0x10000)
+    return 0 if overlong or 0xD800 <= code <= 0xDFFF or code > 0x10FFFF else length
+
+
+@hot
+def _check_characters(text: np.ndarray, start: int, end: int, repair: bool) -> int:
+    """Find bad UTF-8 and control characters. With `repair`, the latter become spaces."""
+    while start < end:
+        byte = text[start]
+        length = 1 if byte < 0x80 else _sequence_length(text, start, end)
+        if length == 0:
+            return NOT_UTF8
+        if byte < 32 or byte == 127 or (byte == 0xC2 and text[start + 1] < 0xA0):
+            if not repair:
+                return _CONTROL
+            text[start] = text[start + length - 1] = 32
+        start += length
+    return 0
+
+
+@inline
+def _take_text(cells: Cells, row: int, field: int, tokens: Tokens, token: int, role: int) -> int:
+    """Check an id or tidy a label, and set the token's span. Returns the problem."""
+    text, start, end = tokens.text, cells.spans[row, field, 0], cells.spans[row, field, 1]
+    if role != _LABEL and end - start > LONGEST_ID:
+        return _LONG_TEXT
+    problem, position = 0, start
+    while position < end and 32 < text[np.uint64(position)] < 127:
+        position += 1
+    if position < end:
+        problem = _check_characters(text, position, end, role == _LABEL)
+        length = end - start
+        start, end = trimmed(text, start, end)
+        if problem == 0 and role != _LABEL and end - start < length:
+            problem = _PADDED
+    tokens.spans[token, 0], tokens.spans[token, 1] = start, end
+    return problem
+
+
+@inline
+def _take_token(
+    cells: Cells, row: int, field: int, rows: Rows, target: int, role: int, secret: int
+) -> int:
+    tokens, token = rows.tokens, target * rows.width + field
+    key = cells.marks[row, field]
+    if key == FLOAT:
+        value = cells.floats[row, field]
+        if not 0 <= value < 2.0**53 or value != int(value):
+            return _NOT_TEXT
+        key = int(value)
+    elif key == TEXT:
+        problem = _take_text(cells, row, field, tokens, token, role)
+        start, end = tokens.spans[token, 0], tokens.spans[token, 1]
+        if problem or start == end:
+            return problem
+        key = key_of(tokens.text, start, end, secret)
+    tokens.keys[token] = key
+    tokens.spaces[token] = min(role, WORDS)
+    tokens.actions[token] = ACTIONS[rows.kinds[target]]
+    return 0
+
+
+@inline
+def _take_number(
+    cells: Cells, row: int, field: int, rows: Rows, target: int, role: int, decimal_comma: bool
+) -> int:
+    mark = cells.marks[row, field]
+    value = cells.floats[row, field] if mark == FLOAT else float(mark)
+    if mark == TEXT:
+        start, end = cells.spans[row, field, 0], cells.spans[row, field, 1]
+        form, value = parse_numeral(rows.tokens.text, start, end, decimal_comma)
+        if form == LONG or (form == DATE and role == _TIME):
+            entry = rows.postponed[rows.counts[0]]
+            entry[0], entry[1], entry[2], entry[3], entry[4] = target, field, form, start, end
+            rows.counts[0] += 1
+        elif form != EXACT:
+            return _GROUPED if form == AMBIGUOUS else _NOT_TIME if role == _TIME else _NOT_NUMBER
+    rows.numbers[target, int(role != _VALUE)] = value
+    return 0 if np.isfinite(value) else _NOT_NUMBER
+
+
+@hot
+def check_cells(
+    cells: Cells, rows: Rows, first: int, last: int, decimal_comma: bool, secret: int
+) -> None:
+    """Fill rows `first` to `last`, whose kinds are set, from the cells. Then call `finish_rows`."""
+    for target in range(first, last):
+        row, kind, problem = target - first, rows.kinds[target], rows.problems[target]
+        rows.numbers[target, 0], rows.numbers[target, 1] = DEFAULT_VALUES[kind], np.nan
+        for field in range(rows.width):
+            rows.tokens.spaces[target * rows.width + field] = NO_SPACE
+        for field in range(MOST_FIELDS):
+            role = _ROLES[kind, field]
+            if problem or role == _NO_FIELD:
+                break
+            if cells.marks[row, field] == EMPTY:
+                problem = MISSING if field < _REQUIRED[kind] else 0
+            elif role <= _LABEL:
+                problem = _take_token(cells, row, field, rows, target, role, secret)
+            else:
+                problem = _take_number(cells, row, field, rows, target, role, decimal_comma)
+            if problem:
+                rows.problems[target] = problem + field
+
+
+@hot
+def _check_ranges(rows: Rows) -> None:
+    """Apply the rules on numbers, and keep every bad row from creating ids."""
+    for row in range(len(rows.kinds)):
+        kind, value, extra = rows.kinds[row], rows.numbers[row, 0], rows.numbers[row, 1]
+        if rows.problems[row] == 0:
+            if kind == _FRIEND and value <= 0:
+                rows.problems[row] = _NOT_POSITIVE
+            elif kind == _PLACE and (abs(value) > 90 or abs(extra) > 180):
+                rows.problems[row] = _OFF_THE_GLOBE
+            else:
                 continue
-            while place > 0 and scaled % 10 == 0:
-                scaled //= 10
-                place -= 1
-            digits[row] = scaled
-            places[row] = place
+        for field in range(rows.width):
+            rows.tokens.spaces[row * rows.width + field] = NO_SPACE
 
 
-@hot
-def _spell_decimals(
-    digits: np.ndarray, places: np.ndarray, text: np.ndarray, widths: np.ndarray
-) -> None:
-    """Spell each number backwards from the end of its slot in `text`."""
-    ten = np.uint64(10)
-    for row in range(len(digits)):
-        place = np.int64(places[row])
-        if place == _UNSPELLED:
-            continue
-        end = cursor = (row + 1) * _NUMBER_WIDTH
-        rest = np.uint64(abs(digits[row]))
-        while rest or place >= 0:
-            cursor -= 1
-            text[cursor] = _ZERO + np.int64(rest % ten)
-            rest //= ten
-            place -= 1
-            if place == 0:
-                cursor -= 1
-                text[cursor] = _POINT
-        if digits[row] < 0:
-            cursor -= 1
-            text[cursor] = _MINUS
-        widths[row] = end - cursor
-
-
-@hot
-def _copy_cells(
-    text: np.ndarray, starts: np.ndarray, widths: np.ndarray, lines: np.ndarray, cursors: np.ndarray
-) -> None:
-    """Copy one column into the lines, and move each cursor past the tab that follows."""
-    for row in range(len(starts)):
-        source, target = starts[row], cursors[row]
-        for step in range(widths[row]):
-            lines[target + step] = text[source + step]
-        cursors[row] = target + widths[row] + 1
+def finish_rows(rows: Rows) -> Rows:
+    """Read the numerals that the kernel postponed, and complete the check."""
+    if rows.counts[0]:
+        row, field, form, starts, ends = rows.postponed[: rows.counts[0]].T
+        texts = numeral_texts(rows.tokens.text, starts, ends)
+        values, dates = np.empty(len(texts)), form == DATE
+        with np.errstate(over="ignore"):
+            values[~dates] = texts[~dates].astype(np.float64)
+        values[dates] = parse_times(texts[dates])
+        rows.numbers[row, (_ROLES[rows.kinds[row], field] != _VALUE).astype(int)] = values
+        bad = np.isinf(values)
+        rows.problems[row[bad]] = (np.where(dates, _NOT_TIME, _NOT_NUMBER) + field)[bad]
+    _check_ranges(rows)
+    return rows

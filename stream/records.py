@@ -1,0 +1,171 @@
+"""Python tuples and dicts as pieces, one event each."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import date, datetime, time
+from functools import partial
+from itertools import chain, islice
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from coterie.stream.batches import Piece
+from coterie.stream.events import Kind
+from coterie.stream.fields import FIELDS, KINDS, MOST_FIELDS, SKIP, Columns, ignored_note
+from coterie.stream.ids import SECRET
+from coterie.stream.numerals import seconds_of
+from coterie.stream.options import ReadOptions
+from coterie.stream.rows import (
+    EMPTY,
+    FLOAT,
+    INTEGER_LIMIT,
+    SURPLUS,
+    TEXT,
+    UNKNOWN_WORD,
+    Cells,
+    Rows,
+    check_cells,
+    empty_cells,
+    empty_rows,
+    finish_rows,
+)
+
+ROWS_AT_ONCE = 1 << 15
+
+
+class CellWriter:
+    """Puts Python values into cells, and has them checked like the cells of a file."""
+
+    def __init__(self, count: int) -> None:
+        self.cells: Cells = empty_cells(count)
+        self.text = bytearray()
+
+    def put(self, row: int, field: int, value: Any) -> None:
+        value = _plain(value)
+        if value is None or value == b"":
+            self.cells.marks[row, field] = EMPTY
+        elif isinstance(value, bytes):
+            self.cells.marks[row, field] = TEXT
+            self.cells.spans[row, field] = len(self.text), len(self.text) + len(value)
+            self.text += value
+        elif isinstance(value, int):
+            self.cells.marks[row, field] = value
+        else:
+            self.cells.marks[row, field], self.cells.floats[row, field] = FLOAT, value
+
+    def rows(self, kinds: Kind | Sequence[int], problems: int | Sequence[int] = 0) -> Rows:
+        count = len(self.cells.marks)
+        text = np.frombuffer(self.text, np.uint8)
+        rows = empty_rows(count, text, kinds if isinstance(kinds, Kind) else None)
+        rows.kinds[:], rows.problems[:] = kinds, problems
+        check_cells(self.cells, rows, 0, count, False, SECRET)
+        return finish_rows(rows)
+
+
+def _plain(value: Any) -> bytes | int | float | None:
+    """A value as UTF-8, as an integer that is its own key, or as a float."""
+    if isinstance(value, str):
+        return value.encode(errors="surrogatepass")
+    if isinstance(value, np.datetime64):
+        value = value.astype("datetime64[us]")
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or isinstance(value, bytes | float):
+        return value
+    if type(value) is int and 0 <= value < INTEGER_LIMIT:
+        return value
+    if isinstance(value, date):
+        return seconds_of(value if isinstance(value, datetime) else datetime.combine(value, time()))
+    return _plain(str(value))
+
+
+def joined_categories(value: Any) -> Any:
+    if isinstance(value, set | frozenset):
+        value = sorted(map(str, value))
+    return "|".join(map(str, value)) if isinstance(value, list | tuple | np.ndarray) else value
+
+
+def is_event_word(value: Any) -> bool:
+    return isinstance(value, str) and value in KINDS
+
+
+def _cells_of(record: Any) -> Sequence[Any]:
+    if isinstance(record, tuple | list):
+        return record
+    many = isinstance(record, Iterable) and not isinstance(record, str | bytes)
+    return list(record) if many else [record]
+
+
+def _table_columns(first: Any, options: ReadOptions, name: str) -> Columns | None:
+    """The field at each position of a tuple, or None when tuples start with their words."""
+    if options.kind == "events":
+        return None
+    if options.undecided:
+        cells = _cells_of(first)
+        # Text in third place is no edge's weight, so a misspelt word makes no friendship.
+        wordy = len(cells) > 2 and isinstance(cells[0], str) and not isinstance(cells[2], Real | dict)
+        if isinstance(first, Mapping) or wordy or any(map(is_event_word, cells[:1])):
+            return None
+    elif options.columns is None:
+        return tuple(range(len(FIELDS[options.table_kind])))
+    return options.table_columns(None, name)[0]
+
+
+def _event_of(
+    record: Any, columns: Columns | None, options: ReadOptions
+) -> tuple[Kind | None, Sequence[Any]]:
+    """A record's kind, and its fields in order."""
+    if isinstance(record, Mapping):
+        word = options.kind if options.kind in KINDS else record.get("type")
+        word = record.get("type") if is_event_word(record.get("type")) else word
+        if not is_event_word(word):
+            return None, ()
+        kind = KINDS[str(word)]
+        return kind, [record.get(field) for field in FIELDS[kind]]
+    cells = _cells_of(record)
+    if columns is None:
+        return (KINDS[cells[0]], cells[1:]) if cells and is_event_word(cells[0]) else (None, ())
+    fields = [None] * len(FIELDS[options.table_kind])
+    for field, cell in zip(columns, cells, strict=False):
+        if field != SKIP:
+            fields[field] = cell
+    return options.table_kind, fields
+
+
+def _rows_of(records: list[Any], columns: Columns | None, options: ReadOptions) -> Rows:
+    writer = CellWriter(len(records))
+    kinds, problems = [0] * len(records), [0] * len(records)
+    for row, record in enumerate(records):
+        kind, fields = _event_of(record, columns, options)
+        if kind is None:
+            problems[row] = UNKNOWN_WORD
+            continue
+        kinds[row] = int(kind)
+        if any(value is not None for value in fields[len(FIELDS[kind]) :]):
+            problems[row] = SURPLUS
+        for field, value in enumerate(fields[:MOST_FIELDS]):
+            is_categories = field == 2 and kind == Kind.ITEM
+            writer.put(row, field, joined_categories(value) if is_categories else value)
+    return writer.rows(kinds, problems)
+
+
+def _locate(records: list[Any], before: int, row: int) -> tuple[int, str]:
+    return before + row + 1, repr(records[row])
+
+
+def record_pieces(source: Iterable[Any], name: str, options: ReadOptions) -> Iterator[Piece]:
+    records = iter(source)
+    first = list(islice(records, 1))
+    columns = _table_columns(first[0], options, name) if first else None
+    records, before, noted = chain(first, records), 0, False
+    while chunk := list(islice(records, ROWS_AT_ONCE)):
+        notes = []
+        if columns and not noted and any(_is_wider(record, columns) for record in chunk):
+            further, noted = f"the values after the first {len(columns)}", True
+            notes.append(ignored_note(name, options.table_kind, further))
+        yield Piece(_rows_of(chunk, columns, options), partial(_locate, chunk, before), notes)
+        before += len(chunk)
+
+
+def _is_wider(record: Any, columns: Columns) -> bool:
+    return isinstance(record, tuple | list) and len(record) > len(columns)

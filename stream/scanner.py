@@ -1,0 +1,323 @@
+"""Splitting a block of text lines into checked rows.
+
+Every block is scanned as if it began a row, so blocks can be scanned on several threads. A block
+that ends inside a quoted cell says so through `consumed`, and its rest is scanned with the next.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from coterie.stream.events import Kind
+from coterie.stream.fields import FIELDS, MOST_FIELDS, SKIP
+from coterie.stream.ids import INTEGER_DIGITS, SECRET
+from coterie.stream.jit import hot, inline
+from coterie.stream.machine import load_word, trailing_zeros
+from coterie.stream.rows import (
+    BAD_QUOTE,
+    EMPTY,
+    ESCAPED,
+    LONG_LINE,
+    LONGEST_LINE,
+    SURPLUS,
+    TEXT,
+    UNKNOWN_WORD,
+    WIDER_THAN_HEADER,
+    Cells,
+    Rows,
+    check_cells,
+    empty_cells,
+    empty_rows,
+    finish_rows,
+    trimmed,
+)
+
+TAB, SPACE = b"\t "
+TABS_OR_SPACES = 0  # as a separator: tabs, or spaces in a line that has no tab
+EVENTS = -1  # as a kind: each row starts with its own word
+MOST_LINES_IN_ROW = 256  # bounds what an unclosed quote can cost
+
+_LINE_FEED, _RETURN, _QUOTE, _HASH, _PERCENT, _ZERO = b'\n\r"#%0'
+_BYTE_ORDER_MARK = 0xBFBBEF
+_PADDING = 16  # line feeds that end the last line, and let eight bytes be loaded from any of it
+_UNCLOSED, _UNFINISHED = -1, -2
+_ROWS_AT_ONCE = 256  # their cells stay in the fastest cache
+_EACH_BYTE = 0x0101010101010101
+_WORDS = np.array([int.from_bytes(kind.word.encode(), "little") for kind in Kind])
+_FIELD_COUNTS = np.array([len(FIELDS[kind]) for kind in Kind])
+
+
+class Dialect(NamedTuple):
+    """All that the scanner needs to know about a text format."""
+
+    separator: int  # a byte. SPACE means any run of spaces and tabs
+    quoted: bool  # whether double quotes enclose cells, as in CSV
+    decimal_comma: bool  # whether 1,234 is known to be a fraction
+    kind: int  # a Kind, or EVENTS
+    columns: np.ndarray  # int64: the field that each column fills, or SKIP
+    header: np.ndarray  # uint8: the header line, if any. Repeats are skipped, wider rows rejected
+
+
+class Scan(NamedTuple):
+    rows: Rows
+    places: np.ndarray  # int32 [row, offset in the block or lines before it]
+    consumed: int  # bytes; the rest is a row that goes on in the next block
+    lines: int  # lines consumed
+    further_columns: bool  # whether a row had cells beyond the known columns
+    comments: int  # lines skipped that could be rows whose first id starts with # or %
+
+
+@inline
+def _byte(text: np.ndarray, position: int) -> int:
+    return text[np.uint64(position)]  # unsigned, which spares the test for a negative index
+
+
+@inline
+def _ends_line(byte: int) -> bool:
+    return (byte == _LINE_FEED) | (byte == _RETURN)
+
+
+@inline
+def _ends_cell(byte: int, separator: int) -> bool:
+    return (byte == separator) | _ends_line(byte) | ((byte == TAB) & (separator == SPACE))
+
+
+@inline
+def _line_end(text: np.ndarray, position: int) -> int:
+    while not _ends_line(_byte(text, position)):
+        position += 1
+    return position
+
+
+@inline
+def _skip_blanks(text: np.ndarray, position: int, separator: int) -> int:
+    while _byte(text, position) == SPACE or (_byte(text, position) == TAB and separator != TAB):
+        position += 1
+    return position
+
+
+@inline
+def _leading_integer(text: np.ndarray, start: int) -> tuple[int, int]:
+    """The end of a run of digits, and its value if it is a canonical integer, or else TEXT."""
+    word = load_word(text, start) ^ (_ZERO * _EACH_BYTE)
+    others = (word | (word + 6 * _EACH_BYTE)) & ~(15 * _EACH_BYTE)
+    length = trailing_zeros(others) >> 3
+    if length == 0:
+        return start, TEXT
+    # Add up neighbouring digits, then pairs, then fours, without a branch on the length.
+    value = word << (64 - 8 * length)
+    value = (value * 10 + (value >> 8)) & 0x00FF00FF00FF00FF
+    value = (value * 100 + (value >> 16)) & 0x0000FFFF0000FFFF
+    value = (value * 10000 + (value >> 32)) & 0xFFFFFFFF
+    if length == 8:
+        while length < INTEGER_DIGITS and 0 <= _byte(text, start + length) - _ZERO <= 9:
+            value = value * 10 + _byte(text, start + length) - _ZERO
+            length += 1
+    return start + length, TEXT if word & 0xFF == 0 and length > 1 else value
+
+
+@inline
+def _plain_cell(text: np.ndarray, start: int, separator: int) -> tuple[int, int, int, int]:
+    """An unquoted cell's mark, start and end, and the position of what ends it."""
+    position, mark = _leading_integer(text, start)
+    if mark >= 0 and _ends_cell(_byte(text, position), separator):
+        return mark, start, position, position
+    while not _ends_cell(_byte(text, position), separator):
+        position += 1
+    end = position
+    if start < end and not (_byte(text, start) < 128 and SPACE < _byte(text, end - 1) < 128):
+        start, end = trimmed(text, start, end)
+    return TEXT if start < end else EMPTY, start, end, position
+
+
+@inline
+def _quoted_cell(
+    text: np.ndarray, opening: int, separator: int, limit: int, breaks: int
+) -> tuple[int, int, int, int]:
+    """A quoted cell's mark and end, the position of what ends it, and the row's line breaks.
+
+    The position is _UNFINISHED if the limit comes first, and _UNCLOSED if the cell is malformed.
+    """
+    end, mark = opening + 1, TEXT
+    while end < limit and breaks < MOST_LINES_IN_ROW:
+        byte = _byte(text, end)
+        if byte == _QUOTE and _byte(text, end + 1) == _QUOTE:
+            mark = ESCAPED
+            end += 1
+        elif byte == _QUOTE:
+            after = end + 1 if separator == SPACE else _skip_blanks(text, end + 1, separator)
+            closed = _ends_cell(_byte(text, after), separator)
+            return EMPTY if end == opening + 1 else mark, end, after if closed else _UNCLOSED, breaks
+        elif byte == _RETURN or (byte == _LINE_FEED and _byte(text, end - 1) != _RETURN):
+            breaks += 1
+        end += 1
+    return mark, end, _UNFINISHED if breaks < MOST_LINES_IN_ROW else _UNCLOSED, breaks
+
+
+@hot
+def _unescape(text: np.ndarray, start: int, end: int) -> int:
+    """Halve the doubled quotes of a cell in place, and return its new end."""
+    written = start
+    while start < end:
+        text[written] = text[start]
+        written += 1
+        start += 2 if text[start] == _QUOTE else 1
+    return written
+
+
+@inline
+def _event_separator(text: np.ndarray, position: int) -> int:
+    """TAB if the line has one before its last field, or else SPACE."""
+    while _byte(text, position) != TAB:
+        if _ends_line(_byte(text, position)):
+            return SPACE
+        position += 1
+    return SPACE if _ends_line(_byte(text, _skip_blanks(text, position, SPACE))) else TAB
+
+
+@inline
+def _kind_of(text: np.ndarray, start: int, end: int) -> int:
+    if start < end <= start + 8 and _byte(text, end - 1) != 0:
+        word = load_word(text, start) & ~(-256 << 8 * (end - start - 1))
+        for kind in range(len(_WORDS)):
+            if _WORDS[kind] == word:
+                return kind
+    return EVENTS
+
+
+@inline
+def _is_header(text: np.ndarray, position: int, header: np.ndarray) -> bool:
+    for index in range(len(header)):
+        if _byte(text, position + index) != header[index]:
+            return False
+    return len(header) > 0 and _ends_line(_byte(text, position + len(header)))
+
+
+@inline
+def _split_row(
+    text: np.ndarray, position: int, more: bool, dialect: Dialect, cells: Cells, row: int
+) -> tuple[int, int, int, int]:
+    """Put a row's cells in their fields. `more` says that a later block could close a quote.
+
+    Returns where the row ends (negative for a bad quote), its kind, the number of columns up to
+    the last that is not empty, and the line breaks inside it.
+    """
+    separator, kind = dialect.separator, dialect.kind
+    limit = min(len(text) - _PADDING, position + LONGEST_LINE)
+    if separator == TABS_OR_SPACES:
+        position = _skip_blanks(text, position, SPACE)
+        separator = _event_separator(text, position)
+    for field in range(MOST_FIELDS):
+        cells.marks[row, field] = EMPTY
+    column = width = breaks = 0
+    while True:
+        start = _skip_blanks(text, position, separator)
+        mark, end, position, inside = EMPTY, start, _UNCLOSED, breaks
+        if _byte(text, start) == _QUOTE and dialect.quoted:
+            mark, end, position, inside = _quoted_cell(text, start, separator, limit, breaks)
+            if position == _UNFINISHED and not more:
+                position = _UNCLOSED
+            # Tools that write tabs seldom quote, so there a stray quote is part of the text.
+            if position == _UNFINISHED or (position == _UNCLOSED and separator != TAB):
+                return position, kind, 1, 0
+        if position >= 0:
+            start, breaks = start + 1, inside
+        else:
+            mark, start, end, position = _plain_cell(text, start, separator)
+        if mark != EMPTY:
+            width = column + 1
+            field = dialect.columns[column] if column < len(dialect.columns) else SKIP
+            if field != SKIP:
+                cells.marks[row, field] = mark
+                cells.spans[row, field, 0], cells.spans[row, field, 1] = start, end
+            elif column == 0 and kind == EVENTS:
+                kind = _kind_of(text, start, end)
+        if _ends_line(_byte(text, position)):
+            return position, kind, width, breaks
+        position += 1
+        column += 1
+
+
+@inline
+def _shape_problem(dialect: Dialect, kind: int, width: int) -> int:
+    if kind == EVENTS:
+        return UNKNOWN_WORD
+    if dialect.kind == EVENTS:
+        return SURPLUS if width > 1 + _FIELD_COUNTS[kind] else 0
+    return WIDER_THAN_HEADER if len(dialect.header) and width > len(dialect.columns) else 0
+
+
+@inline
+def _unescape_row(text: np.ndarray, cells: Cells, row: int) -> None:
+    for field in range(MOST_FIELDS):
+        if cells.marks[row, field] == ESCAPED:
+            span = cells.spans[row, field]
+            cells.marks[row, field], span[1] = TEXT, _unescape(text, span[0], span[1])
+
+
+@hot
+def _scan(
+    dialect: Dialect, final: bool, cells: Cells, rows: Rows, places: np.ndarray, secret: int
+) -> tuple[int, int, int, int, int]:
+    text = rows.tokens.text
+    size = len(text) - _PADDING
+    position = lines = count = checked = widest = comments = np.int64(0)
+    while position < size:
+        start = position
+        if load_word(text, position) & 0xFFFFFF == _BYTE_ORDER_MARK:
+            position += 3
+        first = _skip_blanks(text, position, dialect.separator)
+        if _byte(text, first) == _HASH or _byte(text, first) == _PERCENT:
+            comments += _byte(text, first + 1) > _PERCENT
+            end, kind, width, breaks = _line_end(text, first), 0, 0, 0
+        elif _is_header(text, position, dialect.header):
+            end, kind, width, breaks = _line_end(text, first), 0, 0, 0
+        else:
+            more = not final and size - position < LONGEST_LINE
+            row = count - checked
+            end, kind, width, breaks = _split_row(text, position, more, dialect, cells, row)
+        if end == _UNFINISHED:
+            position = start
+            break
+        problem = _shape_problem(dialect, kind, width)
+        if end == _UNCLOSED:
+            problem, end = BAD_QUOTE, _line_end(text, start)
+        if width:
+            if end - start > LONGEST_LINE:
+                problem = LONG_LINE
+            if problem == 0:
+                _unescape_row(text, cells, count - checked)
+            rows.kinds[count], rows.problems[count] = max(kind, 0), problem
+            places[count, 0], places[count, 1] = start, lines
+            widest = max(widest, width)
+            count += 1
+            if count - checked == len(cells.marks):
+                check_cells(cells, rows, checked, count, dialect.decimal_comma, secret)
+                checked = count
+        lines += 1 + breaks
+        position = end + 1 + (_byte(text, end) == _RETURN and _byte(text, end + 1) == _LINE_FEED)
+    check_cells(cells, rows, checked, count, dialect.decimal_comma, secret)
+    return count, min(position, size), lines, widest, comments
+
+
+@hot
+def _count_lines(text: np.ndarray) -> int:
+    count = 0
+    for index in range(len(text) - 1):
+        byte = text[index]
+        count += (byte == _LINE_FEED) | ((byte == _RETURN) & (text[index + 1] != _LINE_FEED))
+    return count
+
+
+def scan_block(block: bytes, dialect: Dialect, final: bool) -> Scan:
+    """Scan whole lines. `final` says that no text follows them."""
+    text = np.empty(len(block) + _PADDING, np.uint8)
+    text[: len(block)] = np.frombuffer(block, np.uint8)
+    text[len(block) :] = _LINE_FEED
+    capacity = _count_lines(text)
+    rows = empty_rows(capacity, text, None if dialect.kind == EVENTS else Kind(dialect.kind))
+    places = np.empty((capacity, 2), np.int32)
+    cells = empty_cells(_ROWS_AT_ONCE)
+    count, consumed, lines, widest, comments = _scan(dialect, final, cells, rows, places, SECRET)
+    rows = finish_rows(rows.between(0, count))
+    return Scan(rows, places, consumed, lines, widest > len(dialect.columns), comments)
