@@ -37,10 +37,10 @@ def mend(problem: Problem, parts: np.ndarray) -> np.ndarray:
         return bool((np.bincount(parts, problem.sizes, len(limits)) > limits).any())
 
     if overloaded():
-        refine(problem.graph, parts, limits, Effort((), 0, 0))
+        refine(problem.graph, parts, limits, Effort((), 0))
     if overloaded():
         parts = _pack(problem.sizes, limits)
-        refine(problem.graph, parts, limits, Effort((0.25,), 4, 20))
+        refine(problem.graph, parts, limits, Effort((0.25,), 4))
     counts = np.bincount(parts, minlength=len(limits))
     if not counts.all():
         _fill_empty(problem.graph, parts, counts, limits)

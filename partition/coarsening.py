@@ -1,6 +1,5 @@
 """Making a smaller graph of the same shape: size-capped label propagation, then contraction."""
 
-import threading
 from typing import NamedTuple
 
 import numpy as np
@@ -8,12 +7,14 @@ import numpy as np
 from coterie.partition.assembly import SLICE_ENTRIES, Slice, assemble, even_spans
 from coterie.partition.chance import draw, shuffled
 from coterie.partition.graph import Graph, edges_of, is_large
+from coterie.partition.tally import Tallies, Tally, add_edges
 from coterie.stream.jit import hot, inline, kernel
 from coterie.stream.machine import prefetch
 from coterie.stream.scratch import Scratch
 from coterie.stream.table import stable_order
 from coterie.stream.threads import in_order, thread_count
 
+_MOST_SUMS = 1 << 14
 _STEPS = 24  # in a round on a large graph. The nodes of one step choose at the same time
 
 
@@ -25,31 +26,6 @@ class _Labels(NamedTuple):
     cap: float
 
 
-class Tally(NamedTuple):
-    """One thread's scratch for summing a node's edges by label. `sums` is left all zero."""
-
-    sums: np.ndarray
-    seen: np.ndarray
-
-
-class Tallies(threading.local):
-    def __init__(self, labels: int) -> None:
-        self.own = Tally(np.zeros(labels, np.float32), np.empty(labels + 1, np.uint32))
-
-
-@inline
-def add_edges(graph: Graph, node: int, labels: np.ndarray, tally: Tally, count: int) -> int:
-    """Add a node's edges to the sums of their other ends' labels. Returns the labels seen."""
-    neighbors, weights = edges_of(graph, node)
-    for at in range(len(neighbors)):
-        label = np.uint32(labels[neighbors[at]])
-        before = tally.sums[label]
-        tally.sums[label] = before + weights[at]
-        tally.seen[np.uint64(count)] = label
-        count += before == 0
-    return count
-
-
 def find_clusters(
     graph: Graph, cap: float, groups: np.ndarray, rounds: int, seed: int
 ) -> tuple[np.ndarray, int]:
@@ -57,7 +33,8 @@ def find_clusters(
     count = len(graph.sizes)
     nodes = np.arange(count, dtype=np.int32)
     labels = _Labels(nodes.copy(), graph.sizes.copy(), groups, nodes.copy(), float(cap))
-    tallies = Tallies(count)
+    # Clusters may share a sum. That seldom changes a choice, and keeps the sums in the cache.
+    tallies = Tallies(min(count, _MOST_SUMS))
     if not is_large(graph):
         order = shuffled(count, seed)
         order = order[stable_order(graph.degrees[order])]
@@ -97,17 +74,17 @@ def _choose(
     graph: Graph, labels: _Labels, nodes: np.ndarray, wishes: np.ndarray, tally: Tally, seed: int
 ) -> int:
     """Find each node's best cluster with room. It moves at once, unless `wishes` is to hold them."""
-    moves = 0
+    moves, mask = 0, np.uint32(len(tally.sums) - 1)
     for index, node in enumerate(nodes):
         best = own = labels.of[node]
         count = add_edges(graph, node, labels.of, tally, 0)
         room = labels.cap - graph.sizes[node]
-        best_rating, top_rating, favorite = np.float64(tally.sums[own]) * 1.001, 0.0, own
+        best_rating, top_rating, favorite = np.float64(tally.sums[own & mask]) * 1.001, 0.0, own
         salt = np.uint32(draw(seed, node) | 1)
         for cluster in tally.seen[:count]:
             # Ties go by a hash, so that no end of the numbering wins them all.
-            rating = tally.sums[cluster] * (1 + np.uint32(cluster * salt) * 2.0**-44)
-            tally.sums[cluster] = 0
+            rating = tally.sums[cluster & mask] * (1 + np.uint32(cluster * salt) * 2.0**-44)
+            tally.sums[cluster & mask] = 0
             if rating > best_rating and (
                 not len(labels.groups) or labels.groups[cluster] == labels.groups[node]
             ):

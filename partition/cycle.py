@@ -18,7 +18,7 @@ _FIRST_CUT_ENTRIES = 1 << 18
 @dataclass(frozen=True)
 class Plan:
     effort: Effort
-    growth: float = 8  # a cluster weighs at most this many nodes of its level,
+    growth: float = np.inf  # a cluster weighs at most this many nodes of its level,
     fineness: float = 16  # and at most the lightest part's limit over this
     label_rounds: int = 3
     coarsest: int = 40  # nodes a part
@@ -70,7 +70,7 @@ class Cycle:
         def attempt(number: int) -> tuple[Quality, int, np.ndarray]:
             seed = self.seed * 1009 + number * 31
             parts = bisect_recursively(light, self.limits, self.plan.bisection_tries, seed)
-            return refine(light, parts, self.limits, Effort((0.5,), 4, 20)), number, parts
+            return refine(light, parts, self.limits, Effort((0.5,), 4)), number, parts
 
         return min(map(attempt, range(self.plan.starts)))[2]
 

@@ -12,11 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from coterie.partition.assembly import even_spans
-from coterie.partition.coarsening import Tallies, Tally, add_edges
 from coterie.partition.graph import Graph, edges_of, entry_count, is_large
 from coterie.partition.heap import Heap, clear, heapify, new_heap, pop, set_key
+from coterie.partition.tally import Tallies, Tally, add_edges
 from coterie.stream.jit import hot, inline
 from coterie.stream.threads import in_order, thread_count
+
+_MOST_ROUNDS = 300
 
 
 class Anchors(NamedTuple):
@@ -34,8 +36,11 @@ class Effort:
     # A stage for each: the share of its ties to its own part that a node may try to give up.
     temperatures: Sequence[float]
     patience: int  # rounds without progress that end a stage
-    most_rounds: int  # in a stage
     progress: float = 0.001  # the share of the cut that counts as progress
+    # After this many edges have been read again, or this many passes over them if that is more,
+    # any round without ample progress ends a stage.
+    ample_edges: float = 5e7
+    ample_passes: float = 2
 
 
 class Quality(NamedTuple):
@@ -72,18 +77,18 @@ def refine(
     refiner = _Refiner(graph, parts.copy(), limits, anchors)
     best = refiner.settle()
     parts[:] = refiner.state.parts
+    ample = max(effort.ample_edges, effort.ample_passes * entry_count(graph))
     for temperature in effort.temperatures:
         refiner.go_back_to(parts)
-        idle = 0
-        for _ in range(effort.most_rounds):
+        idle, allowed = 0, refiner.work + ample
+        for _ in range(_MOST_ROUNDS):
             moves = refiner.move(temperature)
-            quality = refiner.settle()
-            idle += 1
+            quality, spent = refiner.settle(), refiner.work > allowed
+            enough = best.excess, best.cost * (1 - effort.progress * (4 if spent else 1))
+            idle = 0 if quality < enough else idle + 1
             if quality < best:
-                if quality < (best.excess, best.cost * (1 - effort.progress)):
-                    idle = 0
                 best, parts[:] = quality, refiner.state.parts
-            if idle >= effort.patience or not moves:
+            if idle >= (1 if spent else effort.patience) or not moves:
                 break
     return best
 
@@ -107,23 +112,23 @@ class _Refiner:
             ranks=np.empty(count, np.float32),
             moving=np.zeros(count, np.bool_),
         )
-        self.spans = [(0, count)]
+        self.spans, self.work = [(0, count)], 0
         if is_large(graph):
             self.spans = even_spans(graph.degrees, entry_count(graph) // (4 * thread_count()))
 
     def move(self, temperature: float) -> int:
         """Returns how many nodes moved, or are sitting this round out."""
-        self._on_all(_assess, self.tallies)
+        self._on_all(_assess)
         resting = _rank(self.state, temperature)
-        self._on_all(_confirm, self.tallies)
+        self._on_all(_confirm)
         return resting + _move_confirmed(self.graph, self.state)
 
     def settle(self) -> Quality:
         state = self.state
-        self._on_all(_assess, self.tallies)
+        self._on_all(_assess)
         if (state.loads > state.limits).any():
             _rebalance(self.graph, state, self.heap, self.tallies.own)
-            self._on_all(_assess, self.tallies)
+            self._on_all(_assess)
         excess = float(np.maximum(state.loads - state.limits, 0).sum())
         return Quality(excess, float(state.costs.sum(dtype=np.float64)))
 
@@ -133,8 +138,11 @@ class _Refiner:
         _move_confirmed(self.graph, self.state)
         self.state.moving[:] = False
 
-    def _on_all(self, work: Callable[..., int], tallies: Tallies) -> None:
-        sum(in_order(lambda span: work(self.graph, self.state, tallies.own, *span), self.spans))
+    def _on_all(self, kernel: Callable[..., int]) -> None:
+        def run(span: tuple[int, int]) -> int:
+            return kernel(self.graph, self.state, self.tallies.own, *span)
+
+        self.work += sum(in_order(run, self.spans)) + len(self.state.parts) // 4
 
 
 @inline
@@ -152,7 +160,7 @@ def _tally_parts(graph: Graph, state: _State, node: int, tally: Tally) -> tuple[
 
 @hot
 def _assess(graph: Graph, state: _State, tally: Tally, low: int, high: int) -> int:
-    assessed = 0
+    read = 0
     for node in range(np.uint64(low), np.uint64(high)):
         if not state.dirty[node]:
             continue
@@ -167,8 +175,8 @@ def _assess(graph: Graph, state: _State, tally: Tally, low: int, high: int) -> i
             best = max(best, weight)
         state.targets[node], state.gains[node], state.ties[node] = target, best - ties, ties
         state.costs[node], state.dirty[node] = (across + away) / 2, False
-        assessed += 1
-    return assessed
+        read += graph.degrees[node]
+    return read
 
 
 @hot
@@ -185,7 +193,7 @@ def _rank(state: _State, temperature: float) -> int:
 
 @hot
 def _confirm(graph: Graph, state: _State, _: Tally, low: int, high: int) -> int:
-    anchors, confirmed = state.anchors, 0
+    anchors, read = state.anchors, 0
     for node in range(np.uint64(low), np.uint64(high)):
         rank, state.moving[node] = state.ranks[node], False
         if rank == -np.inf:
@@ -204,8 +212,8 @@ def _confirm(graph: Graph, state: _State, _: Tally, low: int, high: int) -> int:
                 np.int32(home == target) - np.int32(home == own)
             )
         state.moving[node] = gain >= 0
-        confirmed += gain >= 0
-    return confirmed
+        read += len(neighbors)
+    return read
 
 
 @inline

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from coterie.partition.coarsening import Tallies, Tally, add_edges
 from coterie.partition.cycle import Cycle, Plan
 from coterie.partition.graph import Graph, entry_count, total_weight
 from coterie.partition.problem import Problem
 from coterie.partition.refinement import Anchors, Effort
+from coterie.partition.tally import Tallies, Tally, add_edges
 from coterie.stream.jit import hot
 
 _PULL = 0.5  # of an average edge: what moving an old node must gain
-_PLAN = Plan(Effort((0.5, 0.0), 6, 40))
+_PLAN = Plan(Effort((0.5, 0.0), 6))
 
 
 def update_parts(problem: Problem, earlier: np.ndarray) -> np.ndarray:
