@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from coterie.api import Coterie as Coterie
     from coterie.partitioning import partition_graph as partition_graph
+    from coterie.partitioning import score_partition as score_partition
 
 _HOMES = {
     "Coterie": "coterie.api",
@@ -18,6 +19,7 @@ _HOMES = {
     "StoreError": "coterie.stream.errors",
     "UsageError": "coterie.stream.errors",
     "partition_graph": "coterie.partitioning",
+    "score_partition": "coterie.partitioning",
 }
 __all__ = list(_HOMES)
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from coterie import commands_query, commands_store
+from coterie import commands_partition, commands_query, commands_store
 from coterie.console import run_command_line
 
 app = typer.Typer(
@@ -49,6 +49,8 @@ for _command in (
     commands_store.stats,
     commands_store.export,
     commands_query.recommend,
+    commands_partition.partition,
+    commands_partition.score,
 ):
     app.command()(_command)
 

@@ -1,9 +1,14 @@
 """The arguments and options that several commands take."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import typer
+
+from coterie.stream.errors import UsageError
+
+Number = TypeVar("Number", int, float)
 
 StorePath = Annotated[Path, typer.Argument(metavar="STORE", help="The store's folder.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
@@ -16,3 +21,10 @@ Columns = Annotated[
     str | None, typer.Option(help="A table's columns, as in user,item,-,value; - skips one.")
 ]
 Encoding = Annotated[str, typer.Option(help="The encoding of the text.")]
+
+
+def split_numbers(text: str, parse: Callable[[str], Number], option: str) -> list[Number]:
+    try:
+        return [parse(cell) for cell in text.split(",")]
+    except ValueError:
+        raise UsageError(f"cannot read {option} {text!r}; give numbers such as 8,32") from None

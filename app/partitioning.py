@@ -1,24 +1,35 @@
-"""`partition_graph`: exactly k parts of any input, on demand."""
+"""`partition_graph` makes exactly k parts of any input, and `score_partition` measures any."""
 
+import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from coterie.graphs import OpenGraph, Opening, open_graph
+from coterie.node_values import NodeValues, keyed_values, read_values, whole_numbers
 from coterie.partition.balance import mend, part_bounds
+from coterie.partition.graph import Graph
 from coterie.partition.memory import parse_size
 from coterie.partition.methods import METHODS, PRESETS
 from coterie.partition.metrics import Score, score_parts
 from coterie.partition.problem import Problem
 from coterie.stream.errors import InputError, UsageError
-from coterie.stream.names import Names
+from coterie.stream.names import Names, pack_names
 from coterie.stream.progress import Progress, quietly
 from coterie.stream.reader import ReadOptions
+
+_log = logging.getLogger("coterie")
+
+
+class Move(NamedTuple):
+    id: str
+    old: int
+    new: int
 
 
 @dataclass(frozen=True)
@@ -39,6 +50,23 @@ class Partitioning:
         """The share of edge weight that joins two parts."""
         return None if self.score is None else self.score.cut
 
+    @cached_property
+    def moved(self) -> np.ndarray:
+        """The indices of the nodes that were in another part in `start`."""
+        earlier = self.parts if self.earlier is None else self.earlier
+        return np.flatnonzero((earlier >= 0) & (earlier != self.parts))
+
+    @property
+    def moves(self) -> list[Move]:
+        if self.earlier is None:
+            return []
+        old, new = self.earlier[self.moved].tolist(), self.parts[self.moved].tolist()
+        return list(map(Move, self.names.take(self.moved).tolist(), old, new))
+
+    def in_id_order(self) -> np.ndarray:
+        """The parts as METIS gives them, for ids that run from 0 or from 1 with no gaps."""
+        return self.parts[_id_order(self.names)]
+
 
 def partition_graph(
     source: Any,
@@ -54,6 +82,7 @@ def partition_graph(
     start: Any = None,
     memory: int | str | None = None,
     score: bool = True,
+    dense_ids: bool = False,
     kind: str | None = None,
     columns: str | Sequence[str] | None = None,
     encoding: str | None = None,
@@ -68,17 +97,21 @@ def partition_graph(
     start: an earlier result to update with few moves: a result, a mapping, or a file.
     memory: a budget, in bytes or as "2G". Too small a one is refused with the size needed.
     score: False spares the pass over the edges that measures the result.
+    dense_ids: True refuses, before any cutting, ids for which `in_id_order` would fail.
 
     >>> result = partition_graph([(1, 2), (2, 3), (1, 3), (3, 4), (4, 5), (5, 6), (4, 6)], k=2)
     >>> result.ids, len(set(result.parts[:3])), result.score.cut_edges
     (['1', '2', '3', '4', '5', '6'], 1, 1)
     """
-    _check_choices(method, preset, balance)
-    _check_numbers(k, seed, imbalance, targets)
+    _check_choice("method", method, list(METHODS))
+    _check_choice("preset", preset, PRESETS)
+    _check_shares(k, targets)
+    _check_numbers(seed, imbalance)
     if start is not None and method != "multilevel":
         raise UsageError("only the multilevel method can update an earlier result")
-    if node_weights is not None and balance == "edges":
-        raise UsageError("balance by edges or by node weights, not by both")
+    _check_one_pipe(source, node_weights, start)
+    weights = _read_weights(node_weights, balance, encoding)
+    start = None if start is None else _read_parts(start, encoding)
     options = ReadOptions(kind=kind, columns=columns, encoding=encoding)
     budget = None if memory is None else parse_size(memory)
     opening = Opening(options, budget, k, METHODS[method].needs_store, progress)
@@ -86,47 +119,195 @@ def partition_graph(
         count = opened.names.size
         if k > count:
             raise InputError(f"cannot make {k:,} non-empty parts of {count:,} nodes; lower k")
-        problem = _pose(opened, [1] * k if targets is None else targets, imbalance, balance)
+        if dense_ids:
+            _id_order(opened.names)
+        earlier = None if start is None else _earlier_parts(start, opened.names)
+        load, sizes = _weigh(opened, balance, weights)
+        del start, weights  # their ids would take memory from the cut
+        problem = _pose(opened, load, sizes, [1] * k if targets is None else targets, imbalance)
         problem.preset, problem.seed, problem.progress = preset, seed, progress
-        earlier = None
-        if k == 1:
-            parts = np.zeros(count, np.int32)
-        else:
-            parts = mend(problem, METHODS[method].load()(problem))
+        parts = _solve(problem, method, earlier)
         measured = (
             score_parts(problem.graph, parts, problem.targets, opened.scale) if score else None
         )
         return Partitioning(opened.names, parts, measured, earlier)
 
 
-def _pose(opened: OpenGraph, shares: Sequence[float], imbalance: float, balance: str) -> Problem:
-    load, sizes = opened.load, np.ones(opened.names.size)
+def score_partition(
+    source: Any,
+    parts: Any,
+    *,
+    k: int | None = None,
+    balance: str = "nodes",
+    targets: Sequence[float] | None = None,
+    node_weights: Any = None,
+    memory: int | str | None = None,
+    kind: str | None = None,
+    columns: str | Sequence[str] | None = None,
+    encoding: str | None = None,
+    progress: Progress = quietly,
+) -> Score:
+    """Measure anyone's partition of a graph. Other arguments are those of `partition_graph`.
+
+    parts: a result, a mapping from id to any label, or a file of id and label; or, as METIS gives
+        them, a file or sequence of labels in the order of integer ids.
+    k: the number of parts, if some may be empty.
+
+    >>> score_partition([(1, 2), (2, 3), (3, 4)], {1: "x", 2: "x", 3: "y", 4: "y"}).cut_edges
+    1
+    """
+    k = len(targets) if k is None and targets is not None else k
+    if k is not None:
+        _check_shares(k, targets)
+    _check_one_pipe(source, node_weights, parts)
+    weights, labels = _read_weights(node_weights, balance, encoding), _read_parts(parts, encoding)
+    options = ReadOptions(kind=kind, columns=columns, encoding=encoding)
+    budget = None if memory is None else parse_size(memory)
+    with open_graph(source, Opening(options, budget, progress=progress)) as opened:
+        if not opened.names.size:
+            raise InputError("the graph has no nodes, so there is nothing to score")
+        numbered, k = number_parts(labels, opened.names, k)
+        load, sizes = _weigh(opened, balance, weights)
+        problem = _pose(opened, load, sizes, [1] * k if targets is None else targets, math.inf)
+        return score_parts(problem.graph, numbered, problem.targets, opened.scale)
+
+
+def number_parts(labels: NodeValues, nodes: Names, k: int | None) -> tuple[np.ndarray, int]:
+    """Each node's part from 0, and the number of parts.
+
+    Whole numbers keep their order, and other labels come in order of first appearance.
+    """
+    codes = labels.codes_of_all(nodes, "part")
+    if count := len(labels.strangers(nodes)):
+        _log.info(f"{labels.source}: ignored {count:,} row(s) for nodes that are not in the graph")
+    numbers = whole_numbers(labels.texts)[codes]
+    if k is not None and 0 <= numbers.min() <= numbers.max() < k:
+        return numbers.astype(np.int32), k
+    used, parts = np.unique(numbers if numbers.min() >= 0 else codes, return_inverse=True)
+    if k is not None and len(used) > k:
+        raise InputError(f"{labels.source} has {len(used):,} parts, not {k:,}; check k or targets")
+    return parts.astype(np.int32), k or len(used)
+
+
+def _solve(problem: Problem, method: str, earlier: np.ndarray | None) -> np.ndarray:
+    if len(problem.targets) == 1:
+        return np.zeros(len(problem.sizes), np.int32)
+    if earlier is None:
+        return mend(problem, METHODS[method].load()(problem))
+    from coterie.partition.update import update_parts
+
+    return mend(problem, update_parts(problem, earlier))
+
+
+def _read_parts(parts: Any, encoding: str | None) -> NodeValues:
+    if not isinstance(parts, Partitioning):
+        return read_values(parts, "the assignment", encoding)
+    labels = pack_names(map(str, range(parts.parts.max() + 1)))
+    return keyed_values("the result", parts.names, labels, parts.parts)
+
+
+def _earlier_parts(start: NodeValues, nodes: Names) -> np.ndarray:
+    codes = start.codes_of(nodes)
+    old = np.flatnonzero(codes >= 0)
+    if not len(old):
+        raise InputError(f"{start.source} names no node of this graph; check that its ids match")
+    numbers = start.numbers()[codes[old]]
+    valid = (numbers >= 0) & (numbers < 2**31) & (numbers == np.floor(numbers))
+    if not valid.all():
+        node = old[valid.argmin()]
+        raise InputError(
+            f"{start.source} puts {nodes.at(node)!r} in the part {start.texts.at(codes[node])!r}; "
+            "to update a result, number its parts from 0"
+        )
+    earlier = np.full(nodes.size, -1, np.int32)
+    earlier[old] = numbers
+    return earlier
+
+
+def _read_weights(node_weights: Any, balance: str, encoding: str | None) -> NodeValues | None:
+    _check_choice("balance", balance, ("nodes", "edges"))
+    if node_weights is None:
+        return None
     if balance == "edges":
-        graph = load()
+        raise UsageError("balance by edges or by node weights, not by both")
+    return read_values(node_weights, "node_weights", encoding)
+
+
+def _weigh(
+    opened: OpenGraph, balance: str, weights: NodeValues | None
+) -> tuple[Callable[[], Graph], np.ndarray]:
+    """What loads the graph from now on, and the weight of each node."""
+    if balance == "edges":
+        graph = opened.load()
         # A node with no edges still weighs a little, so that such nodes are spread out too.
-        load, sizes = lambda: graph, np.maximum(graph.degrees, 1).astype(float)
+        return lambda: graph, np.maximum(graph.degrees, 1).astype(float)
+    if weights is None:
+        return opened.load, np.ones(opened.names.size)
+    return opened.load, _given_sizes(weights, opened.names)
+
+
+def _given_sizes(weights: NodeValues, nodes: Names) -> np.ndarray:
+    if len(strangers := weights.strangers(nodes)):
+        raise InputError(
+            f"{weights.source} weighs {weights.describe(strangers[0])}, which is not in the graph; "
+            "remove it, or add it to the graph as an edge from itself to itself"
+        )
+    codes = weights.codes_of_all(nodes, "weight")
+    sizes = weights.numbers()[codes]
+    if not (valid := (sizes > 0) & (sizes < math.inf)).all():
+        node = int(valid.argmin())
+        raise InputError(
+            f"{weights.source} gives {nodes.at(node)!r} the weight "
+            f"{weights.texts.at(codes[node])!r}; write a positive, finite number, such as 1.5"
+        )
+    # Only proportions matter, and these would overflow in a sum.
+    return sizes / sizes.max() if sizes.max() > 1e100 else sizes
+
+
+def _id_order(names: Names) -> np.ndarray:
+    """The nodes by rising id."""
+    numbers = whole_numbers(names)
+    first = int(numbers.min() > 0)
+    if len(odd := np.flatnonzero((numbers < 0) | (numbers >= names.size + first))):
+        raise InputError(
+            f"parts without ids need the ids to be {first} to {names.size + first - 1}, but one "
+            f"is {names.at(odd[0])!r}; write rows of id and part, or renumber the nodes"
+        )
+    return np.argsort(numbers)
+
+
+def _pose(
+    opened: OpenGraph,
+    load: Callable[[], Graph],
+    sizes: np.ndarray,
+    shares: Sequence[float],
+    imbalance: float,
+) -> Problem:
     targets, limits = part_bounds(sizes, shares, imbalance)
     return Problem(
         sizes, targets, limits, load, opened.scratch, view=opened.view, users=opened.users
     )
 
 
-def _check_choices(method: str, preset: str, balance: str) -> None:
-    for name, value, choices in (
-        ("method", method, METHODS),
-        ("preset", preset, PRESETS),
-        ("balance", balance, ("nodes", "edges")),
-    ):
-        if value not in choices:
-            raise UsageError(f"there is no {name} {value!r}; choose from {', '.join(choices)}")
+def _check_choice(name: str, value: str, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise UsageError(f"there is no {name} {value!r}; choose from {', '.join(choices)}")
 
 
-def _check_numbers(k: int, seed: int, imbalance: float, targets: Sequence[float] | None) -> None:
-    if not isinstance(k, Integral) or k < 1:
-        raise UsageError(f"k is {k!r}; ask for a whole number of parts, from 1 up")
+def _check_one_pipe(*sources: Any) -> None:
+    if sum(isinstance(source, str) and source == "-" for source in sources) > 1:
+        raise UsageError("only one input can be standard input; give the others as files")
+
+
+def _check_numbers(seed: int, imbalance: float) -> None:
     if not isinstance(seed, Integral) or not 0 <= seed < 2**32:
         raise UsageError(f"the seed is {seed!r}; give a whole number from 0 to {2**32 - 1}")
     if not 0 <= imbalance < math.inf:
         raise UsageError(f"the imbalance is {imbalance!r}; give a share from 0 up, such as 0.03")
+
+
+def _check_shares(k: int, targets: Sequence[float] | None) -> None:
+    if not isinstance(k, Integral) or k < 1:
+        raise UsageError(f"k is {k!r}; ask for a whole number of parts, from 1 up")
     if targets is not None and (len(targets) != k or not all(0 < x < math.inf for x in targets)):
         raise UsageError(f"give {k} positive targets, one for each part")
