@@ -50,15 +50,16 @@ def _show_partitions(console: Console, store: Coterie) -> None:
     for partition, size in largest:
         likes = ", ".join(pick.title or pick.id for pick in store.favorites(partition, n=2))
         table.add_row(str(partition), str(size), Text(likes))
-    _heading(console, f"The {len(largest)} largest of {stats.partitions} partitions")
+    which = f"{len(largest)} largest of " if len(largest) < stats.partitions else ""
+    _heading(console, f"The {which}{stats.partitions} partitions")
     console.print(table)
 
 
 def _show_picks(console: Console, store: Coterie, user: str, remark: str = "") -> None:
     picks = store.recommend(user, n=_PICKS_SHOWN, explain=True)
-    table = _table(Column("Place", min_width=27), Column("Score", justify="right"), "Because of")
+    table = _table(Column("Place", min_width=27), "Because of")
     for pick in picks:
-        table.add_row(Text(pick.title or pick.id), f"{pick.score:.2f}", Text(_reasons(pick)))
+        table.add_row(Text(pick.title or pick.id), Text(_reasons(pick)))
     _heading(console, f"Picks for {user} (partition {picks.partition}){remark}")
     console.print(table)
 
