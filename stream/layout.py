@@ -237,7 +237,9 @@ class _Head:
         skipped = line.number + 1 if header else self._lines[titles].number
         if titles:
             title = self._lines[0].raw[:60].decode(errors="replace")
-            notes.append(f"{self._name}: took {titles} line(s) above the table as a title: {title!r}")
+            notes.append(
+                f"{self._name}: took {titles} line(s) above the table as a title: {title!r}"
+            )
         elif header and not _names_columns(line.cells):
             notes.append(f"{self._name}: took line {skipped} as a header: {line.cells[:8]}")
         dialect = _dialect(line.separator, self._kind, columns, line.raw if header else b"")

@@ -103,7 +103,9 @@ def _table_columns(first: Any, options: ReadOptions, name: str) -> Columns | Non
     if options.undecided:
         cells = _cells_of(first)
         # Text in third place is no edge's weight, so a misspelt word makes no friendship.
-        wordy = len(cells) > 2 and isinstance(cells[0], str) and not isinstance(cells[2], Real | dict)
+        wordy = (
+            len(cells) > 2 and isinstance(cells[0], str) and not isinstance(cells[2], Real | dict)
+        )
         if isinstance(first, Mapping) or wordy or any(map(is_event_word, cells[:1])):
             return None
     elif options.columns is None:

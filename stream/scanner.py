@@ -147,7 +147,12 @@ def _quoted_cell(
         elif byte == _QUOTE:
             after = end + 1 if separator == SPACE else _skip_blanks(text, end + 1, separator)
             closed = _ends_cell(_byte(text, after), separator)
-            return EMPTY if end == opening + 1 else mark, end, after if closed else _UNCLOSED, breaks
+            return (
+                EMPTY if end == opening + 1 else mark,
+                end,
+                after if closed else _UNCLOSED,
+                breaks,
+            )
         elif byte == _RETURN or (byte == _LINE_FEED and _byte(text, end - 1) != _RETURN):
             breaks += 1
         end += 1

@@ -86,7 +86,9 @@ class _Joiner:
         locate = partial(_locate, data, scan, self._lines)
         self._lines += scan.lines
         if scan.rows.problems.any():
-            self.misencoded += int((scan.rows.problems // MOST_FIELDS == NOT_UTF8 // MOST_FIELDS).sum())
+            self.misencoded += int(
+                (scan.rows.problems // MOST_FIELDS == NOT_UTF8 // MOST_FIELDS).sum()
+            )
         notes = [note for note in self._notes(scan) if note not in self._noted]
         self._noted.update(notes)
         return Piece(scan.rows, locate, notes, block.position, block.pause)
