@@ -126,6 +126,7 @@ def partition_graph(
         del start, weights  # their ids would take memory from the cut
         problem = _pose(opened, load, sizes, [1] * k if targets is None else targets, imbalance)
         problem.preset, problem.seed, problem.progress = preset, seed, progress
+        problem.names = opened.names
         parts = _solve(problem, method, earlier)
         measured = (
             score_parts(problem.graph, parts, problem.targets, opened.scale) if score else None

@@ -1,18 +1,22 @@
-"""The write path: each batch is applied, clustered and committed as one."""
+"""The write path: each batch is applied, clustered, added to the tree and committed as one."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from coterie.partition.engine import Engine
+from coterie.partition.tree_stored import follow_links
 from coterie.stream.apply import Changes, SortedBatch, apply_batch
 from coterie.stream.events import Batch, Rejected
 from coterie.stream.ids import Vocabulary
 from coterie.stream.rejects import RejectLog
 from coterie.stream.schema import ITEMS, USERS, WORDS
 from coterie.stream.store import Store
+from coterie.stream.threads import in_order
 from coterie.stream.writer import Writer
 
 MOST_LISTED = 20
+_THREADED_EVENTS = 1 << 14  # a smaller batch is done before a second thread would have started
 
 
 @dataclass
@@ -48,7 +52,9 @@ class Writing:
     def write(self, batch: SortedBatch) -> Changes:
         """Store a batch that was read with `vocabulary`. On return it is durable and visible."""
         changes = apply_batch(self.writer, batch)
-        self.engine.place(changes)
+        followers = [self.engine.place, partial(follow_links, self.writer)]
+        threads = 2 if len(batch.read.events.kinds) >= _THREADED_EVENTS else 1
+        list(in_order(lambda follow: follow(changes), followers, threads))
         # The log goes first: a crash then leaves a line listed twice, never a forgotten name.
         with self.writer.store.translate_errors():
             self.rejects.add(batch.read.rejected)

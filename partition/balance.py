@@ -36,15 +36,18 @@ def mend(problem: Problem, parts: np.ndarray) -> np.ndarray:
     def overloaded() -> bool:
         return bool((np.bincount(parts, problem.sizes, len(limits)) > limits).any())
 
+    def unused() -> bool:
+        return not np.bincount(parts, minlength=len(limits)).all()
+
     if overloaded():
         refine(problem.graph, parts, limits, Effort((), 0))
     if overloaded():
         parts = _pack(problem.sizes, limits)
         refine(problem.graph, parts, limits, Effort((0.25,), 4))
-    counts = np.bincount(parts, minlength=len(limits))
-    if not counts.all():
-        _fill_empty(problem.graph, parts, counts, limits)
-    if overloaded() or not counts.all():
+    if unused():
+        loosest_first = np.argsort(_own_ties(problem.graph, parts), kind="stable")
+        fill_empty(problem.sizes, loosest_first, limits, parts)
+    if overloaded() or unused():
         raise InputError(
             f"found no way to fit these node weights into {len(limits)} parts that are all in use; "
             "raise the imbalance, or lower k"
@@ -70,11 +73,11 @@ def _pack_in_order(
         heapq.heapreplace(rooms, (lack + sizes[node], rooms[0][1]))
 
 
-def _fill_empty(graph: Graph, parts: np.ndarray, counts: np.ndarray, limits: np.ndarray) -> None:
-    """Give each empty part the node that is least tied to its own, the smallest part first."""
-    empty = np.flatnonzero(counts == 0)
-    order = np.argsort(_own_ties(graph, parts), kind="stable")
-    _give_nodes(graph.sizes, order, empty[np.argsort(limits[empty])], limits, parts, counts)
+def fill_empty(sizes: np.ndarray, order: np.ndarray, limits: np.ndarray, parts: np.ndarray) -> None:
+    """Give each empty part, the smallest first, the first node in `order` that can be spared."""
+    counts = np.bincount(parts, minlength=len(limits))
+    if len(empty := np.flatnonzero(counts == 0)):
+        _give_nodes(sizes, order, empty[np.argsort(limits[empty])], limits, parts, counts)
 
 
 @kernel

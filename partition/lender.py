@@ -11,7 +11,7 @@ from coterie.partition.graph import Graph, packed_graph
 from coterie.stream.jit import kernel
 from coterie.stream.pages import Cursor, Rows, read_row, row_bound
 from coterie.stream.schema import RATINGS, TIES, link_weight
-from coterie.stream.writer import Writer
+from coterie.stream.view import View
 
 SLOTS = 2
 PEAK = "peak resident clusters"
@@ -20,9 +20,9 @@ PEAK = "peak resident clusters"
 class Resident:
     """A cluster or a halo in a slot. Each part of it is read when first used."""
 
-    def __init__(self, writer: Writer, members: np.ndarray) -> None:
+    def __init__(self, view: View, members: np.ndarray) -> None:
         self.members = members
-        self._ties, self._ratings = writer.table(TIES), writer.table(RATINGS)
+        self._ties, self._ratings = view.table(TIES), view.table(RATINGS)
 
     @cached_property
     def links(self) -> Graph:
@@ -39,10 +39,10 @@ class Resident:
 
 
 class Lender:
-    """Lends the slots, and keeps their high-water mark in the store."""
+    """Lends the slots, and keeps their high-water mark in the view, which a writer commits."""
 
-    def __init__(self, writer: Writer) -> None:
-        self._writer = writer
+    def __init__(self, view: View) -> None:
+        self._view = view
         self._lent = 0
         self._lock = threading.Lock()
 
@@ -52,9 +52,9 @@ class Lender:
         with self._lock:
             if self._lent == SLOTS:
                 raise RuntimeError(f"a third cluster was asked for while {SLOTS} are in memory")
-            resident = Resident(self._writer, members)
+            resident = Resident(self._view, members)
             self._lent += 1
-            self._writer.facts[PEAK] = max(self._writer.facts.get(PEAK, 0), self._lent)
+            self._view.facts[PEAK] = max(self._view.facts.get(PEAK, 0), self._lent)
         try:
             yield resident
         finally:

@@ -18,5 +18,10 @@ class Method(NamedTuple):
 
 METHODS = {
     "multilevel": Method("multilevel:multilevel"),
+    "cst": Method("tree_cut:cut_tree", needs_store=True),
+    "three-case": Method("three_case_cut:pack_clusters", needs_store=True),
+    "hash": Method("baselines:hash_ids"),
+    "ldg": Method("baselines:ldg"),
+    "fennel": Method("baselines:fennel"),
 }
 PRESETS = ("fast", "default", "strong")

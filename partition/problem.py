@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from coterie.partition.graph import Graph
+from coterie.stream.names import Names, pack_names
 from coterie.stream.progress import Progress, quietly
 from coterie.stream.scratch import Scratch
 from coterie.stream.view import View
@@ -27,6 +28,7 @@ class Problem:
     view: View | None = None
     users: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))
     progress: Progress = quietly
+    names: Names = field(default_factory=lambda: pack_names([]))  # each node's id
 
     @cached_property
     def graph(self) -> Graph:

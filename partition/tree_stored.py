@@ -1,0 +1,100 @@
+"""The spanning tree as a store keeps it: a forest, and a backlog of changes not yet absorbed.
+
+Absorbing takes time for every user, so small writes only add to the backlog until it is a fixed
+share of the users. A reader absorbs the backlog into its own copy, and so always sees exact values.
+"""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from coterie.partition.tree import Forest, absorb
+from coterie.stream.apply import Changes
+from coterie.stream.column import ColumnSpec
+from coterie.stream.fold import LinkChanges
+from coterie.stream.pages import Rows
+from coterie.stream.schema import TIES, USERS, link_weights
+from coterie.stream.view import View
+from coterie.stream.writer import Writer
+
+LEAST_BACKLOG = 1 << 14  # so that a small store's writer need not compile the tree's kernels
+_USERS_PER_WAITING_LINK = 4
+_REBUILD_SHARE = 0.25  # of the links and users: the removals that pay for a pass over both
+
+_FOREST = _PARENT, _LEADER, _CROSSING = (
+    ColumnSpec("tree parent", np.int32, -1),
+    ColumnSpec("tree leader", np.int32, -1),
+    ColumnSpec("tree crossing", np.float64),
+)
+_BACKLOG = ColumnSpec("tree backlog", np.float64)  # threes: two users, and the change in weight
+_WAITING, _REMOVED = "links waiting for the tree", "links removed from the tree"
+
+
+def read_forest(view: View) -> Forest:
+    """A copy of the forest that is up to date with the view's commit."""
+    forest = Forest(*(view.array(spec, USERS).copy() for spec in _FOREST))
+    if view.facts.get(_WAITING):
+        absorb(forest, lambda: [_backlog(view)])
+    return forest
+
+
+def _backlog(view: View) -> LinkChanges:
+    rows = view.column(_BACKLOG).array[: 3 * view.facts.get(_WAITING, 0)].reshape(-1, 3)
+    first, second = rows[:, 0].astype(np.int32), rows[:, 1].astype(np.int32)
+    return LinkChanges(first, second, np.zeros(len(rows)), rows[:, 2].copy())
+
+
+def follow_links(writer: Writer, changes: Changes) -> None:
+    """Stage what a batch does to the tree. It shares nothing that it writes with the engine."""
+    if not changes.links:
+        return
+    users, waiting = writer.count(USERS), writer.facts.get(_WAITING, 0)
+    for links in changes.links:
+        writer.add_fact(_REMOVED, int(np.count_nonzero((links.old > 0) & (links.new == 0))))
+        waiting += int(np.count_nonzero(links.old != links.new))
+    if writer.facts[_REMOVED] > max(
+        LEAST_BACKLOG, _REBUILD_SHARE * (writer.facts["links"] + users)
+    ):
+        _rebuild(writer)
+    elif waiting > max(LEAST_BACKLOG, users // _USERS_PER_WAITING_LINK):
+        _absorb(writer, lambda: [_backlog(writer), *changes.links])
+    else:
+        for links in changes.links:
+            _postpone(writer, links)
+
+
+def _postpone(writer: Writer, links: LinkChanges) -> None:
+    changed = np.flatnonzero(links.old != links.new)
+    first, second, old, new = (array[changed] for array in links)
+    values = np.column_stack([first, second, new - old]).ravel()
+    start, backlog = 3 * writer.facts.get(_WAITING, 0), writer.column(_BACKLOG)
+    backlog.grow(start + len(values))
+    backlog.set(np.arange(start, start + len(values)), values)
+    writer.add_fact(_WAITING, len(changed))
+
+
+def _absorb(writer: Writer, links: Callable[[], Iterable[LinkChanges]]) -> None:
+    """Absorb changes that cover the backlog, and empty it."""
+    forest = Forest(*(writer.array(spec, USERS) for spec in _FOREST))
+    parent, leader = forest.parent.copy(), forest.leader.copy()
+    absorb(forest, links)
+    # The shape soon changes little, while most weights change every time.
+    writer.column(_PARENT).touch(np.flatnonzero(forest.parent != parent))
+    writer.column(_LEADER).touch(np.flatnonzero(forest.leader != leader))
+    writer.column(_CROSSING).touch(np.arange(len(parent), dtype=np.int32))
+    writer.facts[_WAITING] = 0
+
+
+def _rebuild(writer: Writer) -> None:
+    """Start again from the stored links, which drops the tree edges of those that have gone."""
+    for spec in _FOREST:
+        writer.array(spec, USERS)
+        writer.column(spec).set(np.arange(writer.count(USERS), dtype=np.int32), spec.default)
+    _absorb(writer, lambda: writer.table(TIES).map(_as_new_links))
+    writer.facts[_REMOVED] = 0
+
+
+def _as_new_links(ties: Rows) -> LinkChanges:
+    owners = ties.owners()
+    weights = link_weights(ties.values) * (owners < ties.columns)  # each is stored from both ends
+    return LinkChanges(owners, ties.columns, np.zeros(len(owners)), weights)
