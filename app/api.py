@@ -6,6 +6,7 @@ import threading
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import IO, TYPE_CHECKING, Any, Self
 
 from coterie.partition.lender import PEAK
@@ -14,7 +15,7 @@ from coterie.recommend import queries
 from coterie.recommend.answers import Ranking
 from coterie.recommend.desk import Desk
 from coterie.recommend.ranking import Query
-from coterie.stream.errors import InputError, StoreError
+from coterie.stream.errors import InputError, StoreError, UsageError
 from coterie.stream.names import pack_names
 from coterie.stream.progress import Progress, quietly
 from coterie.stream.schema import ITEMS, USERS
@@ -142,12 +143,17 @@ class Coterie:
         if rejected:
             raise InputError(f"cannot add {event!r}: {rejected[0].reason}")
 
-    def refresh(self, *, progress: Progress = quietly) -> int:
-        """Float edges in the partitions that have changed. Returns how many there were."""
+    def refresh(self, partitions: int | None = None, *, progress: Progress = quietly) -> int:
+        """Refine the partitions, and refit those that have changed. Returns how many those were.
+
+        With `partitions`, regroup into that many and set the size cap to suit, which then lasts.
+        """
         from coterie.refresh import refresh
 
+        if partitions is not None and not (isinstance(partitions, Integral) and partitions > 0):
+            raise UsageError(f"partitions is {partitions!r}; give a whole number from 1 up")
         with self._writing() as writing:
-            return refresh(writing.engine, progress)
+            return refresh(writing.engine, partitions, progress)
 
     def recommend(
         self, user: Id, n: int = 10, *, model: str | None = None, explain: bool = False

@@ -72,10 +72,18 @@ def _tell_report(name: str, report: "IngestReport") -> None:
         tell(f"warning: {name} holds no events")
 
 
-def refresh(store: StorePath) -> None:
-    """Bring the partitions that have changed up to date."""
+def refresh(
+    store: StorePath,
+    partitions: Annotated[
+        int | None,
+        typer.Option(
+            min=1, metavar="K", help="Regroup into K partitions, and set the cap to suit."
+        ),
+    ] = None,
+) -> None:
+    """Refine the partitions, and refit those that have changed."""
     with coterie.Coterie.open(store, create=False) as town, showing_progress() as progress:
-        count = town.refresh(progress=progress)
+        count = town.refresh(partitions, progress=progress)
     tell(f"{count:,} partitions refreshed")
 
 

@@ -81,7 +81,7 @@ def open_graph(source: Any, opening: Opening) -> Iterator[OpenGraph]:
     if not opening.in_store:
         batches = _sort_plain_edges(batches, sorter, vocabulary)
     if (first := next(batches, None)) is None and not opening.in_store:
-        names, scale = vocabulary.users.names.since(0), weight_scale(sorter.heaviest)
+        names, scale = vocabulary.users.names.since(0), weight_scale(sorter.heaviest())
         del vocabulary
         yield OpenGraph(names, lambda: sorter.graph(names.size, scale), scale, scratch)
         return

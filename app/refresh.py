@@ -8,6 +8,7 @@ from coterie.partition.engine import Engine
 from coterie.partition.floating import FLOATED, float_edges
 from coterie.partition.lender import SLOTS
 from coterie.partition.membership import STALE
+from coterie.partition.regroup import regroup
 from coterie.partition.weight import tolerance_of
 from coterie.stream.pages import Rows, join_rows
 from coterie.stream.progress import Progress
@@ -17,11 +18,13 @@ from coterie.stream.threads import in_order
 _USERS_PER_COMMIT = 1 << 14
 
 
-def refresh(engine: Engine, progress: Progress) -> int:
+def refresh(engine: Engine, partitions: int | None, progress: Progress) -> int:
     """Returns the number of clusters that were stale."""
     writer = engine.writer
     for spec in (TIES, RATINGS, RATERS):
         writer.compact(spec)
+    regroup(engine, partitions, progress)
+    writer.commit()
     tolerance = tolerance_of(writer.rating_scale)
 
     def fit(members: np.ndarray) -> Rows:

@@ -1,5 +1,7 @@
 """The clustering engine: it keeps every user of a store in a cluster within the size cap."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from coterie.partition.bisection import grow_side, improve_sides
@@ -22,6 +24,7 @@ from coterie.stream.schema import USERS
 from coterie.stream.threads import in_order
 from coterie.stream.writer import Writer
 
+EDITS = "edits"  # a count of the users added and the records changed, which only rises
 _SPLIT_SHARE = 0.6  # the most of a split cluster that either side takes
 
 
@@ -44,12 +47,25 @@ class Engine:
             place_links(self._clusters, links, cap, float(writer.settings.merge_ratio))
         self._grow(writer.count(USERS) - known)
         pool_unplaced(self._clusters, known, cap)
+        edits = writer.count(USERS) - known + sum(map(len, changes.edited_users))
+        writer.add_fact(EDITS, edits + len(changes.forgotten))
         for users in changes.edited_users:
             self._mark_stale(users)
             if changes.links:
                 writer.column(DEGREE).touch(users)
         if len(changes.forgotten):
             self._forget(changes.forgotten)
+        self.split_oversized()
+
+    def settle(self, users: np.ndarray, labels: np.ndarray, cap: int) -> None:
+        """Put all live users in new clusters, chosen from their whole neighbourhoods."""
+        writer = self.writer
+        writer.configure(replace(writer.settings, max_cluster_size=cap))
+        self._clusters.moved[users] = self._clusters.label[users] != labels
+        self._clusters.label[users] = labels
+        writer.column(SETTLED).set(users[~self._clusters.settled[users]], True)
+        self._counters[POOL] = -1
+        self._recount()
         self.split_oversized()
 
     def members(self, clusters: np.ndarray) -> list[np.ndarray]:

@@ -38,7 +38,7 @@ class EdgeSorter:
         # Blocks are always this long, so the graph never depends on how the edges were batched.
         self._ends, self._weights, self._count = np.empty(_BLOCK, np.int64), np.empty(_BLOCK), 0
         self._loads = np.zeros(0, np.int64)
-        self.heaviest = 0.0
+        self._heaviest = 0.0
 
     def add(self, first: np.ndarray, second: np.ndarray, weights: np.ndarray) -> None:
         done = 0
@@ -48,6 +48,10 @@ class EdgeSorter:
             done += used
             if self._count == _BLOCK:
                 self._seal()
+
+    def heaviest(self) -> float:
+        self._seal()
+        return self._heaviest
 
     def edges(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """The edges so far, in an order that keeps each one's repeats as they came."""
@@ -92,8 +96,8 @@ class EdgeSorter:
             first, last = (min(x >> _FINE_BITS, len(self._loads)) for x in (low, high))
             # Below a bin of the histogram, its entries are taken to be spread evenly.
             entries = totals[last] - totals[first]
-            if high - low < 1 << _FINE_BITS and low < count:
-                entries = self._loads[low >> _FINE_BITS] * (high - low) >> _FINE_BITS
+            if high - low < 1 << _FINE_BITS:
+                entries = self._loads[first : first + 1].sum() * (high - low) >> _FINE_BITS
             if entries > 4 * SLICE_ENTRIES and high - low > 1:
                 pending += [((low + high) // 2, high), (low, (low + high) // 2)]
             elif low < count:
@@ -104,7 +108,7 @@ class EdgeSorter:
         if self._count:
             ends, weights = self._ends[: self._count], self._weights[: self._count]
             lightest, heaviest = weights.min(), weights.max()
-            self.heaviest = max(self.heaviest, float(heaviest))
+            self._heaviest = max(self._heaviest, float(heaviest))
             block, loads = _tile(ends, weights[:0] if lightest == heaviest == 1 else weights)
             self._loads = np.pad(self._loads, (0, max(len(loads) - len(self._loads), 0)))
             self._loads[: len(loads)] += loads

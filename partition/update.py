@@ -5,11 +5,13 @@ import numpy as np
 from coterie.partition.cycle import Cycle, Plan
 from coterie.partition.graph import Graph, entry_count, total_weight
 from coterie.partition.problem import Problem
-from coterie.partition.refinement import Anchors, Effort
+from coterie.partition.refinement import Anchors, Effort, refine
 from coterie.partition.tally import Tallies, Tally, add_edges
 from coterie.stream.jit import hot
 
-_PULL = 0.5  # of an average edge: what moving an old node must gain
+# What moving an old node must gain: a share of the cut per node, so that moving a twentieth of the
+# nodes must save 2% of the cut, and at least a share of an average edge.
+_PULL_OF_CUT, _PULL_OF_EDGE = 0.4, 0.25
 _PLAN = Plan(Effort((0.5, 0.0), 6))
 
 
@@ -18,7 +20,9 @@ def update_parts(problem: Problem, earlier: np.ndarray) -> np.ndarray:
     graph, limits = problem.graph, problem.limits
     homes = np.where(earlier < len(limits), earlier, -1).astype(np.int32)
     parts = place_newcomers(graph, homes, limits)
-    pull = _PULL * (total_weight(graph) or 1.0) / max(entry_count(graph), 1)
+    cut = refine(graph, parts.copy(), limits + np.inf, Effort((), 0)).cost
+    edge = (total_weight(graph) or 1.0) / max(entry_count(graph), 1)
+    pull = max(_PULL_OF_CUT * cut / len(parts), _PULL_OF_EDGE * edge)
     anchors = Anchors(homes, np.where(homes >= 0, pull, 0).astype(np.float32))
     groups = (2 * parts + (homes < 0)).astype(np.int32)
     return Cycle(_PLAN, limits, problem.scratch, problem.seed).run(graph, parts, groups, anchors)[1]

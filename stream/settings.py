@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from coterie.stream.errors import UsageError
 
-MOST_CLUSTER_SIZE = 1 << 20
+MOST_CLUSTER_SIZE = 1 << 16
 
 
 @dataclass(frozen=True)
