@@ -10,10 +10,16 @@ from coterie.stream.view import View
 
 
 class Desk:
-    """Cursors and scratch arrays, kept between queries. Kernels leave the scratch all zero."""
+    """Cursors and scratch arrays, kept between queries. Kernels leave the scratch all zero.
+
+    While a scorer runs, `banned` flags the items that the query cannot give to anyone, and `wanted`
+    is how many picks it needs for each user. A scorer that prunes its candidates must heed both.
+    """
 
     def __init__(self, view: View) -> None:
         self.view = view
+        self.banned: np.ndarray = np.empty(0, np.bool_)
+        self.wanted = 0
         self._cursors: dict[str, tuple[Table, Cursor]] = {}
         self._sums = Column(ColumnSpec("sums", np.float32))
         self._marks = Column(ColumnSpec("marks", np.bool_))

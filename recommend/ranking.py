@@ -55,8 +55,9 @@ def rank(
     Also returns whom each scorer heard, for the users who still needed it.
     """
     view = desk.view
-    banned = view.array(HIDDEN, ITEMS)
-    shape = len(users), min(query.n, len(banned))
+    banned = desk.banned = view.array(HIDDEN, ITEMS)
+    desk.wanted = min(query.n, len(banned))
+    shape = len(users), desk.wanted
     picks = Picks(
         np.zeros(len(users), np.int64),
         np.empty(shape, np.int32),
