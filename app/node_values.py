@@ -56,16 +56,19 @@ class NodeValues:
         codes = self.codes_of(nodes)
         if len(missing := np.flatnonzero(codes < 0)):
             others = f" or {len(missing) - 1:,} more" if len(missing) > 1 else ""
+            strangers = self.strangers(nodes)
+            hint = f", though it does for {self.describe(strangers[0])}" if len(strangers) else ""
             raise InputError(
-                f"{self.source} gives no {noun} for the node {nodes.at(missing[0])!r}{others}; "
-                "every node of the graph needs one"
+                f"{self.source} gives no {noun} for the node {nodes.at(missing[0])!r}{others}"
+                f"{hint}; every node needs one, under its id as the graph spells it"
             )
         return codes
 
     def strangers(self, nodes: Names) -> np.ndarray:
         """The rows that belong to no node."""
         if self.ids is None:
-            return np.setdiff1d(np.arange(len(self.codes)), self._rows_by_position(nodes))
+            rows = np.arange(len(self.codes))
+            return rows[~np.isin(rows, self._rows_by_position(nodes))]
         known = np.zeros(len(self.ids) + 1, np.bool_)
         known[self.ids.find_all(nodes)] = True
         return np.flatnonzero(~known[self.owners])
@@ -142,8 +145,11 @@ def _read_file(path: str, encoding: str | None) -> NodeValues:
     source, options = _own_rows_as_events(path) or (path, _PairOptions("item", None, encoding))
     for batch in read_batches(source, vocabulary, options):
         if batch.rejected:
-            line = batch.rejected[0].line
-            raise InputError(f"{name}, line {line}: cannot read an id and a value from it")
+            bad = batch.rejected[0]
+            raise InputError(
+                f"{name}, line {bad.line}: cannot read {bad.text[:60]!r}; "
+                "give an id and a value, with no control characters"
+            )
         for note in batch.notes:
             _log.info(note.partition("; --columns")[0])  # that option is about the graph
         pairs.append((batch.events.first, batch.events.second))
@@ -152,7 +158,12 @@ def _read_file(path: str, encoding: str | None) -> NodeValues:
     owners, codes = map(np.concatenate, zip(*pairs, strict=True))
     if codes.max() < 0:
         return NodeValues(name, vocabulary.items.names, owners)
-    return NodeValues(name, vocabulary.words.names, codes, vocabulary.items, owners)
+    texts = vocabulary.words.names
+    # Above ids that are text, the reader sees a header only in names that it knows.
+    header = int(
+        codes[0] == 0 and 0 not in codes[1:] and bool(_VALUE_HEADER.fullmatch(texts.at(0)))
+    )
+    return NodeValues(name, texts, codes[header:], vocabulary.items, owners[header:])
 
 
 def _own_rows_as_events(path: str) -> tuple[io.BytesIO, ReadOptions] | None:

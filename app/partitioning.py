@@ -182,6 +182,9 @@ def number_parts(labels: NodeValues, nodes: Names, k: int | None) -> tuple[np.nd
     if count := len(labels.strangers(nodes)):
         _log.info(f"{labels.source}: ignored {count:,} row(s) for nodes that are not in the graph")
     numbers = whole_numbers(labels.texts)[codes]
+    if numbers.min() < 0 <= numbers.max():
+        odd = labels.texts.at(codes[numbers.argmin()])
+        _log.info(f"{labels.source}: among the numbers, took the label {odd!r} for a part too")
     if k is not None and 0 <= numbers.min() <= numbers.max() < k:
         return numbers.astype(np.int32), k
     used, parts = np.unique(numbers if numbers.min() >= 0 else codes, return_inverse=True)

@@ -34,6 +34,13 @@ def test_any_labels_and_layout_score_alike(file, text):
     assert (score.k, score.cut_edges, score.balance) == (2, 1, 1)
 
 
+def test_weights_may_have_a_header_above_ids_that_are_text(file):
+    weights = file("name;size\nann;1,5\nbob;0.50000000000000000000\n")
+    assert (
+        score_partition([("ann", "bob")], {"ann": 0, "bob": 1}, node_weights=weights).balance == 1.5
+    )
+
+
 def test_objects_score_alike():
     result = partition_graph(PATH, 2)
     for parts in (result, {"1": 0, 2: 0, 3: 1, 4: 1}, result.in_id_order()):
