@@ -4,12 +4,17 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from coterie.console import run_command_line, tell, write_blocks, write_json, write_table
-from coterie.stream.errors import CoterieError, UsageError
+from coterie.console import run_command_line, tell, write_json, write_table
+from coterie.files import STANDARD_OUTPUT, check_writable, write_whole
+from coterie.options import AsJson, split_numbers
+from coterie.stream.errors import InputError, UsageError
+
+if TYPE_CHECKING:
+    from coterie.stream.generate import Communities
 
 app = typer.Typer(
     help="Measure Coterie beside its peers, and generate inputs.",
@@ -23,6 +28,7 @@ Output = Annotated[
     Path | None, typer.Option("--output", "-o", help="Write here instead of to standard output.")
 ]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same bytes.")]
+Report = Annotated[Path | None, typer.Option(help="Also write an HTML report here.")]
 
 
 class SizeName(StrEnum):
@@ -37,15 +43,14 @@ def speed(
         str, typer.Option(metavar="PATTERN", help="Words to match, such as 'ingest command'.")
     ] = "",
     as_json: Annotated[bool, typer.Option("--json", help="Print the rows as JSON.")] = False,
-    report: Annotated[Path | None, typer.Option(help="Also write an HTML report here.")] = None,
+    report: Report = None,
 ) -> None:
     """Time each feature beside a baseline. A ratio under 1 means that Coterie is faster."""
     from coterie.bench.speed import run_cases, select_cases, speed_report, speed_table
     from coterie.bench.workload import SIZES
 
     cases = select_cases(only)
-    if report and not report.parent.is_dir():
-        raise UsageError(f"there is no folder {report.parent} for the report; create it first")
+    _check_report(report)
     rows = list(run_cases(cases, SIZES[size], tell))
     if as_json:
         write_json([asdict(row) for row in rows])
@@ -54,6 +59,56 @@ def speed(
         write_table(table.headers, table.rows)
     if report:
         _write([speed_report(rows).encode()], report)
+
+
+@app.command()
+def partition(
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[GRAPH]...", help="With none, a small graph is generated."),
+    ] = None,
+    sizes: Annotated[
+        list[str] | None,
+        typer.Option("--generate", metavar="NODES,EDGES", help="Add a generated graph."),
+    ] = None,
+    methods: Annotated[
+        str,
+        typer.Option(
+            help="As in multilevel:fast,cst,gpmetis,kahip:eco. By default, all installed."
+        ),
+    ] = "",
+    part_counts: Annotated[str, typer.Option("-k", help="Numbers of parts.")] = "8,32",
+    seeds: Annotated[str, typer.Option(help="As in 0,1,2.")] = "0",
+    orders: Annotated[str, typer.Option(help="Of edges: given, shuffled or sorted.")] = "given",
+    imbalance: Annotated[float, typer.Option(min=0, help="Allowed to every method.")] = 0.03,
+    as_json: AsJson = False,
+    report: Report = None,
+) -> None:
+    """Compare partitioners on cut, balance, communication volume, time and memory."""
+    from coterie.bench.partition_report import partition_report, runs_table, summary_table
+    from coterie.bench.partition_runs import Plan, run_plan, summarize
+    from coterie.bench.partitioners import choose_contenders
+
+    plan = Plan(
+        choose_contenders(methods),
+        split_numbers(part_counts, int, "-k"),
+        split_numbers(seeds, int, "--seeds"),
+        orders.split(","),
+        imbalance,
+    )
+    _check_report(report)
+    runs = list(run_plan(plan, _graphs(files or [], sizes or []), tell))
+    if as_json:
+        rows, means = list(map(asdict, runs)), list(map(asdict, summarize(runs)))
+        write_json({"reference": plan.reference, "runs": rows, "summary": means})
+    else:
+        for table in (runs_table(runs), summary_table(runs, plan.reference)):
+            tell(table.title)
+            write_table(table.headers, table.rows)
+    if report:
+        _write([partition_report(runs, plan).encode()], report)
+    if all(run.error for run in runs):
+        raise typer.Exit(1)
 
 
 @generate.command()
@@ -100,11 +155,25 @@ def main() -> None:
 
 
 def _write(blocks: Iterable[bytes], path: Path | None) -> None:
-    if path is None or path == Path("-"):
-        write_blocks(blocks)
-        return
-    try:
-        with path.open("wb") as file:
-            file.writelines(blocks)
-    except OSError as error:
-        raise CoterieError(f"cannot write {path}: {error.strerror}") from error
+    write_whole({path or STANDARD_OUTPUT: blocks})
+
+
+def _check_report(report: Path | None) -> None:
+    if report and not report.parent.is_dir():
+        raise UsageError(f"there is no folder {report.parent} for the report; create it first")
+    check_writable(report or STANDARD_OUTPUT)
+
+
+def _graphs(files: list[Path], sizes: list[str]) -> "list[Path | Communities]":
+    from coterie.stream.generate import Communities
+
+    for file in files:
+        if not file.is_file() and not file.is_dir():
+            raise InputError(f"there is no file {file}; a graph is read many times, so not a pipe")
+    graphs: list[Path | Communities] = list(files)
+    for size in sizes:
+        numbers = split_numbers(size, int, "--generate")
+        if len(numbers) != 2:
+            raise UsageError(f"cannot read --generate {size!r}; write it like 50000,700000")
+        graphs.append(Communities(numbers[0], numbers[1]))
+    return graphs or [Communities(10_000, 100_000)]

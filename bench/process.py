@@ -37,8 +37,13 @@ def coterie_command(*arguments: str | Path) -> Command:
     return [sys.executable, "-P", "-m", "coterie", *arguments]
 
 
-def run_process(command: Command, piped: Path | None = None, output: Path | None = None) -> Cost:
-    """Run a command, with the file `piped` fed through a pipe and its results kept in `output`.
+def run_process(
+    command: Command,
+    piped: Path | None = None,
+    output: Path | None = None,
+    messages: Path | None = None,
+) -> Cost:
+    """Run a command, with the file `piped` fed through a pipe, and keep what it prints if asked.
 
     Memory is summed over the process and its descendants. It is sampled, so a peak that lasts
     under 10 ms can be missed, and it needs the /proc of Linux.
@@ -46,12 +51,12 @@ def run_process(command: Command, piped: Path | None = None, output: Path | None
     with (
         open(piped or os.devnull, "rb") as source,
         open(output or os.devnull, "wb") as results,
-        tempfile.TemporaryFile() as messages,
+        open(messages, "w+b") if messages else tempfile.TemporaryFile() as errors,
     ):
-        status, cost = _measure(command, source, results, messages)
+        status, cost = _measure(command, source, results, errors)
         if status:
-            messages.seek(0)
-            cause = messages.read().decode(errors="replace").strip().rpartition("\n")[2]
+            errors.seek(0)
+            cause = errors.read().decode(errors="replace").strip().rpartition("\n")[2]
             raise ProcessError(f"{shlex.join(map(str, command))} ended with {status}: {cause}")
     return cost
 

@@ -1,17 +1,14 @@
 """The table of speed cases, and running them. A new feature adds a function and a line here."""
 
-import os
-import platform
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from coterie.bench import speed_recommend, speed_startup, speed_store
-from coterie.bench.report import Bars, Table, render_report
+from coterie.bench import speed_partition, speed_recommend, speed_startup, speed_store
+from coterie.bench.report import Bars, Table, describe_machine, render_report
 from coterie.bench.workload import Comparison, Size, Workload
 from coterie.stream.errors import UsageError
-from coterie.stream.threads import thread_count
 
 PYTHON, COMMAND_LINE = "Python", "command line"
 
@@ -32,6 +29,10 @@ CASES: Cases = {
     ("recommend one", PYTHON): speed_recommend.one_user_python,
     ("recommend all", COMMAND_LINE): speed_recommend.all_users_command,
     ("recommend all", PYTHON): speed_recommend.all_users_python,
+    ("partition", COMMAND_LINE): speed_partition.partition_command,
+    ("partition", PYTHON): speed_partition.partition_python,
+    ("score", COMMAND_LINE): speed_partition.score_command,
+    ("score", PYTHON): speed_partition.score_python,
     ("start-up", COMMAND_LINE): speed_startup.start_up,
 }
 
@@ -99,9 +100,8 @@ def speed_table(rows: Sequence[Row]) -> Table:
 
 def speed_report(rows: Sequence[Row]) -> str:
     introduction = (
-        f"{platform.system()} on {platform.machine()} with {os.cpu_count()} cores, "
-        f"Python {platform.python_version()}, {thread_count()} threads. A long job shows its best "
-        "run and a short call its median. RssAnon is the peak of memory other than mapped files."
+        f"{describe_machine()} A long job shows its best run and a short call its median. "
+        "RssAnon is the peak of memory other than mapped files."
     )
     ratios = {f"{row.feature} ({row.interface})": row.ratio for row in rows}
     plot = Bars("Our time over the baseline's: lower is better", ratios, reference=1)

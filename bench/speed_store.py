@@ -20,7 +20,7 @@ def ingest_command(workload: Workload) -> Comparison:
         command = coterie_command("ingest", workload.new_path(), "-", "--no-refresh")
         return run_process(command, piped=workload.graph_file)
 
-    return _beside_loadtxt(workload, workload.best(attempt))
+    return beside_loadtxt(workload, workload.best(attempt))
 
 
 def ingest_python(workload: Workload) -> Comparison:
@@ -30,7 +30,7 @@ def ingest_python(workload: Workload) -> Comparison:
         with Coterie.open(workload.new_path()) as store:
             store.ingest(edges, refresh=False)
 
-    return _beside_loadtxt(workload, workload.time_call(ingest))
+    return beside_loadtxt(workload, workload.time_call(ingest))
 
 
 def export_command(workload: Workload) -> Comparison:
@@ -91,7 +91,7 @@ def _friends_database(workload: Workload) -> sqlite3.Connection:
     return database
 
 
-def _beside_loadtxt(workload: Workload, ours: Cost) -> Comparison:
+def beside_loadtxt(workload: Workload, ours: Cost) -> Comparison:
     theirs = workload.time_call(lambda: np.loadtxt(workload.graph_file, np.int64))
     return Comparison(workload.graph_label, ours, "numpy.loadtxt parsing the file", theirs)
 
