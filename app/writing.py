@@ -1,7 +1,6 @@
 """The write path: each batch is applied, clustered, added to the tree and committed as one."""
 
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 
 from coterie.partition.engine import Engine
@@ -12,11 +11,9 @@ from coterie.stream.ids import Vocabulary
 from coterie.stream.rejects import RejectLog
 from coterie.stream.schema import ITEMS, USERS, WORDS
 from coterie.stream.store import Store
-from coterie.stream.threads import in_order
 from coterie.stream.writer import Writer
 
 MOST_LISTED = 20
-_THREADED_EVENTS = 1 << 14  # a smaller batch is done before a second thread would have started
 
 
 @dataclass
@@ -52,9 +49,9 @@ class Writing:
     def write(self, batch: SortedBatch) -> Changes:
         """Store a batch that was read with `vocabulary`. On return it is durable and visible."""
         changes = apply_batch(self.writer, batch)
-        followers = [self.engine.place, partial(follow_links, self.writer)]
-        threads = 2 if len(batch.read.events.kinds) >= _THREADED_EVENTS else 1
-        list(in_order(lambda follow: follow(changes), followers, threads))
+        # One after the other: side by side, their scratch arrays would add up to a new peak.
+        self.engine.place(changes)
+        follow_links(self.writer, changes)
         # The log goes first: a crash then leaves a line listed twice, never a forgotten name.
         with self.writer.store.translate_errors():
             self.rejects.add(batch.read.rejected)

@@ -40,10 +40,14 @@ class _Minima(NamedTuple):
     levels: np.ndarray  # for a number of blocks, the highest level that does not span more
 
 
-def absorb(forest: Forest, links: Callable[[], Iterable[LinkChanges]]) -> None:
-    """Apply changes, which are read twice. The time is linear in their number plus the users'."""
+def absorb(forest: Forest, links: Callable[[], Iterable[LinkChanges]]) -> np.ndarray:
+    """Apply changes, which are read twice. Returns the users whose parent or tree size changed.
+
+    Other users' leaders may get shorter too, but the old ones still lead to the root.
+    """
+    reshaped = np.zeros(len(forest.parent), np.bool_)
     for group in links():
-        _graft(forest, group)
+        _graft(forest, group, reshaped)
     order = preorder(forest.parent)
     minima, gains = _find_minima(order.above), np.zeros(len(forest.parent))
     for group in links():
@@ -51,6 +55,7 @@ def absorb(forest: Forest, links: Callable[[], Iterable[LinkChanges]]) -> None:
     del minima
     sum_subtrees(order.above, gains)
     forest.crossing[:] += gains[order.place]
+    return np.flatnonzero(reshaped)
 
 
 @inline
@@ -64,7 +69,7 @@ def _root(leader: np.ndarray, user: int) -> int:
 
 
 @hot
-def _graft(forest: Forest, links: LinkChanges) -> None:
+def _graft(forest: Forest, links: LinkChanges, reshaped: np.ndarray) -> None:
     """Hang the smaller of each link's two trees, by its end of the link, under the other end.
 
     That covers all three cases, since a user who is not in the forest is a tree of one.
@@ -83,14 +88,16 @@ def _graft(forest: Forest, links: LinkChanges) -> None:
                 upper, lower, root, lower_root = lower, upper, lower_root, root
             leader[root] += leader[lower_root]
             leader[lower_root] = root
-            _hang(forest, lower, upper)
+            reshaped[root] = True
+            _hang(forest, lower, upper, reshaped)
 
 
 @inline
-def _hang(forest: Forest, user: int, parent: int) -> None:
+def _hang(forest: Forest, user: int, parent: int, reshaped: np.ndarray) -> None:
     """Turn round the path from a user to its root. Each edge on it keeps its crossing weight."""
     crossing = 0.0
     while user >= 0:
+        reshaped[user] = True
         forest.crossing[user], crossing = crossing, forest.crossing[user]
         forest.parent[user], parent, user = parent, user, forest.parent[user]
 

@@ -45,7 +45,7 @@ def _backlog(view: View) -> LinkChanges:
 
 
 def follow_links(writer: Writer, changes: Changes) -> None:
-    """Stage what a batch does to the tree. It shares nothing that it writes with the engine."""
+    """Stage what a batch does to the tree."""
     if not changes.links:
         return
     users, waiting = writer.count(USERS), writer.facts.get(_WAITING, 0)
@@ -76,12 +76,11 @@ def _postpone(writer: Writer, links: LinkChanges) -> None:
 def _absorb(writer: Writer, links: Callable[[], Iterable[LinkChanges]]) -> None:
     """Absorb changes that cover the backlog, and empty it."""
     forest = Forest(*(writer.array(spec, USERS) for spec in _FOREST))
-    parent, leader = forest.parent.copy(), forest.leader.copy()
-    absorb(forest, links)
+    reshaped = absorb(forest, links)
     # The shape soon changes little, while most weights change every time.
-    writer.column(_PARENT).touch(np.flatnonzero(forest.parent != parent))
-    writer.column(_LEADER).touch(np.flatnonzero(forest.leader != leader))
-    writer.column(_CROSSING).touch(np.arange(len(parent), dtype=np.int32))
+    writer.column(_PARENT).touch(reshaped)
+    writer.column(_LEADER).touch(reshaped)
+    writer.column(_CROSSING).touch(np.arange(writer.count(USERS), dtype=np.int32))
     writer.facts[_WAITING] = 0
 
 
