@@ -77,7 +77,7 @@ def _stream(graph: Graph, parts: _Parts, tally: Tally, penalty: float, labels: n
         count = add_edges(graph, node, labels, tally, 0)
         best_score = _score(parts, best, tally.sums[best], size * penalty)
         for at in range(count):
-            part = np.int64(tally.seen[at])
+            part = tally.seen[at]
             if part < len(parts.limits) and parts.loads[part] + size <= parts.limits[part]:
                 score = _score(parts, part, tally.sums[part], size * penalty)
                 if score > best_score:

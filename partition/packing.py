@@ -56,7 +56,7 @@ def first_fit(rooms: np.ndarray, sizes: np.ndarray, order: np.ndarray, parts: np
     `rooms` is a tournament of what each part can still take.
     """
     for item in order:
-        part = np.int64(parts[item])
+        part = parts[item]
         if part < 0 or value_of(rooms, part) < sizes[item]:
             part = first_with(rooms, sizes[item])
         if part >= 0:

@@ -58,8 +58,8 @@ def fill_bins(tree: Tree, bins: np.ndarray) -> np.ndarray:
 
 @hot
 def _take_cheapest(items: _Items, spans: np.ndarray, rooms: np.ndarray, queue: Heap) -> None:
-    for node in range(len(spans)):
-        _offer(items, queue, node)
+    for top in range(len(spans)):
+        _offer(items, queue, top)
     while queue.length[0]:
         node = np.int64(pop(queue))
         # Rooms only shrink, so a subtree that does not fit waits until a piece is taken from it.
