@@ -4,19 +4,20 @@ import contextlib
 import os
 import threading
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral
 from typing import IO, TYPE_CHECKING, Any, Self
 
 from coterie.partition.lender import PEAK
 from coterie.partition.membership import cluster_sizes, count_cut_links
 from coterie.recommend import queries
-from coterie.recommend.answers import Ranking
+from coterie.recommend.answers import People, Ranking, SimilarItems
 from coterie.recommend.desk import Desk
-from coterie.recommend.ranking import Query
+from coterie.recommend.filters import Query
 from coterie.stream.errors import InputError, StoreError, UsageError
-from coterie.stream.names import pack_names
+from coterie.stream.names import Names, pack_names
 from coterie.stream.progress import Progress, quietly
 from coterie.stream.schema import ITEMS, USERS
 from coterie.stream.settings import Settings
@@ -156,33 +157,92 @@ class Coterie:
             return refresh(writing.engine, partitions, progress)
 
     def recommend(
-        self, user: Id, n: int = 10, *, model: str | None = None, explain: bool = False
+        self,
+        user: Id,
+        n: int = 10,
+        *,
+        offset: int = 0,
+        category: str | None = None,
+        near: tuple[float, float] | None = None,
+        within: float | None = None,
+        model: str | None = None,
+        explain: bool = False,
     ) -> Ranking:
-        """A user's best `n` unseen items. An unknown user gets the popular ones."""
+        """A user's best `n` unseen items. An unknown user gets the popular ones.
+
+        `offset` skips that many, for paging. `category` keeps the items that have it, in any letter
+        case. `near`, a latitude and a longitude, keeps the items `within` so many km of it.
+        """
+        query = Query(n, offset, category, near, within)
         with self._read_lock, self._view():
-            return queries.for_user(self._desk, str(user), Query(n), model, explain)
+            return queries.for_user(self._desk, str(user), query, model, explain)
 
     def recommend_all(
         self,
         n: int = 10,
         *,
         users: Iterable[Id] | None = None,
+        offset: int = 0,
+        category: str | None = None,
+        near: tuple[float, float] | None = None,
+        within: float | None = None,
         model: str | None = None,
         progress: Progress = quietly,
     ) -> Iterator[bytes]:
         """Blocks of tab-separated lines of user, item and score, all from one commit."""
-        names = None if users is None else pack_names(map(str, users))
-        with View(self._open_store()) as view:
-            done, total = 0, _live_users(view) if names is None else names.size
-            with contextlib.closing(queries.for_many(view, names, Query(n), model)) as blocks:
-                for count, rows in blocks:
-                    yield rows
-                    progress("Recommending", done := done + count, total)
+        query = Query(n, offset, category, near, within)
+        return self._rows(partial(queries.for_many, query=query, model=model), users, progress)
 
-    def favorites(self, partition: int, n: int = 10) -> Ranking:
-        """What a partition likes."""
+    def favorites(
+        self,
+        partition: int,
+        n: int = 10,
+        *,
+        offset: int = 0,
+        category: str | None = None,
+        near: tuple[float, float] | None = None,
+        within: float | None = None,
+    ) -> Ranking:
+        """What a partition likes. Paging and filters are those of `recommend`."""
+        query = Query(n, offset, category, near, within)
         with self._read_lock, self._view():
-            return queries.for_partition(self._desk, partition, Query(n))
+            return queries.for_partition(self._desk, partition, query)
+
+    def similar(self, item: Id, n: int = 10, *, offset: int = 0) -> SimilarItems:
+        """The items most like one, by who rated both. An unknown item is an `InputError`."""
+        from coterie.recommend.similar import for_item
+
+        with self._read_lock, self._view():
+            return for_item(self._desk, str(item), Query(n, offset))
+
+    def people(
+        self,
+        user: Id,
+        n: int = 10,
+        *,
+        offset: int = 0,
+        model: str | None = None,
+        explain: bool = False,
+    ) -> People:
+        """People whom a user may know. `model` names a link score; reasons are mutual friends."""
+        from coterie.recommend.people import for_user
+
+        with self._read_lock, self._view():
+            return for_user(self._desk, str(user), Query(n, offset), model, explain)
+
+    def people_all(
+        self,
+        n: int = 10,
+        *,
+        users: Iterable[Id] | None = None,
+        offset: int = 0,
+        model: str | None = None,
+        progress: Progress = quietly,
+    ) -> Iterator[bytes]:
+        """Blocks of tab-separated lines of user, person and score, all from one commit."""
+        from coterie.recommend.people import for_many
+
+        return self._rows(partial(for_many, query=Query(n, offset), model=model), users, progress)
 
     def partitions(self) -> dict[int, int]:
         """The number of users in each partition, by its id."""
@@ -215,6 +275,20 @@ class Coterie:
 
         with View(self._open_store()) as view:
             yield from export_events(view)
+
+    def _rows(
+        self,
+        ask: Callable[[View, Names | None], queries.Blocks],
+        users: Iterable[Id] | None,
+        progress: Progress,
+    ) -> Iterator[bytes]:
+        names = None if users is None else pack_names(map(str, users))
+        with View(self._open_store()) as view:
+            done, total = 0, _live_users(view) if names is None else names.size
+            with contextlib.closing(ask(view, names)) as blocks:
+                for count, rows in blocks:
+                    yield rows
+                    progress("Recommending", done := done + count, total)
 
     def _open_store(self) -> Store:
         if self._store is None:

@@ -49,6 +49,8 @@ for _command in (
     commands_store.stats,
     commands_store.export,
     commands_query.recommend,
+    commands_query.people,
+    commands_query.similar,
     commands_partition.partition,
     commands_partition.score,
 ):

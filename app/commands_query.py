@@ -1,6 +1,8 @@
 """The commands that ask a store for picks."""
 
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -12,22 +14,30 @@ from coterie.stream.errors import UsageError
 if TYPE_CHECKING:
     from coterie.recommend.answers import Pick, Ranking
 
+User = Annotated[str | None, typer.Argument(help="Whom the picks are for.")]
+Everyone = Annotated[bool, typer.Option("--all", help="Rows of user, pick and score for everyone.")]
+UsersFile = Annotated[
+    str | None, typer.Option(metavar="FILE", help="The same rows for the users in a file.")
+]
+Offset = Annotated[int, typer.Option(min=0, help="Skip this many, to get a later page.")]
+Explain = Annotated[bool, typer.Option("--explain", help="Say who is behind each pick.")]
+
 
 def recommend(
     store: StorePath,
-    user: Annotated[str | None, typer.Argument(help="Whom the picks are for.")] = None,
+    user: User = None,
     n: Count = 10,
-    everyone: Annotated[
-        bool, typer.Option("--all", help="Rows of user, item and score for every user.")
-    ] = False,
-    users: Annotated[
-        str | None, typer.Option(metavar="FILE", help="The same rows for the users in a file.")
-    ] = None,
+    everyone: Everyone = False,
+    users: UsersFile = None,
     partition: Annotated[int | None, typer.Option(help="What this partition likes.")] = None,
+    offset: Offset = 0,
+    category: Annotated[str | None, typer.Option(help="Only items of this category.")] = None,
+    near: Annotated[
+        str | None, typer.Option(metavar="LAT,LON", help="Only items near this place.")
+    ] = None,
+    within: Annotated[float | None, typer.Option(metavar="KM", help="How near.")] = None,
     model: Annotated[str | None, typer.Option(help="The model to use.")] = None,
-    explain: Annotated[
-        bool, typer.Option("--explain", help="Say who is behind each pick.")
-    ] = False,
+    explain: Explain = False,
     as_json: AsJson = False,
 ) -> None:
     """Pick items for a user, for many users, or for a partition."""
@@ -35,15 +45,67 @@ def recommend(
         raise UsageError("give exactly one of USER, --all, --users FILE and --partition P")
     if user is None and (explain or (as_json and partition is None)):
         raise UsageError("--explain needs a USER, and --json a USER or --partition")
+    page: dict[str, Any] = {"n": n, "offset": offset, "category": category}
+    page |= {"near": None if near is None else _read_place(near), "within": within}
     with coterie.Coterie.open(store, create=False) as town:
         if user is not None:
-            _write_ranking(town.recommend(user, n, model=model, explain=explain), as_json)
+            _write_ranking(town.recommend(user, **page, model=model, explain=explain), as_json)
         elif partition is not None:
-            _write_ranking(town.favorites(partition, n), as_json)
+            _write_ranking(town.favorites(partition, **page), as_json)
         else:
-            names = None if users is None else _read_users(users)
-            with showing_progress() as progress:
-                write_blocks(town.recommend_all(n, users=names, model=model, progress=progress))
+            _write_rows(partial(town.recommend_all, **page, model=model), users)
+
+
+def people(
+    store: StorePath,
+    user: User = None,
+    n: Count = 10,
+    everyone: Everyone = False,
+    users: UsersFile = None,
+    offset: Offset = 0,
+    model: Annotated[
+        str | None, typer.Option(help="The link score, such as flow, adamic-adar or jaccard.")
+    ] = None,
+    explain: Explain = False,
+    as_json: AsJson = False,
+) -> None:
+    """Find people whom a user may know."""
+    if sum([user is not None, everyone, users is not None]) != 1:
+        raise UsageError("give exactly one of USER, --all and --users FILE")
+    if user is None and (explain or as_json):
+        raise UsageError("--explain and --json need a USER")
+    with coterie.Coterie.open(store, create=False) as town:
+        if user is None:
+            _write_rows(partial(town.people_all, n, offset=offset, model=model), users)
+        else:
+            found = town.people(user, n, offset=offset, model=model, explain=explain)
+            _write_ranking(found, as_json, of_people=True)
+
+
+def similar(
+    store: StorePath,
+    item: Annotated[str, typer.Argument(help="The item's id.")],
+    n: Count = 10,
+    offset: Offset = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Find the items that are most like one."""
+    with coterie.Coterie.open(store, create=False) as town:
+        _write_ranking(town.similar(item, n, offset=offset), as_json)
+
+
+def _read_place(text: str) -> tuple[float, float]:
+    try:
+        latitude, longitude = map(float, text.split(","))
+    except ValueError:
+        raise UsageError(f"cannot read --near {text!r}; write it like 48.86,2.35") from None
+    return latitude, longitude
+
+
+def _write_rows(ask: Callable[..., Iterator[bytes]], users: str | None) -> None:
+    names = None if users is None else _read_users(users)
+    with showing_progress() as progress:
+        write_blocks(ask(users=names, progress=progress))
 
 
 def _read_users(file: str) -> list[str]:
@@ -58,16 +120,23 @@ def _read_users(file: str) -> list[str]:
     return vocabulary.users.names.tolist()
 
 
-def _write_ranking(ranking: "Ranking", as_json: bool) -> None:
-    if ranking.partition is None:
-        tell(f"{ranking.user} is not in the store, so these are the popular items")
+def _write_ranking(ranking: "Ranking", as_json: bool, of_people: bool = False) -> None:
+    if ranking.note:
+        tell(ranking.note)
+    elif ranking.user is not None and ranking.partition is None:
+        kind = "people" if of_people else "items"
+        tell(f"{ranking.user} is not in the store, so these are the popular {kind}")
     if as_json:
         write_json(ranking.to_json())
         return
-    explained = any(pick.because is not None for pick in ranking)
-    header = ["item", "score", "title", "source", *(["because"] if explained else [])]
-    rows = [[x.id, x.score, x.title, x.source, _reasons(x)][: len(header)] for x in ranking]
-    write_table(header, rows)
+    header = ["person", "score", "source"] if of_people else ["item", "score", "title", "source"]
+    if any(pick.because is not None for pick in ranking):
+        header.append("because")
+    write_table(header, ([_cells(pick)[name] for name in header] for pick in ranking))
+
+
+def _cells(pick: "Pick") -> dict[str, Any]:
+    return pick.to_json() | {"item": pick.id, "person": pick.id, "because": _reasons(pick)}
 
 
 def _reasons(pick: "Pick") -> str:

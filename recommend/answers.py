@@ -1,18 +1,19 @@
 """Picks as users see them: with names, titles, sources and reasons."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from coterie.recommend.desk import Desk
-from coterie.recommend.ranking import Picks
+from coterie.recommend.exclusion import Picks
 from coterie.recommend.voices import Source, Voices, liking
 from coterie.stream import schema
 from coterie.stream.jit import kernel
 from coterie.stream.pages import Cursor, find_entry
-from coterie.stream.schema import ITEMS, USERS, WORDS
+from coterie.stream.schema import ITEMS, USERS, WORDS, Namespace
+from coterie.stream.view import View
 
 MOST_REASONS = 3
 _SOURCES = [source.name.lower() for source in Source]
@@ -49,7 +50,12 @@ class Pick:
 
 
 class Ranking(list[Pick]):
-    """Picks, best first, and whom they are for. An unknown user has no partition."""
+    """Picks, best first, and whom they are for. An unknown user has no partition.
+
+    `note` says why the list is empty, when the reason is a category that no item has.
+    """
+
+    note: str | None = None
 
     def __init__(self, picks: Iterable[Pick], user: str | None, partition: int | None) -> None:
         super().__init__(picks)
@@ -57,26 +63,79 @@ class Ranking(list[Pick]):
         self.partition = partition
 
     def to_json(self) -> dict[str, Any]:
-        items = [pick.to_json() for pick in self]
-        return {"user": self.user, "partition": self.partition, "items": items}
+        return {"user": self.user, "partition": self.partition, "items": self._entries()}
+
+    def _entries(self) -> list[dict[str, Any]]:
+        return [pick.to_json() for pick in self]
+
+
+class People(Ranking):
+    """A ranking whose picks are users."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {"user": self.user, "partition": self.partition, "people": self._entries()}
+
+
+class SimilarItems(Ranking):
+    """A ranking for an item, which has no user and no partition."""
+
+    def __init__(self, picks: Iterable[Pick], item: str) -> None:
+        super().__init__(picks, None, None)
+        self.item = item
+
+    def to_json(self) -> dict[str, Any]:
+        return {"item": self.item, "partition": None, "items": self._entries()}
+
+
+class _Texts:
+    """Names behind memory views, which Python indexes several times faster than arrays."""
+
+    def __init__(self, view: View, space: Namespace) -> None:
+        self._text, self._offsets = (array.data for array in view.names(space))
+
+    def of(self, numbers: list[int]) -> list[Any]:
+        """The text of each number, or None for -1."""
+        text, offsets = self._text, self._offsets
+        return [
+            None if x < 0 else text[offsets[x] : offsets[x + 1]].tobytes().decode() for x in numbers
+        ]
+
+
+def _item_texts(view: View) -> tuple[_Texts, _Texts, memoryview]:
+    return _Texts(view, ITEMS), _Texts(view, WORDS), view.array(schema.TITLE, ITEMS).data
 
 
 def name_picks(desk: Desk, picks: Picks) -> list[Pick]:
-    """The picks of the first asker."""
-    view, count = desk.view, picks.counts[0]
-    items, names, words = picks.items[0, :count], view.names(ITEMS), view.names(WORDS)
-    titles = view.array(schema.TITLE, ITEMS)[items].tolist()
-    scores, sources = picks.scores[0, :count].tolist(), picks.sources[0, :count].tolist()
-    return [
-        Pick(names.at(item), score, words.at(title) if title >= 0 else None, _SOURCES[source])
-        for item, score, title, source in zip(items.tolist(), scores, titles, sources, strict=True)
-    ]
+    """The items of the first asker."""
+    names, words, titles = desk.view.derived(_item_texts)
+    items = picks.items[0, : picks.counts.item(0)].tolist()
+    return _named(picks, names.of(items), words.of([titles[item] for item in items]))
+
+
+def name_people(desk: Desk, picks: Picks) -> list[Pick]:
+    """The people of the first asker."""
+    people = picks.items[0, : picks.counts.item(0)].tolist()
+    return _named(picks, _Texts(desk.view, USERS).of(people), [None] * len(people))
+
+
+def _named(picks: Picks, ids: list[str], titles: Sequence[str | None]) -> list[Pick]:
+    sources = [_SOURCES[source] for source in picks.sources[0, : len(ids)].tolist()]
+    return list(map(Pick, ids, picks.scores[0].tolist(), titles, sources))
 
 
 def find_reasons(desk: Desk, user: int, item: int, voices: Voices) -> list[Reason]:
     """Those whom a single asker heard who added most to an item's score."""
-    view = desk.view
-    shares = _contributions(desk.cursor(schema.RATINGS), voices, item, view.rating_scale)
+    shares = _contributions(desk.cursor(schema.RATINGS), voices, item, desk.view.rating_scale)
+    return _reasons(desk.view, user, voices, shares)
+
+
+def find_mutual_friends(desk: Desk, user: int, other: int, voices: Voices) -> list[Reason]:
+    """Those whom a single asker heard who are linked to another user, and count for most."""
+    ties = desk.view.table(schema.TIES).find(np.full_like(voices.users, other), voices.users)
+    return _reasons(desk.view, user, voices, voices.weights * (schema.link_weights(ties) > 0))
+
+
+def _reasons(view: View, user: int, voices: Voices, shares: np.ndarray) -> list[Reason]:
     best = np.argsort(-shares, kind="stable")[:MOST_REASONS]
     best = best[shares[best] > 0]
     others = voices.users[best]

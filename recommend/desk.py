@@ -4,7 +4,7 @@ import numpy as np
 
 from coterie.stream.column import Column, ColumnSpec
 from coterie.stream.pages import Cursor
-from coterie.stream.schema import ITEMS
+from coterie.stream.schema import ITEMS, Namespace
 from coterie.stream.table import Table, TableSpec
 from coterie.stream.view import View
 
@@ -21,6 +21,7 @@ class Desk:
         self.banned: np.ndarray = np.empty(0, np.bool_)
         self.wanted = 0
         self._cursors: dict[str, tuple[Table, Cursor]] = {}
+        self._scratch: dict[str, Column] = {}
         self._sums = Column(ColumnSpec("sums", np.float32))
         self._marks = Column(ColumnSpec("marks", np.bool_))
 
@@ -29,6 +30,12 @@ class Desk:
         if known is None or known[0] is not table:
             known = self._cursors[spec.name] = table, table.cursor()
         return known[1]
+
+    def scratch(self, spec: ColumnSpec, of: Namespace) -> np.ndarray:
+        """An array with an element for each name of a namespace."""
+        if spec.name not in self._scratch:
+            self._scratch[spec.name] = Column(spec)
+        return self._scratch[spec.name].grow(self.view.count(of))
 
     @property
     def sums(self) -> np.ndarray:

@@ -1,59 +1,66 @@
-"""The last fallback: items by how many users like them."""
+"""How many users like each item: the last fallback, and what breaks ties."""
 
 import numpy as np
 
-from coterie.recommend.voices import Candidates, Source, liking
+from coterie.recommend.kept import kept
+from coterie.recommend.voices import liking
 from coterie.stream import schema
+from coterie.stream.column import Column, ColumnSpec
 from coterie.stream.jit import hot
-from coterie.stream.schema import ITEMS
+from coterie.stream.pages import END, scan_rows
+from coterie.stream.schema import ITEMS, RATERS
 from coterie.stream.view import View
+
+LEAST = 1e-3  # a little more than nothing, so that everything is a pick of last resort
+_ITEMS_PER_EDIT = 8  # with fewer, a pass over all items is quicker than finding the edited ones
+
+
+class _Popularity:
+    """Scores that follow a view. A commit costs what it edited, unless it moved the scale."""
+
+    def __init__(self, _: View) -> None:
+        self._scores = Column(ColumnSpec("popularity", np.float32, LEAST))
+        self._runs: list[list[int]] = []
+
+    def follow(self, view: View) -> np.ndarray:
+        scores = self._scores.grow(view.count(ITEMS))
+        runs = view.manifest["tables"].get(RATERS.name, [])
+        if runs != self._runs:
+            specs = schema.RATER_COUNT, schema.VALUE_COUNT, schema.VALUE_SUM
+            counts = (view.array(spec, ITEMS) for spec in specs)
+            _fill_popularity(self._edited(view, runs), *counts, view.rating_scale, scores)
+            self._runs = runs
+        return scores
+
+    def _edited(self, view: View, runs: list[list[int]]) -> np.ndarray:
+        """New runs come first, and hold every edit: only a merge of all runs drops removals."""
+        new = [run for run in runs if run not in self._runs]
+        edits = sum(entries for _, _, entries, _ in new)
+        if len(new) == len(runs) or edits * _ITEMS_PER_EDIT > view.count(ITEMS):
+            return np.arange(view.count(ITEMS), dtype=np.int32)
+        cursor = view.table(RATERS).cursor()
+        rows, _ = scan_rows(cursor._replace(runs=cursor.runs[: len(new)]), 0, END, edits, True)
+        return rows.ids
 
 
 def popularity(view: View) -> np.ndarray:
-    """For each item: its visits, plus its ratings times the liking of their mean."""
-    specs = schema.RATER_COUNT, schema.VALUE_COUNT, schema.VALUE_SUM
-    raters, valued, sums = (view.array(spec, ITEMS) for spec in specs)
-    scores = np.empty(len(raters), np.float32)
-    _fill_popularity(raters, valued, sums, view.rating_scale, scores)
-    return scores
+    """For each item: its visits, plus its ratings times the liking of their mean.
+
+    Ask through `view.derived`, which lets one thread at a time bring it up to date.
+    """
+    return kept(view, view.rating_scale, _Popularity).follow(view)
 
 
 @hot
 def _fill_popularity(
+    items: np.ndarray,
     raters: np.ndarray,
     valued: np.ndarray,
     sums: np.ndarray,
     scale: tuple[float, float],
     scores: np.ndarray,
 ) -> None:
-    for item in range(len(scores)):
+    for item in items:
         mean = sums[item] / max(valued[item], 1)
         liked = valued[item] * liking(mean, scale) if np.isfinite(mean) else 0.0
-        # A little more than nothing, so that every item is a pick of last resort.
-        scores[item] = raters[item] - valued[item] + liked + 1e-3
-
-
-def _shortlists(_: View) -> dict[tuple[object, int], np.ndarray]:
-    return {}
-
-
-def most_popular(
-    view: View, banned: np.ndarray, key: object, count: int, askers: int
-) -> Candidates:
-    """The first `count` items that are not banned, for every asker. `key` names `banned`."""
-    scores, shortlists = view.derived(popularity), view.derived(_shortlists)
-    items = shortlists.get((key, count))
-    if items is None:
-        items = np.flatnonzero(~banned).astype(np.int32)
-        if count < len(items):
-            allowed = scores[items]
-            least = np.partition(allowed, -count)[-count]
-            above = items[allowed > least]
-            # Ties are taken as the ranking breaks them, so that pages stay stable.
-            items = np.concatenate([above, items[allowed == least][: count - len(above)]])
-        if len(shortlists) > 64:
-            shortlists.clear()
-        shortlists[key, count] = items
-    sources = np.full(len(items), Source.POPULAR, np.uint8)
-    starts, stops = np.zeros(askers, np.int64), np.full(askers, len(items), np.int64)
-    return Candidates(starts, stops, items, scores[items], sources)
+        scores[item] = raters[item] - valued[item] + liked + LEAST

@@ -1,15 +1,19 @@
-"""The questions that a store answers about items: for a user, for many, or for a partition."""
+"""The questions that a store answers: for a user, for many, or for a partition."""
 
+import logging
 import threading
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 
 import numpy as np
 
 from coterie.partition.membership import CLUSTER
-from coterie.recommend.answers import Ranking, find_reasons, name_picks
+from coterie.recommend.answers import Pick, Ranking, Reason, find_reasons, name_picks
 from coterie.recommend.desk import Desk
+from coterie.recommend.exclusion import NOBODY
+from coterie.recommend.filters import Query, note_on
+from coterie.recommend.kept import kept, stamp_of
 from coterie.recommend.models import chain_of
-from coterie.recommend.ranking import NOBODY, Query, rank
+from coterie.recommend.ranking import Ranked, rank
 from coterie.recommend.voices import Candidates, Source, Voices, tally
 from coterie.stream.errors import InputError
 from coterie.stream.names import Names
@@ -18,6 +22,8 @@ from coterie.stream.threads import in_order
 from coterie.stream.tsv import Picked, format_rows
 from coterie.stream.view import View
 
+Blocks = Generator[tuple[int, bytes], None, None]  # rows, each block with the users done in it
+
 _USERS_PER_TASK = 128
 _PICKS_PER_TASK = 1 << 18
 
@@ -25,19 +31,17 @@ _PICKS_PER_TASK = 1 << 18
 def for_user(desk: Desk, name: str, query: Query, model: str | None, explain: bool) -> Ranking:
     view, chain = desk.view, chain_of(model)
     user = view.find(USERS, name)
-    picks, heard = rank(desk, chain if user >= 0 else [], np.array([user], np.int32), query)
-    named = name_picks(desk, picks)
+    ranked = rank(desk, chain if user >= 0 else [], np.array([user], np.int32), query)
+    ranking = Ranking(name_picks(desk, ranked[0]), name, partition_of(view, user))
+    ranking.note = note_on(view, query)
     if explain:
-        for pick, item, stage in zip(named, picks.items[0].tolist(), picks.stages[0], strict=False):
-            pick.because = (
-                find_reasons(desk, user, item, heard[stage]) if stage < len(heard) else []
-            )
-    return Ranking(named, name, int(view.array(CLUSTER, USERS)[user]) if user >= 0 else None)
+        add_reasons(ranking, ranked, lambda item, voices: find_reasons(desk, user, item, voices))
+    return ranking
 
 
 def for_partition(desk: Desk, partition: int, query: Query) -> Ranking:
     """What a partition likes: each item scores the mean liking of the members."""
-    members = np.flatnonzero(desk.view.array(CLUSTER, USERS) == partition).astype(np.int32)
+    members = members_of(desk.view, partition)
     if partition < 0 or not len(members):
         raise InputError(
             f"there is no partition {partition}; `coterie stats --partitions` lists them"
@@ -49,29 +53,69 @@ def for_partition(desk: Desk, partition: int, query: Query) -> Ranking:
         return tally(desk, voices, Source.PARTITION), voices
 
     picks, _ = rank(desk, [members_like], np.array([NOBODY], np.int32), query)
-    return Ranking(name_picks(desk, picks), None, partition)
+    ranking = Ranking(name_picks(desk, picks), None, partition)
+    ranking.note = note_on(desk.view, query)
+    return ranking
 
 
-def for_many(
-    view: View, names: Names | None, query: Query, model: str | None
-) -> Generator[tuple[int, bytes], None, None]:
-    """Rows of user, item and score for the named users or for all, with the users done in each."""
-    chain, item_names = chain_of(model), view.names(ITEMS)
+def for_many(view: View, names: Names | None, query: Query, model: str | None) -> Blocks:
+    """Rows of user, item and score for the named users or for all."""
+    chain = chain_of(model)
+    if note := note_on(view, query):
+        logging.getLogger("coterie").warning(note)
+    return rows_for(view, names, query, view.names(ITEMS), lambda x, y: rank(x, chain, y, query))
+
+
+def rows_for(
+    view: View,
+    names: Names | None,
+    query: Query,
+    pick_names: Names,
+    ranker: Callable[[Desk, np.ndarray], Ranked],
+) -> Blocks:
+    """Rows of user, pick and score for the named users or for all, made on all threads."""
     if names is None:
         names = view.names(USERS)
         places = users = view.live_users()
     else:
         places, users = np.arange(names.size, dtype=np.int32), view.find_all(USERS, names)
-    step = max(1, min(_USERS_PER_TASK, _PICKS_PER_TASK // query.n))
+    step = max(1, min(_USERS_PER_TASK, _PICKS_PER_TASK // query.end))
     desks = threading.local()
 
     def answer(start: int) -> tuple[int, bytes]:
         if not hasattr(desks, "desk"):
             desks.desk = Desk(view)
-        picks, _ = rank(desks.desk, chain, users[start : start + step], query)
+        picks, _ = ranker(desks.desk, users[start : start + step])
         given = np.arange(picks.items.shape[1]) < picks.counts[:, None]
         askers = Picked(names, np.repeat(places[start : start + step], picks.counts))
-        rows = format_rows(askers, Picked(item_names, picks.items[given]), picks.scores[given])
+        rows = format_rows(askers, Picked(pick_names, picks.items[given]), picks.scores[given])
         return len(picks.counts), rows
 
     return in_order(answer, range(0, len(users), step))
+
+
+def add_reasons(
+    named: list[Pick], ranked: Ranked, find: Callable[[int, Voices], list[Reason]]
+) -> None:
+    """Give each pick of a single asker its reasons, from among those whom its scorer heard."""
+    picks, heard = ranked
+    for pick, number, stage in zip(named, picks.items[0].tolist(), picks.stages[0], strict=False):
+        pick.because = find(number, heard[stage]) if stage < len(heard) else []
+
+
+def partition_of(view: View, user: int) -> int | None:
+    return view.derived(_partitions).item(user) if user >= 0 else None
+
+
+def members_of(view: View, partition: int) -> np.ndarray:
+    # No user is in two partitions, so keeping them all takes one number a user.
+    stamp = stamp_of(view, USERS, CLUSTER)
+    return kept(view, stamp, _find_members, partition, most=view.count(USERS))
+
+
+def _partitions(view: View) -> np.ndarray:
+    return view.array(CLUSTER, USERS)
+
+
+def _find_members(view: View, partition: int) -> np.ndarray:
+    return np.flatnonzero(_partitions(view) == partition).astype(np.int32)

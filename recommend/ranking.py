@@ -1,179 +1,127 @@
-"""From candidates to picks: the chain of fallbacks, and the one exclusion step that ends each."""
+"""From scorers to picks: the chain of fallbacks, each ended by the exclusion step."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from coterie.recommend.desk import Desk
-from coterie.recommend.popular import most_popular, popularity
-from coterie.recommend.voices import Candidates, Voices
-from coterie.stream.errors import UsageError
-from coterie.stream.jit import hot, inline
-from coterie.stream.pages import Cursor, read_row
-from coterie.stream.schema import HIDDEN, ITEMS, RATINGS
+from coterie.recommend.exclusion import NOBODY, Exclusion, Picks, no_picks, take_best
+from coterie.recommend.filters import Query, banned_items
+from coterie.recommend.kept import kept, stamp_of
+from coterie.recommend.popular import popularity
+from coterie.recommend.voices import Candidates, Source, Voices
+from coterie.stream import schema
+from coterie.stream.schema import ITEMS, RATINGS
+from coterie.stream.view import View
 
-# Scores items for users, and says whom it heard.
+# Scores items or people for users, and says whom it heard.
 Scorer = Callable[[Desk, np.ndarray], tuple[Candidates, Voices]]
+Ranked = tuple[Picks, list[Voices]]
 
-NOBODY = -1  # in place of a user, for an asker with no history
-_SHORTLIST = 256
-
-
-@dataclass(frozen=True)
-class Query:
-    n: int = 10
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.n, int | np.integer) or self.n < 1:
-            raise UsageError(f"n is {self.n!r}; ask for a whole number of picks, from 1 up")
+_SHORTLIST = 64
+_NONE_BARRED = np.empty(0, np.int32)
+_FILTERED_BY = schema.HIDDEN, schema.CATEGORIES, schema.LATITUDE, schema.LONGITUDE
 
 
-class Picks(NamedTuple):
-    """Asker i has `counts[i]` picks, best first, in row i of the others."""
+class Pool(NamedTuple):
+    """The items or people that a query may give to anyone."""
 
-    counts: np.ndarray
-    items: np.ndarray
-    scores: np.ndarray
-    sources: np.ndarray
-    stages: np.ndarray  # which scorer of the chain gave each
+    banned: np.ndarray
+    popularity: np.ndarray
+    shortlists: dict[int, Picks]  # the most popular that are not banned, by how many were sought
 
 
-class _Exclusion(NamedTuple):
-    ratings: Cursor
-    banned: np.ndarray  # for everyone
-    marks: np.ndarray
-    popularity: np.ndarray  # breaks ties
+def rank(desk: Desk, chain: Sequence[Scorer], users: np.ndarray, query: Query) -> Ranked:
+    """A page of each user's unseen items."""
+    pool = item_pool(desk.view, query)
+    return fill(desk, chain, users, query, pool, item_exclusion(desk, pool, len(users)))
 
 
-def rank(
-    desk: Desk, chain: Sequence[Scorer], users: np.ndarray, query: Query
-) -> tuple[Picks, list[Voices]]:
-    """Fill each user's list from one scorer after another, and last from the popular items.
+def item_pool(view: View, query: Query) -> Pool:
+    if query.category is None and query.near is None:
+        return view.derived(_all_items)
+    stamp = view.derived(_pool_stamp)
+    return kept(view, stamp, _new_pool, query.category, query.near, query.within)
+
+
+def item_exclusion(desk: Desk, pool: Pool, askers: int) -> Exclusion:
+    offsets, ratings = np.zeros(askers + 1, np.int64), desk.cursor(RATINGS)
+    return Exclusion(ratings, offsets, _NONE_BARRED, pool.banned, desk.marks, pool.popularity)
+
+
+def fill(
+    desk: Desk,
+    chain: Sequence[Scorer],
+    users: np.ndarray,
+    query: Query,
+    pool: Pool,
+    exclusion: Exclusion,
+) -> Ranked:
+    """Fill each user's list from one scorer after another, and last from the most popular.
 
     Also returns whom each scorer heard, for the users who still needed it.
     """
-    view = desk.view
-    banned = desk.banned = view.array(HIDDEN, ITEMS)
-    desk.wanted = min(query.n, len(banned))
-    shape = len(users), desk.wanted
-    picks = Picks(
-        np.zeros(len(users), np.int64),
-        np.empty(shape, np.int32),
-        np.empty(shape, np.float32),
-        np.empty(shape, np.uint8),
-        np.empty(shape, np.uint8),
-    )
-    exclusion = _Exclusion(desk.cursor(RATINGS), banned, desk.marks, view.derived(popularity))
-    short, heard = np.arange(len(users)), []
+    desk.banned, desk.wanted = pool.banned, min(query.end, len(pool.banned))
+    picks, short, heard = no_picks(len(users), desk.wanted), np.arange(len(users)), []
     for stage, scorer in enumerate(chain):
-        candidates, voices = scorer(desk, users[short])
+        candidates, voices = scorer(desk, users[short] if stage else users)
         heard.append(voices)
-        short = short[: _take_best(candidates, exclusion, users, short, stage, picks)]
-        if not len(short):
-            return picks, heard
+        if not (left := take_best(candidates, exclusion, users, short, stage, picks)):
+            return _page(picks, query), heard
+        short = short[:left]
     count, before = _SHORTLIST, picks.counts.copy()
     while True:
-        candidates = most_popular(view, banned, None, count, len(short))
-        short = short[: _take_best(candidates, exclusion, users, short, len(chain), picks)]
+        candidates = _most_popular(pool, exclusion, count, len(short))
+        short = short[: take_best(candidates, exclusion, users, short, len(chain), picks)]
         if not len(short) or len(candidates.items) < count:
-            return picks, heard
+            return _page(picks, query), heard
         count *= 8
         picks.counts[short] = before[short]
 
 
-@inline
-def _worse(candidates: Candidates, popularity: np.ndarray, one: int, other: int) -> bool:
-    if candidates.scores[one] != candidates.scores[other]:
-        return candidates.scores[one] < candidates.scores[other]
-    item, other_item = candidates.items[one], candidates.items[other]
-    if popularity[item] != popularity[other_item]:
-        return popularity[item] < popularity[other_item]
-    return item > other_item
+def shared_candidates(
+    items: np.ndarray, scores: np.ndarray, source: Source, askers: int
+) -> Candidates:
+    """The same candidates for every asker."""
+    starts, sources = np.zeros(askers, np.int64), np.full(len(items), int(source), np.uint8)
+    return Candidates(starts, starts + len(items), items, scores, sources)
 
 
-@hot
-def _sink(candidates: Candidates, popularity: np.ndarray, heap: np.ndarray, place: int) -> None:
-    """Restore, from `place` down, a heap of candidates that has the worst on top."""
-    while 2 * place + 1 < len(heap):
-        child = 2 * place + 1
-        if child + 1 < len(heap) and _worse(candidates, popularity, heap[child + 1], heap[child]):
-            child += 1
-        if not _worse(candidates, popularity, heap[child], heap[place]):
-            return
-        heap[child], heap[place] = heap[place], heap[child]
-        place = child
+def no_voices(askers: int) -> Voices:
+    return Voices(np.zeros(askers + 1, np.int64), np.empty(0, np.int32), np.empty(0, np.float32))
 
 
-@inline
-def _select(candidates: Candidates, asker: int, exclusion: _Exclusion, best: np.ndarray) -> int:
-    """Put the places of the best eligible candidates in `best`, best first. Returns how many."""
-    count, floor, popularity = 0, np.float32(1e-37), exclusion.popularity
-    for at in range(candidates.starts[asker], candidates.stops[asker]):
-        if not candidates.scores[np.uint64(at)] >= floor:
-            continue
-        item = candidates.items[at]
-        if exclusion.marks[item] or exclusion.banned[item]:
-            continue
-        if count < len(best):
-            count += 1
-            best[len(best) - count] = at
-            _sink(candidates, popularity, best, len(best) - count)
-        elif _worse(candidates, popularity, best[0], at):
-            best[0] = at
-            _sink(candidates, popularity, best, np.int64(0))
-        if count == len(best):
-            floor = candidates.scores[best[0]]
-    for place in range(count):
-        best[place] = best[len(best) - count + place]
-    for place in range(count // 2 - 1, -1, -1):
-        _sink(candidates, popularity, best[:count], place)
-    for end in range(count - 1, 0, -1):
-        best[0], best[end] = best[end], best[0]
-        _sink(candidates, popularity, best[:end], np.int64(0))
-    return count
+def _page(picks: Picks, query: Query) -> Picks:
+    if not query.offset:
+        return picks
+    skipped = min(int(query.offset), picks.items.shape[1])
+    return Picks(np.maximum(picks.counts - skipped, 0), *(x[:, skipped:] for x in picks[1:]))
 
 
-@inline
-def _mark(marks: np.ndarray, seen: np.ndarray, picked: np.ndarray, flag: bool) -> None:
-    for item in seen:
-        marks[item] = flag
-    for item in picked:
-        marks[item] = flag
+def _most_popular(pool: Pool, exclusion: Exclusion, count: int, askers: int) -> Candidates:
+    """The head of the one order in which the exclusion step would take them, so pages agree."""
+    if (picks := pool.shortlists.get(count)) is None:
+        ids = np.arange(len(pool.banned), dtype=np.int32)
+        everything = shared_candidates(ids, pool.popularity, Source.POPULAR, 1)
+        for_nobody = exclusion._replace(barred_offsets=np.zeros(2, np.int64))
+        picks = no_picks(1, min(count, len(ids)))
+        take_best(everything, for_nobody, np.array([NOBODY], np.int32), np.arange(1), 0, picks)
+        pool.shortlists[count] = picks
+    found = picks.counts.item(0)
+    items, scores = picks.items[0, :found], picks.scores[0, :found]
+    return shared_candidates(items, scores, Source.POPULAR, askers)
 
 
-@hot
-def _take_best(
-    candidates: Candidates,
-    exclusion: _Exclusion,
-    users: np.ndarray,
-    rows: np.ndarray,
-    stage: int,
-    picks: Picks,
-) -> int:
-    """Extend these rows of `picks`, leaving out what is banned, seen or already picked.
+def _pool_stamp(view: View) -> object:
+    return stamp_of(view, ITEMS, *_FILTERED_BY), view.facts.get("rating edits"), view.rating_scale
 
-    The rows that are still short move to the front of `rows`; returns their number.
-    """
-    ratings, marks = exclusion.ratings, exclusion.marks
-    short, wanted = 0, picks.items.shape[1]
-    for asker in range(len(rows)):
-        row, had = rows[asker], picks.counts[rows[asker]]
-        items, seen = picks.items[row], ratings.columns[: read_row(ratings, users[row])]
-        _mark(marks, seen, items[:had], True)
-        count = _select(candidates, asker, exclusion, items[had:]) if had < wanted else 0
-        _mark(marks, seen, items[:had], False)
-        # A fallback's scores are scaled to lie under those before it, so a list always falls.
-        scale = 1.0
-        if had and count:
-            scale = min(1.0, picks.scores[row, had - 1] / 2 / candidates.scores[items[had]])
-        for place in range(had, had + count):
-            at = items[place]
-            items[place] = candidates.items[at]
-            picks.scores[row, place] = candidates.scores[at] * scale
-            picks.sources[row, place], picks.stages[row, place] = candidates.sources[at], stage
-        picks.counts[row] += count
-        rows[short] = row
-        short += picks.counts[row] < wanted
-    return short
+
+def _all_items(view: View) -> Pool:
+    return kept(view, view.derived(_pool_stamp), _new_pool, None, None, None)
+
+
+def _new_pool(
+    view: View, category: str | None, near: tuple[float, float] | None, within: float | None
+) -> Pool:
+    return Pool(banned_items(view, category, near, within), view.derived(popularity), {})

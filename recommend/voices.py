@@ -18,6 +18,7 @@ class Source(IntEnum):
     FRIENDS = 1
     GLOBAL = 2
     POPULAR = 3
+    CATEGORY = 4
 
 
 class Voices(NamedTuple):
