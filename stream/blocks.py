@@ -18,7 +18,8 @@ from typing import Any, NamedTuple
 from coterie.stream.errors import InputError
 from coterie.stream.rows import LONGEST_LINE
 
-BLOCK_BYTES = 1 << 19
+_READ_BYTES = 1 << 19
+_FULL_BLOCK = _READ_BYTES // 2
 _PATIENCE = 0.025  # seconds of waiting after which what has arrived is handed over
 _FAST_PIPE = 10e6  # bytes a second: a source this fast earns back its waits, and fills batches
 _MAGIC_BYTES = 10
@@ -50,7 +51,7 @@ class _Source:
 
     def peek(self) -> bytes:
         while len(self._peeked) < _MAGIC_BYTES and not _LINE_END.search(self._peeked):
-            if not (chunk := self._take(BLOCK_BYTES)):
+            if not (chunk := self._take(_READ_BYTES)):
                 break
             self._peeked += chunk
         return self._peeked
@@ -105,7 +106,7 @@ def _chunks(source: _Source, encoding: str | None) -> Iterator[bytes]:
     for magic, opener in _COMPRESSIONS.items():
         if re.match(magic, head):
             read = opener(source).read1
-    chunks = iter(lambda: read(BLOCK_BYTES), b"")
+    chunks = iter(lambda: read(_READ_BYTES), b"")
     if encoding is None or codecs.lookup(encoding).name == "utf-8":
         return chunks
     return (text.encode() for text in codecs.iterdecode(chunks, encoding))
@@ -159,7 +160,7 @@ def read_blocks(file: Any, name: str, encoding: str | None) -> Iterator[Block]:
         for chunk in _chunks(source, encoding):
             lines.add(chunk)
             pause = not source.keeps_up()
-            if pause or lines.size >= BLOCK_BYTES // 2:
+            if pause or lines.size >= _FULL_BLOCK:
                 yield Block(lines.take(), source.position, pause)
     except (OSError, EOFError, UnicodeError, zlib.error, lzma.LZMAError) as failure:
         error = InputError(f"{name}: {_explain(failure, encoding)}")

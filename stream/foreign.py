@@ -22,6 +22,7 @@ _OPENINGS = {
     rb"PAR1\x15": "Parquet",
     rb"(\x90|[\x91-\x9f]|\xdc..)?[\x81-\x8f][\xa1-\xbf][a-z]": "msgpack",
     rb"PK\x03\x04|\xd0\xcf\x11\xe0": "a zip archive or a spreadsheet",
+    rb"%PDF-": "a PDF document",
     rb"\x28\xb5\x2f\xfd": "zstd data",
     rb"\s*<(\?xml|!(?i:doctype)|html)": "XML or a web page",
     rb"\*(?i:vertices)\s": "a Pajek network",
@@ -48,13 +49,17 @@ def refuse_by_line(line: bytes, name: str, opening: bool) -> None:
             raise InputError(f"{name}: this is {description}, {_CONVERT}")
     if line.startswith((b"\xff\xfe", b"\xfe\xff")):
         raise InputError(f"{name}: is not UTF-8 text; pass --encoding utf-16")
-    if re.search(rb"[\x00-\x08\x0e-\x1a]", line):
-        raise InputError(
-            f"{name}: is binary data, not UTF-8 text; give event lines or a table, or name the "
-            "text's encoding with --encoding"
-        )
+    refuse_binary(line, name)
     if len(line) > LONGEST_LINE:
         raise InputError(
             f"{name}: starts with a line longer than {LONGEST_LINE:,} bytes; "
             "put each event or row on a line of its own"
+        )
+
+
+def refuse_binary(line: bytes, name: str) -> None:
+    if re.search(rb"[\x00-\x08\x0e-\x1a]", line):
+        raise InputError(
+            f"{name}: is binary data, not UTF-8 text; give event lines or a table, or name the "
+            "text's encoding with --encoding"
         )

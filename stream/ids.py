@@ -23,9 +23,10 @@ FIND, ADD, RETIRE, APPEND = range(4)
 
 _PACKED = -(1 << 62)  # packed keys start here, and hashes lie below
 _MIXER = 0x2545F4914F6CDD1D
-_DIRECT_PER_ID = 8
-_AHEAD = 12  # tokens between a prefetch and the use of what it loads
+_DIRECT_PER_ID = 4
+_GROUP = 128  # tokens whose memory is loaded together
 _NAMES_AT_ONCE = 1 << 16
+_NO_INTEGER = 2**63 - 1
 _MOST_IDS = 2**31 - 2
 
 
@@ -46,7 +47,7 @@ class _Table(NamedTuple):
     offsets: np.ndarray  # int64
     direct: np.ndarray  # int32 entries, indexed by key
     slots: np.ndarray  # int64 rows of key and entry. Key 0 is direct, so here it marks a free slot
-    counts: np.ndarray  # int64: numbers given out, slots taken
+    counts: np.ndarray  # int64: numbers given out, slots taken, least integer key in a slot
 
 
 @inline
@@ -74,8 +75,9 @@ def key_of(text: np.ndarray, start: int, end: int, secret: int) -> int:
             key = key << 8 | text[np.uint64(position)]
         return _PACKED + key
     key = folded_product(key ^ secret, _MIXER)
-    for position in range(start, end, 8):
-        key = folded_product(load_word(text, min(position, end - 8)) ^ secret, key ^ _MIXER)
+    while start < end:
+        key = folded_product(load_word(text, min(start, end - 8)) ^ secret, key ^ _MIXER)
+        start += 8
     return _PACKED - 1 - (key & ~_PACKED)
 
 
@@ -90,18 +92,17 @@ def _holds(table: _Table, number: int, text: np.ndarray, start: int, end: int) -
     shift = table.offsets[number] - start
     if table.offsets[number + 1] != end + shift:
         return False
-    for position in range(start, end, 8):
-        word = min(position, end - 8)
-        if load_word(text, word) != load_word(table.text, word + shift):
+    while start < end - 8:
+        if load_word(text, start) != load_word(table.text, start + shift):
             return False
-    return True
+        start += 8
+    return load_word(text, end - 8) == load_word(table.text, end - 8 + shift)
 
 
 @inline
-def _probe(table: _Table, key: int, text: np.ndarray, start: int, end: int, secret: int) -> int:
-    """The slot that holds a text, or the one that should."""
+def _probe(table: _Table, key: int, text: np.ndarray, start: int, end: int, slot: int) -> int:
+    """From a slot on, the one that holds a text, or the one that should."""
     slots = table.slots
-    slot = _home(slots, key, secret)
     while slots[slot, 0] != 0:
         if slots[slot, 0] == key:
             entry = slots[slot, 1]
@@ -109,6 +110,14 @@ def _probe(table: _Table, key: int, text: np.ndarray, start: int, end: int, secr
                 break
         slot = (slot + 1) & (len(slots) - 1)
     return slot
+
+
+@inline
+def _fill_slot(table: _Table, slot: int, key: int, entry: int) -> None:
+    table.counts[1] += table.slots[slot, 0] == 0
+    table.slots[slot, 0], table.slots[slot, 1] = key, entry
+    if key >= 0:
+        table.counts[2] = min(table.counts[2], key)
 
 
 @inline
@@ -134,33 +143,57 @@ def _append(table: _Table, tokens: Tokens, index: int) -> int:
 
 
 @inline
-def _look_ahead(table: _Table, keys: np.ndarray, index: int, secret: int) -> None:
-    """Load a later token's slot, a nearer one's offset and the nearest one's text."""
-    slots = table.slots
-    prefetch(slots, 2 * _home(slots, keys[index + 3 * _AHEAD], secret))
-    if keys[index] < _PACKED:
-        prefetch(table.offsets, slots[_home(slots, keys[index + 2 * _AHEAD], secret), 1] - 1)
-        entry = slots[_home(slots, keys[index + _AHEAD], secret), 1]
-        prefetch(table.text, table.offsets[max(entry - 1, 0)])
+def _approach(
+    table: _Table, tokens: Tokens, space: int, first: int, starts: np.ndarray, secret: int
+) -> None:
+    """Find where the probe for each of a group of tokens can start, and load what it will read.
+
+    Each step is taken for the whole group before the next, so that the waits for memory overlap.
+    """
+    keys, slots, hashed = tokens.keys[first : first + _GROUP], table.slots, False
+    for index in range(len(keys)):
+        key, starts[index] = keys[index], -1
+        if tokens.spaces[first + index] != space:
+            continue
+        if 0 <= key < len(table.direct):
+            prefetch(table.direct, key)
+        else:
+            starts[index] = _home(slots, key, secret)
+            prefetch(slots, 2 * starts[index])
+            prefetch(slots, 2 * starts[index] + 4)
+            hashed |= key < _PACKED
+    if not hashed:
+        return
+    for index in range(len(keys)):
+        slot = starts[index]
+        if slot >= 0:
+            while (slots[slot, 0] != keys[index]) & (slots[slot, 0] != 0):
+                slot = (slot + 1) & (len(slots) - 1)
+            starts[index] = slot
+            prefetch(table.offsets, slots[slot, 1] - 1)
+    for index in range(len(keys)):
+        if starts[index] >= 0:
+            entry = slots[starts[index], 1]
+            prefetch(table.text, table.offsets[max(entry - 1, 0)])
+            prefetch(table.text, table.offsets[entry] - 1)
 
 
 @hot
-def _resolve(table: _Table, tokens: Tokens, space: int, numbers: np.ndarray, secret: int) -> None:
+def _resolve(
+    table: _Table, tokens: Tokens, space: int, numbers: np.ndarray, starts: np.ndarray, secret: int
+) -> None:
     keys, direct, slots = tokens.keys, table.direct, table.slots
     for index in range(len(keys)):
+        if index % _GROUP == 0:
+            _approach(table, tokens, space, index, starts, secret)
         if tokens.spaces[index] != space:
             continue
         key, action, slot = keys[index], tokens.actions[index], -1
-        more = index + 3 * _AHEAD < len(keys)
         if 0 <= key < len(direct):
-            if more:
-                prefetch(direct, keys[index + 3 * _AHEAD])
-            entry = direct[key]
+            entry = direct[np.uint64(key)]
         else:
-            if more:
-                _look_ahead(table, keys, index, secret)
             start, end = tokens.spans[index, 0], tokens.spans[index, 1]
-            slot = _probe(table, key, tokens.text, start, end, secret)
+            slot = _probe(table, key, tokens.text, start, end, starts[index % _GROUP])
             entry = slots[slot, 1]
         numbers[index] = entry - 1
         if action == FIND or (action == ADD and entry > 0) or (action == RETIRE and entry == 0):
@@ -174,13 +207,12 @@ def _resolve(table: _Table, tokens: Tokens, space: int, numbers: np.ndarray, sec
         if slot < 0:
             direct[key] = entry
         else:
-            table.counts[1] += slots[slot, 0] == 0
-            slots[slot, 0], slots[slot, 1] = key, entry
+            _fill_slot(table, slot, key, entry)
 
 
 @hot
-def _rehash(old: np.ndarray, direct: np.ndarray, slots: np.ndarray, secret: int) -> int:
-    taken = 0
+def _rehash(old: np.ndarray, table: _Table, secret: int) -> None:
+    direct, slots = table.direct, table.slots
     for index in range(len(old)):
         key, entry = old[index, 0], old[index, 1]
         if entry == 0:
@@ -191,9 +223,7 @@ def _rehash(old: np.ndarray, direct: np.ndarray, slots: np.ndarray, secret: int)
         slot = _home(slots, key, secret)
         while slots[slot, 0] != 0:
             slot = (slot + 1) & (len(slots) - 1)
-        slots[slot, 0], slots[slot, 1] = key, entry
-        taken += 1
-    return taken
+        _fill_slot(table, slot, key, entry)
 
 
 @hot
@@ -208,7 +238,8 @@ def _find(table: _Table, text: np.ndarray, secret: int) -> int:
     key = key_of(text, start, end, secret)
     if 0 <= key < len(table.direct):
         return table.direct[key] - 1
-    return table.slots[_probe(table, key, text, start, end, secret), 1] - 1
+    slot = _probe(table, key, text, start, end, _home(table.slots, key, secret))
+    return table.slots[slot, 1] - 1
 
 
 def _grown(array: np.ndarray, size: int) -> np.ndarray:
@@ -228,7 +259,7 @@ class Interner:
             offsets=np.zeros(16, np.int64),
             direct=np.zeros(16, np.int32),
             slots=np.zeros((16, 2), np.int64),
-            counts=np.zeros(2, np.int64),
+            counts=np.array([0, 0, _NO_INTEGER]),
         )
 
     def __len__(self) -> int:
@@ -261,7 +292,10 @@ class Interner:
     def resolve(self, tokens: Tokens, space: int, numbers: np.ndarray) -> None:
         """Act on the tokens of one namespace, and write the number of each, or -1."""
         self._reserve(len(tokens.keys), len(tokens.text))
-        _resolve(self._table, tokens, space, numbers, SECRET)
+        self._apply(tokens, space, numbers)
+
+    def _apply(self, tokens: Tokens, space: int, numbers: np.ndarray) -> None:
+        _resolve(self._table, tokens, space, numbers, np.empty(_GROUP, np.int64), SECRET)
 
     def _resolve_names(self, names: Names, action: int) -> np.ndarray:
         numbers = np.empty(names.size, np.int32)
@@ -278,22 +312,27 @@ class Interner:
             _fill_keys(tokens.text, tokens.spans, tokens.keys, SECRET)
             if action != FIND:
                 self._reserve(count, len(tokens.text))
-            _resolve(self._table, tokens, 0, numbers[start : start + count], SECRET)
+            self._apply(tokens, 0, numbers[start : start + count])
         return numbers
 
     def _reserve(self, ids: int, text_bytes: int) -> None:
         """Make room for the case that every coming token is new, since kernels cannot grow."""
         text, offsets, direct, slots, counts = self._table
-        count, taken = counts.tolist()
+        count, taken, least_integer = counts.tolist()
         if count + ids > _MOST_IDS:
             raise InputError(f"more than {_MOST_IDS:,} distinct ids; split the graph")
         text = _grown(text, offsets.item(count) + text_bytes + ids * INTEGER_DIGITS + 1)
         offsets = _grown(offsets, count + ids + 1)
-        direct = _grown(direct, (count + ids) * _DIRECT_PER_ID)
+        if least_integer < (count + ids) * _DIRECT_PER_ID:
+            direct = _grown(direct, (count + ids) * _DIRECT_PER_ID)
+        table = _Table(text, offsets, direct, slots, counts)
         if direct is not self._table.direct or 3 * (taken + ids) > 2 * len(slots):
-            slots = np.zeros((1 << (3 * (taken + ids) // 2).bit_length(), 2), np.int64)
-            counts = np.array([count, _rehash(self._table.slots, direct, slots, SECRET)])
-        self._table = _Table(text, offsets, direct, slots, counts)
+            table = table._replace(
+                slots=np.zeros((1 << (3 * (taken + ids) // 2).bit_length(), 2), np.int64),
+                counts=np.array([count, 0, _NO_INTEGER]),
+            )
+            _rehash(slots, table, SECRET)
+        self._table = table
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ import numpy as np
 
 from coterie.stream.events import Kind
 from coterie.stream.fields import FIELDS, KINDS, MOST_FIELDS, REQUIRED, SKIP, Columns, meaning
-from coterie.stream.foreign import refuse_by_line
+from coterie.stream.foreign import refuse_binary, refuse_by_line
 from coterie.stream.options import ReadOptions
 from coterie.stream.scanner import EVENTS, TABS_OR_SPACES, Dialect
 
@@ -21,6 +21,7 @@ _MOST_TITLE_LINES = 12
 _ROWS_OF_EVIDENCE = 8
 _SAMPLED_CHARACTERS = 1 << 14
 _NUMBER = re.compile(r"[-+]?(\d+[.]?\d*|\d*[.,]\d+)([eE][-+]?\d+)?")
+_HOLDS_NOTHING = re.compile(r'[\s,;|"]*$|[ \t]*([#%]|"# )')
 _MEASURES = ("value", "latitude", "longitude")
 _EVENT_COLUMNS = (SKIP, *range(MOST_FIELDS))
 
@@ -64,6 +65,10 @@ def _is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
 
 
+def _is_utf8(raw: bytes) -> bool:
+    return raw.decode(errors="replace").encode() == raw
+
+
 def _names_columns(cells: list[str]) -> bool:
     known = sum(meaning(cell) is not None for cell in cells[:64])
     return known >= min(2, len(cells)) > 0 and not any(map(_is_number, cells))
@@ -90,11 +95,12 @@ class _Head:
                 return None
             raw = raw.removeprefix(b"\xef\xbb\xbf")
             refuse_by_line(raw, self._name, opening=not self._lines)
+            if self._lines and not _is_utf8(self._lines[0].raw):
+                refuse_binary(raw, self._name)  # binary data can start with a short clean line
             text = raw[:_SAMPLED_CHARACTERS].decode(errors="replace")
-            if text.strip(' \t,;|"\xa0') and text.lstrip(' "\t')[:2] != "# ":
-                if text.lstrip()[0] not in "#%":
-                    separator = self._separator(text)
-                    self._lines.append(_Line(number, raw, separator, _split(text, separator)))
+            if not _HOLDS_NOTHING.match(text):
+                separator = self._separator(text)
+                self._lines.append(_Line(number, raw, separator, _split(text, separator)))
         return self._lines[index]
 
     def layout(self) -> Layout:
@@ -141,7 +147,8 @@ class _Head:
 
     def _is_numeric(self, line: _Line) -> bool:
         """Whether a line is a row beyond doubt: it has numbers where no header would."""
-        columns = self._measures or self._ids
+        sentence = line.separator == " " and any(map(str.isalpha, line.cells[self._width :]))
+        columns = self._ids if sentence else self._measures or self._ids
         return self._fits(line.cells) and all(_is_number(line.cells[at]) for at in columns)
 
     def _event_dialect(self, index: int) -> Dialect | None:
@@ -151,10 +158,16 @@ class _Head:
             return None
         cells = self._event_cells(line)
         kind = KINDS[cells[0]]
-        doubtful = _names_columns(cells) or not REQUIRED[kind] < len(cells) <= len(FIELDS[kind]) + 1
-        if (doubtful or index > 0) and self.line(index + 1):
+        complete = REQUIRED[kind] < len(cells) <= len(FIELDS[kind]) + 1
+        if index > 0:
+            # Lines above may be a title, to be rejected. Rows above make this a row too.
+            if not complete or len(cells) < 3 or self._same_shape(self._lines[0], line):
+                return None
+        elif complete and not _names_columns(cells):
+            return dialect
+        if self.line(index + 1):
             return dialect if self._starts_with_word(index + 1) else None
-        return None if index > 0 or (len(cells) > 2 and all(map(meaning, cells))) else dialect
+        return dialect if index == 0 and (complete or not _names_columns(cells)) else None
 
     def _starts_with_word(self, index: int) -> Dialect | None:
         line = self._lines[index]
@@ -221,10 +234,13 @@ class _Head:
         """A table too short or too ragged to show a run of like rows."""
         if not self._lines:
             return Layout(_dialect(None, EVENTS, _EVENT_COLUMNS), 0, [])
-        fitting = [index for index, line in enumerate(self._lines) if self._fits(line.cells)]
-        separators = [self._lines[index].separator for index in fitting]
-        usual = max(reversed(separators), key=separators.count, default=None)
-        return self._table(fitting[separators.index(usual)] if usual else 0, header=False)
+
+        def support(index: int) -> tuple[bool, int, bool]:
+            line = self._lines[index]
+            alike = sum(self._same_shape(line, other) for other in self._lines)
+            return self._fits(line.cells), alike, line.separator != " "
+
+        return self._table(max(range(len(self._lines)), key=support), header=False)
 
     def _table(self, index: int, header: bool, titled: bool = False) -> Layout:
         """The table whose header or first sure row is this line."""
@@ -242,8 +258,18 @@ class _Head:
             )
         elif header and not _names_columns(line.cells):
             notes.append(f"{self._name}: took line {skipped} as a header: {line.cells[:8]}")
+        notes += self._fraction_notes(index + header, columns)
         dialect = _dialect(line.separator, self._kind, columns, line.raw if header else b"")
         return Layout(dialect, skipped, notes)
+
+    def _fraction_notes(self, index: int, columns: Columns) -> list[str]:
+        """Warn of ids saved as floats, which would not match the same ids in another file."""
+        row = self.line(index)
+        for field, cell in zip(columns, row.cells if row else (), strict=False):
+            is_id = field != SKIP and FIELDS[self._kind][field] in ("user", "other", "item")
+            if is_id and re.fullmatch(r"\d+\.(0+|\d+e\+\d+)", cell):
+                return [f"{self._name}: ids are text, so {cell} is not the id {float(cell):.0f}"]
+        return []
 
     def _title_lines(self, index: int) -> int:
         """How many opening lines are prose. Any others above a table are read, or rejected."""

@@ -83,8 +83,8 @@ _ROLES = np.array(
     [([_ROLE_OF[name] for name in FIELDS[kind]] + [_NO_FIELD] * 4)[:MOST_FIELDS] for kind in Kind]
 )
 _REQUIRED = np.array([REQUIRED[kind] for kind in Kind])
-DEFAULT_VALUES = np.array([1.0 if _VALUE in roles else np.nan for roles in _ROLES])
-ACTIONS = np.array(
+_DEFAULT_VALUES = np.array([1.0 if _VALUE in roles else np.nan for roles in _ROLES])
+_ACTIONS = np.array(
     [RETIRE if kind == Kind.FORGET else FIND if kind.word[:2] == "un" else ADD for kind in Kind]
 )
 _FRIEND, _PLACE = int(Kind.FRIEND), int(Kind.PLACE)
@@ -240,7 +240,7 @@ def _take_token(
         key = key_of(tokens.text, start, end, secret)
     tokens.keys[token] = key
     tokens.spaces[token] = min(role, WORDS)
-    tokens.actions[token] = ACTIONS[rows.kinds[target]]
+    tokens.actions[token] = _ACTIONS[rows.kinds[target]]
     return 0
 
 
@@ -270,7 +270,7 @@ def check_cells(
     """Fill rows `first` to `last`, whose kinds are set, from the cells. Then call `finish_rows`."""
     for target in range(first, last):
         row, kind, problem = target - first, rows.kinds[target], rows.problems[target]
-        rows.numbers[target, 0], rows.numbers[target, 1] = DEFAULT_VALUES[kind], np.nan
+        rows.numbers[target, 0], rows.numbers[target, 1] = _DEFAULT_VALUES[kind], np.nan
         for field in range(rows.width):
             rows.tokens.spaces[target * rows.width + field] = NO_SPACE
         for field in range(MOST_FIELDS):
@@ -285,6 +285,18 @@ def check_cells(
                 problem = _take_number(cells, row, field, rows, target, role, decimal_comma)
             if problem:
                 rows.problems[target] = problem + field
+
+
+@inline
+def put_integer_pair(rows: Rows, row: int, kind: int, first: int, second: int) -> None:
+    """Fill a row of a table of two ids. Canonical integers are valid ids, and need no check."""
+    tokens, token = rows.tokens, np.uint64(2 * row)
+    following = token + np.uint64(1)
+    rows.kinds[row] = kind
+    rows.numbers[row, 0], rows.numbers[row, 1] = _DEFAULT_VALUES[kind], np.nan
+    tokens.keys[token], tokens.keys[following] = first, second
+    tokens.spaces[token], tokens.spaces[following] = _ROLES[kind, 0], _ROLES[kind, 1]
+    tokens.actions[token] = tokens.actions[following] = _ACTIONS[kind]
 
 
 @hot

@@ -29,6 +29,7 @@ from coterie.stream.rows import (
     empty_cells,
     empty_rows,
     finish_rows,
+    put_integer_pair,
     trimmed,
 )
 
@@ -44,6 +45,7 @@ _UNCLOSED, _UNFINISHED = -1, -2
 _ROWS_AT_ONCE = 256  # their cells stay in the fastest cache
 _EACH_BYTE = 0x0101010101010101
 _WORDS = np.array([int.from_bytes(kind.word.encode(), "little") for kind in Kind])
+_PAIR_KINDS = (Kind.FRIEND, Kind.TRUST, Kind.VISIT)
 _FIELD_COUNTS = np.array([len(FIELDS[kind]) for kind in Kind])
 
 
@@ -60,7 +62,7 @@ class Dialect(NamedTuple):
 
 class Scan(NamedTuple):
     rows: Rows
-    places: np.ndarray  # int32 [row, offset in the block or lines before it]
+    places: np.ndarray  # int32 [row, offset in the block or lines before it], for bad rows
     consumed: int  # bytes; the rest is a row that goes on in the next block
     lines: int  # lines consumed
     further_columns: bool  # whether a row had cells beyond the known columns
@@ -117,13 +119,27 @@ def _leading_integer(text: np.ndarray, start: int) -> tuple[int, int]:
 
 
 @inline
+def _next_stop(text: np.ndarray, position: int, separator: int) -> int:
+    """The next separator or byte below a space, found eight bytes at a time."""
+    while True:
+        word = load_word(text, position)
+        other = word ^ (separator * _EACH_BYTE)
+        # Subtracting from every byte sets the top bit of the first one that was smaller.
+        stops = (word - SPACE * _EACH_BYTE) & ~word | (other - _EACH_BYTE) & ~other
+        if stops & _EACH_BYTE << 7:
+            return position + (trailing_zeros(stops & _EACH_BYTE << 7) >> 3)
+        position += 8
+
+
+@inline
 def _plain_cell(text: np.ndarray, start: int, separator: int) -> tuple[int, int, int, int]:
     """An unquoted cell's mark, start and end, and the position of what ends it."""
     position, mark = _leading_integer(text, start)
     if mark >= 0 and _ends_cell(_byte(text, position), separator):
         return mark, start, position, position
+    position = _next_stop(text, position, separator)
     while not _ends_cell(_byte(text, position), separator):
-        position += 1
+        position = _next_stop(text, position + 1, separator)
     end = position
     if start < end and not (_byte(text, start) < 128 and SPACE < _byte(text, end - 1) < 128):
         start, end = trimmed(text, start, end)
@@ -138,7 +154,10 @@ def _quoted_cell(
 
     The position is _UNFINISHED if the limit comes first, and _UNCLOSED if the cell is malformed.
     """
-    end, mark = opening + 1, TEXT
+    end, mark = _leading_integer(text, opening + 1)
+    if mark >= 0 and _byte(text, end) == _QUOTE and _ends_cell(_byte(text, end + 1), separator):
+        return mark, end, end + 1, breaks
+    mark = TEXT
     while end < limit and breaks < MOST_LINES_IN_ROW:
         byte = _byte(text, end)
         if byte == _QUOTE and _byte(text, end + 1) == _QUOTE:
@@ -261,12 +280,42 @@ def _unescape_row(text: np.ndarray, cells: Cells, row: int) -> None:
 
 
 @hot
+def _scan_integer_pairs(dialect: Dialect, rows: Rows) -> tuple[int, int]:
+    """Take the opening lines that are just two integers, as most edge lists are throughout.
+
+    Returns their number and where they end.
+    """
+    text, count, position = rows.tokens.text, 0, 0
+    while True:
+        middle, first = _leading_integer(text, position)
+        if first < 0 or _byte(text, middle) != dialect.separator:
+            return count, position
+        end, second = _leading_integer(text, middle + 1)
+        if second < 0 or not _ends_line(_byte(text, end)):
+            return count, position
+        put_integer_pair(rows, count, dialect.kind, first, second)
+        count += 1
+        position = end + 1
+        if _byte(text, end) == _RETURN and _byte(text, position) == _LINE_FEED:
+            position += 1
+
+
+@hot
 def _scan(
-    dialect: Dialect, final: bool, cells: Cells, rows: Rows, places: np.ndarray, secret: int
+    dialect: Dialect,
+    final: bool,
+    cells: Cells,
+    rows: Rows,
+    places: np.ndarray,
+    begun: tuple[int, int],
+    secret: int,
 ) -> tuple[int, int, int, int, int]:
+    """Go on from so many rows and bytes. Returns rows, bytes, lines, greatest width, comments."""
     text = rows.tokens.text
     size = len(text) - _PADDING
-    position = lines = count = checked = widest = comments = np.int64(0)
+    count, position = begun
+    lines = checked = count
+    widest = comments = 0
     while position < size:
         start = position
         if load_word(text, position) & 0xFFFFFF == _BYTE_ORDER_MARK:
@@ -323,6 +372,9 @@ def scan_block(block: bytes, dialect: Dialect, final: bool) -> Scan:
     rows = empty_rows(capacity, text, None if dialect.kind == EVENTS else Kind(dialect.kind))
     places = np.empty((capacity, 2), np.int32)
     cells = empty_cells(_ROWS_AT_ONCE)
-    count, consumed, lines, widest, comments = _scan(dialect, final, cells, rows, places, SECRET)
+    pairs = dialect.kind in _PAIR_KINDS and dialect.columns.tolist() in ([0, 1], [0, 1, 2])
+    begun = _scan_integer_pairs(dialect, rows) if pairs else (0, 0)
+    found = _scan(dialect, final, cells, rows, places, begun, SECRET)
+    count, consumed, lines, widest, comments = found
     rows = finish_rows(rows.between(0, count))
     return Scan(rows, places, consumed, lines, widest > len(dialect.columns), comments)
