@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from coterie.bench import speed_partition, speed_recommend, speed_startup, speed_store
+from coterie.bench import speed_partition, speed_people, speed_recommend, speed_startup, speed_store
 from coterie.bench.report import Bars, Table, describe_machine, render_report
 from coterie.bench.workload import Comparison, Size, Workload
 from coterie.stream.errors import UsageError
@@ -29,6 +29,10 @@ CASES: Cases = {
     ("recommend one", PYTHON): speed_recommend.one_user_python,
     ("recommend all", COMMAND_LINE): speed_recommend.all_users_command,
     ("recommend all", PYTHON): speed_recommend.all_users_python,
+    ("people one", PYTHON): speed_people.one_user_python,
+    ("people all", COMMAND_LINE): speed_people.all_users_command,
+    ("people all", PYTHON): speed_people.all_users_python,
+    ("similar", PYTHON): speed_people.similar_python,
     ("partition", COMMAND_LINE): speed_partition.partition_command,
     ("partition", PYTHON): speed_partition.partition_python,
     ("score", COMMAND_LINE): speed_partition.score_command,

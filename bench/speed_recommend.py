@@ -3,6 +3,7 @@
 from collections import deque
 
 import numpy as np
+from scipy import sparse
 
 from coterie.api import Coterie
 from coterie.bench.measures import ranks_within
@@ -61,8 +62,14 @@ def _beside_friends_items(workload: Workload, ours: Cost) -> Comparison:
 
 
 def _rank_friends_items(town: TownMatrices, users: slice) -> np.ndarray:
-    """For each user, the ten unseen items that most of their friends have."""
-    votes = town.friends[users] @ town.outings
-    votes = (votes - votes * town.outings[users]).tocoo()
+    return rank_through_friends(town.friends, town.outings, users)
+
+
+def rank_through_friends(
+    friends: sparse.csr_array, owned: sparse.csr_array, users: slice
+) -> np.ndarray:
+    """For each user, the ten columns of `owned` that they lack and most of their friends have."""
+    votes = friends[users] @ owned
+    votes = (votes - votes * owned[users]).tocoo()
     order = np.lexsort((-votes.data, votes.row))
     return votes.col[order[ranks_within(votes.row[order]) < 10]]

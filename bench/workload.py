@@ -46,6 +46,7 @@ class TownMatrices(NamedTuple):
     """A town as the baselines hold it. Row r is the user `users[r]`."""
 
     users: list[str]
+    items: list[str]
     friends: sparse.csr_array
     outings: sparse.csr_array
 
@@ -88,6 +89,7 @@ class Workload:
                     outings.append((users[first], items[rest[0]]))
         return TownMatrices(
             list(users),
+            list(items),
             _matrix(friends, (len(users), len(users))),
             _matrix(outings, (len(users), len(items))),
         )
