@@ -5,6 +5,7 @@ from pathlib import Path
 
 from coterie.partition.engine import Engine
 from coterie.partition.tree_stored import follow_links
+from coterie.recommend.learned import NEIGHBORS
 from coterie.stream.apply import Changes, SortedBatch, apply_batch
 from coterie.stream.events import Batch, Rejected
 from coterie.stream.ids import Vocabulary
@@ -52,6 +53,8 @@ class Writing:
         # One after the other: side by side, their scratch arrays would add up to a new peak.
         self.engine.place(changes)
         follow_links(self.writer, changes)
+        if len(changes.forgotten):
+            self.writer.erase_rows(NEIGHBORS, changes.forgotten)
         # The log goes first: a crash then leaves a line listed twice, never a forgotten name.
         with self.writer.store.translate_errors():
             self.rejects.add(batch.read.rejected)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from coterie.partition.bisection import grow_side, improve_sides
-from coterie.partition.floating import FLOATED
+from coterie.partition.floating import FLOATED, KINDRED
 from coterie.partition.lender import SLOTS, Lender
 from coterie.partition.membership import CLUSTER, DEGREE, SETTLED, STALE
 from coterie.partition.three_case import (
@@ -102,7 +102,8 @@ class Engine:
         for members in self.members(np.unique(self._clusters.label[users]).astype(np.int64)):
             self._mark_stale(members)
         move_users(self._clusters, users, False)
-        self.writer.erase_rows(FLOATED, users)
+        for spec in (FLOATED, KINDRED):
+            self.writer.erase_rows(spec, users)
 
     def _recount(self) -> None:
         """Rebuild all that is kept for each cluster from the labels."""

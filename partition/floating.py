@@ -18,6 +18,8 @@ from coterie.stream.schema import VALUE
 from coterie.stream.table import TableSpec, sort_entries, stable_order
 
 FLOATED = TableSpec("floated", 1, whole_rows=True)  # user by user: the trust weight
+# The users nearest in taste across all clusters, and their similarity. Regrouping follows them.
+KINDRED = TableSpec("kindred", 1, whole_rows=True)
 
 THRESHOLD = NEUTRAL
 BY_CHAIN = 10  # each user keeps this many of the strongest edges found by chains,

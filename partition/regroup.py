@@ -14,7 +14,7 @@ from coterie.partition.membership import CLUSTER, SETTLED
 from coterie.partition.memory import buffer_bytes, show_size
 from coterie.partition.multilevel import multilevel
 from coterie.partition.problem import Problem
-from coterie.partition.stored import link_graph
+from coterie.partition.stored import link_and_taste_graph
 from coterie.partition.update import update_parts
 from coterie.stream.errors import InputError
 from coterie.stream.progress import Progress
@@ -56,7 +56,7 @@ def regroup(engine: Engine, partitions: int | None, progress: Progress) -> None:
         sizes=np.ones(len(users)),
         targets=np.full(k, len(users) / k),
         limits=limits,
-        load_graph=lambda: link_graph(writer, users, scratch),
+        load_graph=lambda: link_and_taste_graph(writer, users, scratch),
         scratch=scratch,
         preset="fast",
         progress=progress,

@@ -2,13 +2,17 @@
 
 import numpy as np
 
-from coterie.partition.assembly import Slice, assemble
-from coterie.partition.graph import Graph, weight_scale
+from coterie.partition.assembly import SLICE_ENTRIES, Slice, assemble, even_spans
+from coterie.partition.floating import KINDRED
+from coterie.partition.graph import Graph, edges_of, entry_count, total_weight, weight_scale
+from coterie.partition.sorter import EdgeSorter
 from coterie.stream.jit import kernel
 from coterie.stream.pages import Rows
 from coterie.stream.schema import TIES, USERS, link_weight
 from coterie.stream.scratch import Scratch
 from coterie.stream.view import View
+
+_TASTE_EDGES = 10
 
 
 def link_scale(view: View) -> float:
@@ -17,14 +21,55 @@ def link_scale(view: View) -> float:
 
 def link_graph(view: View, users: np.ndarray, scratch: Scratch) -> Graph:
     """Node i is `users[i]`, and weights are multiplied by `link_scale`. Takes one pass."""
-    nodes = np.full(view.count(USERS), -1, np.int32)
-    nodes[users] = np.arange(len(users))
-    scale = link_scale(view)
+    nodes, scale = _nodes_of(view, users), link_scale(view)
 
     def make(ties: Rows) -> Slice:
         return Slice(*_link_rows(ties, nodes, scale))
 
     return assemble(lambda keep: view.table(TIES).map(lambda x: keep(make(x))), len(users), scratch)
+
+
+def link_and_taste_graph(view: View, users: np.ndarray, scratch: Scratch) -> Graph:
+    """The links, and an edge from each user to their nearest few in taste, as heavy as a mean link."""
+    links = link_graph(view, users, scratch)
+    if not view.table(KINDRED) or "floating" in view.settings.without:
+        return links
+    nodes, sorter = _nodes_of(view, users), EdgeSorter(scratch)
+    mean = (total_weight(links) or 1.0) / max(entry_count(links), 1)
+    for low, high in even_spans(links.degrees, SLICE_ENTRIES):
+        sorter.add(*_edge_list(links, low, high))
+    del links
+    for first, second in view.table(KINDRED).map(lambda rows: _nearest(rows, nodes)):
+        sorter.add(first, second, np.full(len(first), mean))
+    return sorter.graph(len(users), 1.0, add_repeats=True)
+
+
+def _nodes_of(view: View, users: np.ndarray) -> np.ndarray:
+    nodes = np.full(view.count(USERS), -1, np.int32)
+    nodes[users] = np.arange(len(users))
+    return nodes
+
+
+def _nearest(kindred: Rows, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    owners = kindred.owners()
+    order = np.lexsort((-kindred.values[:, 0], owners))
+    ranks = np.arange(len(order)) - np.repeat(kindred.offsets[:-1], np.diff(kindred.offsets))
+    first, second = nodes[owners], nodes[kindred.columns[order]]
+    chosen = (ranks < _TASTE_EDGES) & (first >= 0) & (second >= 0)
+    return first[chosen], second[chosen]
+
+
+@kernel
+def _edge_list(graph: Graph, low: int, high: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The edges from these nodes to greater ones."""
+    room, count = graph.degrees[low:high].sum() + 1, 0
+    first, second, kept = np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room)
+    for node in range(low, high):
+        neighbors, weights = edges_of(graph, node)
+        for at in range(len(neighbors)):
+            first[count], second[count], kept[count] = node, neighbors[at], weights[at]
+            count += neighbors[at] > node
+    return first[:count], second[:count], kept[:count]
 
 
 @kernel

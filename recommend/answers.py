@@ -125,7 +125,7 @@ def _named(picks: Picks, ids: list[str], titles: Sequence[str | None]) -> list[P
 
 def find_reasons(desk: Desk, user: int, item: int, voices: Voices) -> list[Reason]:
     """Those whom a single asker heard who added most to an item's score."""
-    shares = _contributions(desk.cursor(schema.RATINGS), voices, item, desk.view.rating_scale)
+    shares = _contributions(desk.cursor(schema.RATINGS), voices, item, desk.view.liking_scale)
     return _reasons(desk.view, user, voices, shares)
 
 

@@ -1,11 +1,12 @@
 """The table of recommendation models."""
 
+from coterie.recommend.blend import blend
 from coterie.recommend.classic import classic, friends
 from coterie.recommend.ranking import Scorer
 from coterie.stream.errors import UsageError
 
-MODELS: dict[str, Scorer] = {"classic": classic}
-DEFAULT_MODEL = "classic"
+MODELS: dict[str, Scorer] = {"blend": blend, "classic": classic}
+DEFAULT_MODEL = "blend"
 
 
 def chain_of(model: str | None) -> list[Scorer]:

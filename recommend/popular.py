@@ -28,7 +28,7 @@ class _Popularity:
         if runs != self._runs:
             specs = schema.RATER_COUNT, schema.VALUE_COUNT, schema.VALUE_SUM
             counts = (view.array(spec, ITEMS) for spec in specs)
-            _fill_popularity(self._edited(view, runs), *counts, view.rating_scale, scores)
+            _fill_popularity(self._edited(view, runs), *counts, view.liking_scale, scores)
             self._runs = runs
         return scores
 
@@ -48,7 +48,7 @@ def popularity(view: View) -> np.ndarray:
 
     Ask through `view.derived`, which lets one thread at a time bring it up to date.
     """
-    return kept(view, view.rating_scale, _Popularity).follow(view)
+    return kept(view, view.liking_scale, _Popularity).follow(view)
 
 
 @hot

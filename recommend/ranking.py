@@ -114,7 +114,7 @@ def _most_popular(pool: Pool, exclusion: Exclusion, count: int, askers: int) -> 
 
 
 def _pool_stamp(view: View) -> object:
-    return stamp_of(view, ITEMS, *_FILTERED_BY), view.facts.get("rating edits"), view.rating_scale
+    return stamp_of(view, ITEMS, *_FILTERED_BY), view.facts.get("rating edits"), view.liking_scale
 
 
 def _all_items(view: View) -> Pool:

@@ -40,7 +40,7 @@ def for_item(desk: Desk, name: str, query: Query) -> SimilarItems:
 
 
 def _by_raters(desk: Desk, item: int) -> tuple[Candidates, Voices]:
-    voices = _raters(desk.cursor(RATERS), desk.cursor(RATINGS), item, desk.view.rating_scale)
+    voices = _raters(desk.cursor(RATERS), desk.cursor(RATINGS), item, desk.view.liking_scale)
     candidates, counts = tally(desk, voices, Source.GLOBAL), desk.view.array(RATER_COUNT, ITEMS)
     own, others = float(counts[item]), counts[candidates.items]
     # A sample can overstate what two items share, but it is never more than either has.

@@ -51,7 +51,7 @@ def liking(value: float, scale: tuple[float, float]) -> float:
 
 def tally(desk: Desk, voices: Voices, source: Source) -> Candidates:
     """Each item scores the sum, over those who rated it, of their weight times their liking."""
-    ratings, scale = desk.cursor(RATINGS), desk.view.rating_scale
+    ratings, scale = desk.cursor(RATINGS), desk.view.liking_scale
     return _tally(ratings, voices, scale, int(source), desk.sums, desk.marks)
 
 

@@ -153,6 +153,9 @@ def _count_ratings(writer: Writer, items: np.ndarray, old: np.ndarray, new: np.n
     ):
         np.add.at(writer.array(spec, ITEMS), items, amounts)
         writer.column(spec).touch(items[amounts != 0])
+    count, total = writer.facts.get("values", (0, 0.0))
+    count += int(has_value.sum() - had_value.sum())
+    writer.facts["values"] = [count, total + float(new[has_value].sum() - old[had_value].sum())]
     writer.add_fact("ratings", int(gained.sum()))
     writer.add_fact("rating edits", len(gained))
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from coterie.stream.errors import UsageError
 
 MOST_CLUSTER_SIZE = 1 << 16
+INGREDIENTS = ("partition", "floating", "halo", "trust", "global")  # of the default model
 
 
 @dataclass(frozen=True)
@@ -13,6 +14,7 @@ class Settings:
     max_cluster_size: int = 2048
     merge_ratio: float = 2.0  # a cluster this many times smaller than another merges into it
     rating_scale: tuple[float, float] | None = None  # None: the lowest and highest values seen
+    without: tuple[str, ...] = ()  # ingredients to leave out, so as to measure what each adds
 
     def __post_init__(self) -> None:
         size = self.max_cluster_size
@@ -22,6 +24,9 @@ class Settings:
             )
         if not 1 <= self.merge_ratio < math.inf:
             raise UsageError(f"merge_ratio is {self.merge_ratio!r}; give a number from 1 up")
+        if not {*self.without} <= {*INGREDIENTS}:
+            raise UsageError(f"without is {self.without!r}; list any of {', '.join(INGREDIENTS)}")
+        object.__setattr__(self, "without", tuple(self.without))
         scale = self.rating_scale
         if scale is not None and not (
             len(scale) == 2 and -math.inf < scale[0] < scale[1] < math.inf

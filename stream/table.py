@@ -33,10 +33,10 @@ class TableSpec:
 
 
 class Run:
-    """Pages in rising order of row. Their memory must outlive every use of the run."""
+    """Pages in rising order of row. Those in the map last only as long as their segment."""
 
     def __init__(self, pages: Sequence[np.ndarray], width: int, longest_row: int) -> None:
-        self.longest_row = longest_row
+        self.pages, self.longest_row = pages, longest_row
         self.directory = np.empty((len(pages), FIELDS + 2 * width), np.int64)
         addresses = np.array([page.ctypes.data for page in pages], np.int64)
         lengths = np.array([page.nbytes for page in pages], np.int64)
@@ -50,6 +50,7 @@ class Table:
     def __init__(self, spec: TableSpec, runs: Sequence[Run]) -> None:
         """`runs` go from newest to oldest."""
         self.spec = spec
+        self._held = list(runs)
         empty = np.empty((0, FIELDS + 2 * spec.width), np.int64)
         self._pages = np.concatenate([empty, *(run.directory for run in runs)])
         bounds = np.cumsum([0, *(len(run.directory) for run in runs)])
@@ -59,6 +60,13 @@ class Table:
 
     def __bool__(self) -> bool:
         return len(self._runs) > 0
+
+    def under(self, rows: Rows) -> "Table":
+        """This table as it would be after writing `rows`, which are kept on the heap."""
+        if not len(rows.ids):
+            return self
+        run = Run(encode_pages(rows, 0), self.spec.width, int(np.diff(rows.offsets).max()))
+        return Table(self.spec, [run, *self._held])
 
     def cursor(self) -> Cursor:
         columns = np.empty(self._longest_row, np.int32)
@@ -94,6 +102,13 @@ class Table:
         spans = list(itertools.pairwise([*starts, END]))
         for results in in_order(read, spans):
             yield from results
+
+
+def heap_table(spec: TableSpec, *parts: Rows) -> Table:
+    """A table on the heap. The parts follow each other in rising order of row, and none is empty."""
+    pages = [page for rows in parts for page in encode_pages(rows, 0)]
+    longest_row = max((int(np.diff(rows.offsets).max(initial=0)) for rows in parts), default=0)
+    return Table(spec, [Run(pages, spec.width, longest_row)] if pages else [])
 
 
 def encode_pages(rows: Rows, least_bytes: int) -> list[np.ndarray]:

@@ -64,6 +64,17 @@ class View:
         low, high = self.settings.rating_scale or self.facts.get("values seen", (0, 0))
         return float(low), float(high)
 
+    @property
+    def liking_scale(self) -> tuple[float, float]:
+        """The scale on which a low value is no endorsement; a single point if every value is one.
+
+        Values that crowd the bottom of a wide range are counts, such as plays, and not opinions.
+        """
+        low, high = self.rating_scale
+        count, total = self.facts.get("values", (0, 0.0))
+        counts = high - low > 10 and total < count * (low + (high - low) / 5)
+        return (high, high) if counts and not self.settings.rating_scale else (low, high)
+
     def derived(self, build: Callable[["View"], Derived]) -> Derived:
         """`build(self)`, computed once for each commit."""
         if build not in self._derived:

@@ -1,0 +1,207 @@
+"""The default model. An item's score is the sum of three terms, times a power of its popularity:
+
+    partition   the live likings of the user's learned neighbours, in their cluster and its halo
+    social      the live likings of their links in any partition, fading as their history grows
+    global      the learned item weights of everything that they like now
+
+Each term is first scaled by its best unseen item, so that one mix suits short and long histories.
+"""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from coterie.partition.membership import DEGREE, STALE
+from coterie.recommend.circle import (
+    MOST_CO_RATERS,
+    MOST_FRIENDS,
+    MOST_WIDER,
+    SHORT_HISTORY,
+    Heard,
+    People,
+    hear_circle,
+    hear_co_raters,
+    hear_neighbors,
+)
+from coterie.recommend.classic import relations_of
+from coterie.recommend.desk import Desk
+from coterie.recommend.learned import GLOBAL_TERM, NEIGHBORS, Mix, mix_of
+from coterie.recommend.popular import popularity
+from coterie.recommend.regression import endorsement
+from coterie.recommend.voices import Candidates, Source, Voices, liking
+from coterie.stream.column import ColumnSpec
+from coterie.stream.jit import hot, inline, kernel
+from coterie.stream.pages import Cursor, read_row, row_bound
+from coterie.stream.schema import ITEMS, RATERS, RATINGS, USERS, VALUE
+
+PARTITION, SOCIAL, GLOBAL, MARK = range(4)  # the first three are also their terms' `Source`
+_LISTED, _SEEN = 1, 2
+
+MOST_OWN = 1024  # of a user's items that feed the global term
+MOST_HEARD = 1 << 15  # ratings that one term reads
+_HALF_FADED = 30  # the length of history at which the social term has half its weight
+_POWERS = 4096
+_USER_SUMS = ColumnSpec("user sums", np.float32)
+_TERMS = ColumnSpec("terms", np.complex128)  # room for four float32 in one cache line
+
+
+class _Items(NamedTuple):
+    ratings: Cursor
+    global_term: Cursor
+    scale: tuple[float, float]
+    popularity: np.ndarray
+    powers: np.ndarray  # of small popularities: for users with a history, and without
+    terms: np.ndarray  # scratch: for each item, the three terms and a mark
+
+
+def blend(desk: Desk, users: np.ndarray) -> tuple[Candidates, Voices]:
+    view = desk.view
+    return blend_with(desk, users, view.derived(mix_of), view.derived(popularity), view.array(STALE, USERS))
+
+
+def blend_with(
+    desk: Desk, users: np.ndarray, mix: Mix, popular: np.ndarray, stale: np.ndarray
+) -> tuple[Candidates, Voices]:
+    view = desk.view
+    people = People(
+        relations_of(desk),
+        desk.cursor(NEIGHBORS),
+        desk.cursor(RATERS),
+        view.array(DEGREE, USERS),
+        desk.scratch(_USER_SUMS, USERS),
+    )
+    terms = desk.scratch(_TERMS, ITEMS).view(np.float32).reshape(-1, 4)
+    cursors = desk.cursor(RATINGS), desk.cursor(GLOBAL_TERM)
+    items = _Items(*cursors, view.liking_scale, popular, _powers(mix), terms)
+    return _score(people, items, users, stale, mix)
+
+
+@functools.lru_cache(maxsize=8)
+def _powers(mix: Mix) -> np.ndarray:
+    exponents = np.array([[mix.popularity], [mix.newcomer_popularity]])
+    return (np.arange(1, _POWERS + 1) ** exponents).astype(np.float32)
+
+
+@inline
+def _add(terms: np.ndarray, item: int, term: int, amount: float, listed: np.ndarray, end: int) -> int:
+    item = np.uint32(item)
+    terms[item, term] += amount
+    listed[np.uint64(end)] = item
+    mark = terms[item, MARK]
+    terms[item, MARK] = max(mark, np.float32(_LISTED))
+    return end + (mark == 0)
+
+
+@hot
+def _add_voices(
+    items: _Items, term: int, users: np.ndarray, weights: np.ndarray, listed: np.ndarray, end: int
+) -> int:
+    """A voice that there is no time to hear loses its weight, so that it is given as no reason."""
+    ratings, left = items.ratings, MOST_HEARD
+    for voice, other in enumerate(users):
+        if left < len(ratings.columns) and row_bound(ratings, other) > left:
+            weights[voice] = 0
+            continue
+        length = read_row(ratings, other)
+        left -= length
+        if term == SOCIAL:  # someone who likes everything says little about any one thing
+            weights[voice] *= np.float32(max(length, 1)) ** np.float32(-0.3)
+        for entry in range(length):
+            amount = weights[voice] * liking(ratings.values[entry, VALUE], items.scale)
+            end = _add(items.terms, ratings.columns[entry], term, np.float32(amount), listed, end)
+    return end
+
+
+@hot
+def _add_global(
+    items: _Items, own: np.ndarray, likings: np.ndarray, listed: np.ndarray, end: int
+) -> int:
+    """Clears the liking of each item that the term covers, which leaves those that it does not."""
+    weights, step = items.global_term, max(1, -(-len(own) // MOST_OWN))
+    for at in range(len(own)):
+        length = read_row(weights, own[at]) if likings[at] and at % step == 0 else 0
+        for entry in range(length):
+            amount = np.float32(likings[at] * weights.values[entry, 0])
+            end = _add(items.terms, weights.columns[entry], GLOBAL, amount, listed, end)
+        likings[at] *= length == 0 and at % step == 0
+    return end
+
+
+@hot
+def _combine(
+    items: _Items, mix: Mix, history: int, listed: np.ndarray, scores: np.ndarray, sources: np.ndarray
+) -> tuple[float, float]:
+    """Score the listed items and clear their terms. Returns what scaled the two terms with voices."""
+    terms, newcomer = items.terms, np.int64(history == 0)
+    partition = social = overall = np.float32(1e-30)
+    for item in listed:
+        partition = max(partition, terms[np.uint32(item), PARTITION])
+        social = max(social, terms[np.uint32(item), SOCIAL])
+        overall = max(overall, terms[np.uint32(item), GLOBAL])
+    partition, overall = np.float32(mix.partition / partition), np.float32(mix.overall / overall)
+    social = np.float32(mix.social / (1 + history / _HALF_FADED) / social)
+    for at in range(len(listed)):
+        item = np.uint32(listed[at])
+        near, friendly = terms[item, PARTITION] * partition, terms[item, SOCIAL] * social
+        far, popular = terms[item, GLOBAL] * overall, items.popularity[item]
+        if popular < _POWERS:
+            prior = items.powers[newcomer, np.uint32(popular)]
+        else:
+            prior = popular ** (mix.newcomer_popularity if newcomer else mix.popularity)
+        scores[at] = (near + friendly + far) * prior
+        sources[at] = max(np.uint8(friendly > near), np.uint8(2 * (far > max(near, friendly))))
+        for field in range(4):
+            terms[item, field] = 0
+    return partition, social
+
+
+@kernel
+def _score(
+    people: People, items: _Items, users: np.ndarray, stale: np.ndarray, mix: Mix
+) -> tuple[Candidates, Voices]:
+    ratings, terms = items.ratings, items.terms
+    most_voices = len(people.neighbors.columns) + MOST_CO_RATERS + MOST_FRIENDS + MOST_WIDER + 1
+    voices = Voices(
+        np.zeros(len(users) + 1, np.int64),
+        np.empty(len(users) * most_voices, np.int32),
+        np.empty(len(users) * most_voices, np.float32),
+    )
+    most_listed = min(len(terms), 2 * MOST_HEARD + MOST_OWN * len(items.global_term.columns))
+    offsets, tie = np.zeros(len(users) + 1, np.int64), np.empty((1, 3))
+    # Most of this room is never touched, and so takes no memory.
+    listed = np.empty(len(users) * most_listed + 1, np.int32)
+    scores, sources = np.empty(len(listed), np.float32), np.empty(len(listed), np.uint8)
+    for asker, user in enumerate(users):
+        own = ratings.columns[: read_row(ratings, user)].copy()
+        likings, history = np.empty(len(own), np.float32), 0
+        for at, item in enumerate(own):
+            likings[at] = endorsement(ratings.values[at, VALUE], items.scale)
+            terms[item, MARK] = _SEEN
+            history += likings[at] > 0
+        start, first = offsets[asker], voices.offsets[asker]
+        heard = Heard(voices.users[first:], voices.weights[first:], tie)
+        near = hear_neighbors(people, user, heard)
+        uncovered = likings.copy()
+        end = _add_global(items, own, uncovered, listed, start)
+        if history and stale[user] and mix.partition > 0:
+            walked = uncovered if near else likings
+            near = hear_co_raters(people, user, own, walked, items.scale, heard, near)
+        count = near
+        if mix.social > 0:
+            count = hear_circle(people, user, history < SHORT_HISTORY, heard, near)
+        end = _add_voices(items, PARTITION, heard.users[:near], heard.weights[:near], listed, end)
+        circle = slice(near, count)
+        end = _add_voices(items, SOCIAL, heard.users[circle], heard.weights[circle], listed, end)
+        span = slice(start, end)
+        factors = _combine(items, mix, history, listed[span], scores[span], sources[span])
+        for voice in range(count):
+            heard.weights[voice] *= factors[0] if voice < near else factors[1]
+        for item in own:
+            terms[item, PARTITION] = terms[item, SOCIAL] = terms[item, GLOBAL] = terms[item, MARK] = 0
+        offsets[asker + 1], voices.offsets[asker + 1] = end, first + count
+    end, heard_end = offsets[-1], voices.offsets[-1]
+    return (
+        Candidates(offsets[:-1], offsets[1:], listed[:end], scores[:end], sources[:end]),
+        Voices(voices.offsets, voices.users[:heard_end], voices.weights[:heard_end]),
+    )

@@ -1,0 +1,131 @@
+"""Whom the default model hears for a user: learned neighbours, co-raters, and their circle."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from coterie.recommend.classic import Relations, say_of
+from coterie.recommend.regression import endorsement
+from coterie.recommend.selection import strongest
+from coterie.stream.jit import inline, kernel
+from coterie.stream.pages import Cursor, read_row, row_bound
+from coterie.stream.schema import FRIENDSHIP, TRUST_GIVEN, VALUE, link_weight
+
+MOST_FRIENDS = 128
+MOST_WIDER = 128  # friends of friends, heard only while a history is short
+SHORT_HISTORY = 10
+WIDER_SAY = 4.0  # all of them together, when all friends together have 1
+MOST_CO_RATERS = 24
+_MOST_READ = 1 << 13  # entries, in search of either
+
+
+class People(NamedTuple):
+    """What is read about users, and scratch with a place for each, all zero between queries."""
+
+    relations: Relations
+    neighbors: Cursor
+    raters: Cursor
+    degrees: np.ndarray
+    sums: np.ndarray
+
+
+class Heard(NamedTuple):
+    """Room for one user's voices."""
+
+    users: np.ndarray
+    weights: np.ndarray
+    tie: np.ndarray  # scratch for `say_of`
+
+
+@inline
+def _hear(people: People, user: int, other: int, weight: float, heard: Heard, end: int) -> int:
+    heard.users[end] = other
+    heard.weights[end] = weight * say_of(people.relations, user, other, heard.tie)
+    return end + (heard.weights[end] > 0)
+
+
+@kernel
+def _hear_strongest(
+    people: People, user: int, found: np.ndarray, most: int, say: float, heard: Heard, end: int
+) -> int:
+    """Hear the users with the greatest sums, who share `say` between them, and clear the sums."""
+    sums = np.empty(len(found), np.float32)
+    for at, other in enumerate(found):
+        sums[at], people.sums[other] = people.sums[other] * (other != user), 0
+    best, total = strongest(sums, most), 1e-30
+    for at in best:
+        total += sums[at]
+    for at in best:
+        end = _hear(people, user, found[at], sums[at] * say / total, heard, end)
+    return end
+
+
+@inline
+def hear_neighbors(people: People, user: int, heard: Heard) -> int:
+    end = 0
+    for entry in range(read_row(people.neighbors, user)):
+        other, weight = people.neighbors.columns[entry], people.neighbors.values[entry, 0]
+        end = _hear(people, user, other, weight, heard, end)
+    return end
+
+
+@kernel
+def hear_co_raters(
+    people: People,
+    user: int,
+    items: np.ndarray,
+    likings: np.ndarray,
+    scale: tuple[float, float],
+    heard: Heard,
+    end: int,
+) -> int:
+    """A live walk through items that nothing fitted covers, as a share of the neighbours' say."""
+    raters, count, read = people.raters, 0, 0
+    found = np.empty(_MOST_READ + 1, np.int32)
+    for at, item in enumerate(items):
+        if likings[at] == 0 or (read and read + row_bound(raters, item) > _MOST_READ):
+            continue
+        length = read_row(raters, item)
+        for entry in range(max(0, length - _MOST_READ), length):
+            other = found[count] = raters.columns[entry]
+            count += people.sums[other] == 0
+            liked = endorsement(raters.values[entry, VALUE], scale)
+            people.sums[other] += likings[at] * liked / np.sqrt(length) + 1e-20
+        read += length
+    say = 0.2 * heard.weights[:end].sum() if end else 1.0
+    return _hear_strongest(people, user, found[:count], MOST_CO_RATERS, say, heard, end)
+
+
+@kernel
+def hear_circle(people: People, user: int, wider: bool, heard: Heard, end: int) -> int:
+    """A user's links, in any partition, and with `wider` theirs too. Hubs count for less."""
+    ties, start = people.relations.ties, end
+    length = read_row(ties, user)
+    step, total = max(1, -(-length // MOST_FRIENDS)), 0.0
+    for entry in range(length - 1, -1, -step):
+        if link_weight(ties.values, entry) > 0:
+            chosen = ties.values[entry, FRIENDSHIP] > 0 or ties.values[entry, TRUST_GIVEN] > 0
+            other = ties.columns[entry]
+            weight = (1.0 if chosen else 0.5) * np.float32(people.degrees[other]) ** np.float32(-0.3)
+            total += weight
+            end = _hear(people, user, other, weight, heard, end)
+    for at in range(start, end):
+        heard.weights[at] /= total
+    if not wider:
+        return end
+    found, count, read = np.empty(_MOST_READ + 1, np.int32), 0, 0
+    for at in range(start, end):
+        if read + row_bound(ties, heard.users[at]) > _MOST_READ:
+            continue
+        length = read_row(ties, heard.users[at])
+        weight, read = heard.weights[at] * np.float32(length) ** np.float32(-0.2), read + length
+        for entry in range(length):
+            if link_weight(ties.values, entry) > 0 and not ties.values[entry, TRUST_GIVEN] < 0:
+                other = found[count] = ties.columns[entry]
+                count += people.sums[other] == 0
+                people.sums[other] += weight + 1e-20
+    for other in found[:count]:
+        people.sums[other] *= np.float32(people.degrees[other]) ** np.float32(-0.3)
+    # A circle with little to agree on must not drown the friends themselves.
+    say = WIDER_SAY * (end - start) / (end - start + 4) * count / (count + MOST_WIDER / 4)
+    return _hear_strongest(people, user, found[:count], MOST_WIDER, say, heard, end)

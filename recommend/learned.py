@@ -1,0 +1,24 @@
+"""What the default model learns, as a store keeps it."""
+
+from typing import NamedTuple
+
+from coterie.stream.table import TableSpec
+from coterie.stream.view import View
+
+NEIGHBORS = TableSpec("neighbors", 1, whole_rows=True)  # user by user: the learned weight
+GLOBAL_TERM = TableSpec("global term", 1, whole_rows=True)  # item by item: the learned weight
+MIX = "mix"
+
+
+class Mix(NamedTuple):
+    """How the terms of a score add up. These values serve until there is data to choose others."""
+
+    partition: float = 0.4
+    social: float = 0.25
+    overall: float = 0.6  # the global term
+    popularity: float = 0.0  # a score is multiplied by its item's popularity to this power,
+    newcomer_popularity: float = 0.1  # or to this one for a user with no history
+
+
+def mix_of(view: View) -> Mix:
+    return Mix(*view.facts.get(MIX, ()))

@@ -1,0 +1,213 @@
+"""Learned neighbour weights: each row of a sparse matrix regressed on the rows most like it.
+
+With x the likings of a target row, and X_j those of its candidates, the weights minimise
+
+    sum over columns c of  u_c (x_c - sum_j w_j X_jc)^2  +  sum_j (penalty + growth n_j) w_j^2
+
+with every w_j >= 0, where u weighs the columns and n_j = sum_c u_c X_jc^2. This is the ridge
+regression behind EASE, kept to a few candidates, and solved by coordinate descent on the residual,
+so no Gram matrix is formed. Rows are users for the partition's model, and items for the global term.
+"""
+
+import threading
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from coterie.recommend.selection import strongest
+from coterie.recommend.voices import liking
+from coterie.stream.jit import hot, inline, kernel
+from coterie.stream.pages import Cursor, Rows, read_row, row_bound
+from coterie.stream.schema import VALUE
+from coterie.stream.table import Table
+from coterie.stream.threads import in_order
+
+_TARGETS_PER_TASK = 256
+_MOST_ENTRIES = 1 << 18  # of one target's candidates together
+
+
+class Ridge(NamedTuple):
+    candidates: int
+    search: int  # entries to read while looking for one target's candidates
+    sweeps: int  # with none, the weights are the candidates' similarities
+    penalty: float = 0.0
+    growth: float = 0.0
+
+
+class _Matrix(NamedTuple):
+    rows: Cursor
+    transposed: Cursor
+    column_weights: np.ndarray
+    damping: np.ndarray  # for each row: what turns an inner product with it into a similarity
+    scale: tuple[float, float]
+
+
+class _Scratch(NamedTuple):
+    sums: np.ndarray  # by row; all zero between targets
+    seen: np.ndarray
+    residual: np.ndarray  # by column, times its weight; all zero between targets
+    columns: np.ndarray  # the candidates' entries
+    likings: np.ndarray
+    weighted: np.ndarray
+
+
+@inline
+def endorsement(value: float, scale: tuple[float, float]) -> float:
+    """Liking on a curve that flattens at the top: good and best differ less than fair and good."""
+    liked = liking(value, scale)
+    return liked * (2 - liked)
+
+
+class Regression:
+    """Regresses rows of one table after another, and keeps its per-node scratch between them."""
+
+    def __init__(self, rows: int, column_weights: np.ndarray, scale: tuple[float, float]) -> None:
+        self._column_weights, self._scale = column_weights.astype(np.float32), scale
+        self._damping = np.zeros(rows, np.float32)
+        self._spare: list[_Scratch] = []
+
+    def fit(self, rows: Table, transposed: Table, targets: np.ndarray, ridge: Ridge) -> Iterator[Rows]:
+        """Each target's weights on other rows, in rising order of both, a few targets at a time."""
+        weights, damping, scale = self._column_weights, self._damping, self._scale
+        for _ in rows.map(lambda part: _fill_damping(part, weights, scale, damping)):
+            pass
+        local = threading.local()
+
+        def work(start: int) -> Rows:
+            if not hasattr(local, "matrix"):
+                local.matrix = _Matrix(rows.cursor(), transposed.cursor(), weights, damping, scale)
+            scratch = self._borrow_scratch()
+            fitted = _regress(local.matrix, targets[start : start + _TARGETS_PER_TASK], ridge, scratch)
+            self._spare.append(scratch)
+            return fitted
+
+        return in_order(work, range(0, len(targets), _TARGETS_PER_TASK))
+
+    def _borrow_scratch(self) -> _Scratch:
+        try:
+            return self._spare.pop()
+        except IndexError:
+            rows, columns = len(self._damping), len(self._column_weights)
+            room = _MOST_ENTRIES + columns
+            return _Scratch(
+                np.zeros(rows, np.float32),
+                np.empty(rows + 1, np.uint32),
+                np.zeros(columns, np.float32),
+                np.empty(room, np.uint32),
+                np.empty(room, np.float32),
+                np.empty(room, np.float32),
+            )
+
+
+@hot
+def _fill_damping(
+    rows: Rows, column_weights: np.ndarray, scale: tuple[float, float], damping: np.ndarray
+) -> None:
+    """Between a cosine and a mean, and shrunk, so that one shared column is no perfect match."""
+    for index, row in enumerate(rows.ids):
+        norm = 0.0
+        for entry in range(rows.offsets[index], rows.offsets[index + 1]):
+            norm += column_weights[rows.columns[entry]] * endorsement(rows.values[entry, VALUE], scale) ** 2
+        damping[row] = (norm + 20) ** -0.6
+
+
+@kernel
+def _search(
+    matrix: _Matrix, target: int, columns: np.ndarray, ridge: Ridge, scratch: _Scratch
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows most like the target, whose weighted likings are in the residual; best first.
+
+    If there is more to read than the search allows, the rarest columns go first: they say most.
+    """
+    transposed, sums, seen = matrix.transposed, scratch.sums, scratch.seen
+    lengths, total = np.empty(len(columns), np.float32), 0
+    for at, column in enumerate(columns):
+        lengths[at] = length = row_bound(transposed, column)
+        total += length
+    longest = np.inf
+    if total > ridge.search:
+        total = 0
+        for at in strongest(-lengths, len(lengths)):
+            if total < ridge.search:
+                longest, total = lengths[at], total + int(lengths[at])
+    count = read = 0
+    for at, column in enumerate(columns):
+        if lengths[at] > longest or scratch.residual[column] == 0 or read > 2 * ridge.search:
+            continue
+        weight, length = scratch.residual[column], read_row(transposed, column)
+        read += length
+        for entry in range(length):
+            row = np.uint32(transposed.columns[entry])
+            seen[np.uint64(count)] = row
+            count += sums[row] == 0
+            sums[row] += weight * endorsement(transposed.values[entry, VALUE], matrix.scale) + 1e-20
+    similarities = np.empty(count, np.float32)
+    for at in range(count):
+        row = seen[at]
+        similarities[at], sums[row] = sums[row] * matrix.damping[row] * (row != target), 0
+    best = strongest(similarities, ridge.candidates)
+    best = best[similarities[best] > 1e-12]
+    return seen[best], similarities[best]
+
+
+@hot
+def _descend(
+    scratch: _Scratch, ends: np.ndarray, norms: np.ndarray, ridge: Ridge, weights: np.ndarray
+) -> None:
+    residual, columns = scratch.residual, scratch.columns
+    for _ in range(ridge.sweeps):
+        for candidate in range(len(weights)):
+            span = range(np.uint64(ends[candidate]), np.uint64(ends[candidate + 1]))
+            slope = np.float32(0)
+            for entry in span:
+                slope += residual[columns[entry]] * scratch.likings[entry]
+            penalty = ridge.penalty + ridge.growth * norms[candidate]
+            step = (slope - penalty * weights[candidate]) / (norms[candidate] + penalty)
+            step = np.float32(max(step, -weights[candidate]))
+            if step != 0:
+                weights[candidate] += step
+                for entry in span:
+                    residual[columns[entry]] -= step * scratch.weighted[entry]
+
+
+@kernel
+def _solve(matrix: _Matrix, others: np.ndarray, ridge: Ridge, scratch: _Scratch) -> np.ndarray:
+    rows, end = matrix.rows, 0
+    ends, norms = np.zeros(len(others) + 1, np.int64), np.zeros(len(others))
+    for candidate, other in enumerate(others):
+        for entry in range(read_row(rows, other) if end < _MOST_ENTRIES else 0):
+            column, at = np.uint32(rows.columns[entry]), np.uint64(end)
+            liked = endorsement(rows.values[entry, VALUE], matrix.scale)
+            scratch.columns[at], scratch.likings[at] = column, liked
+            scratch.weighted[at] = liked * matrix.column_weights[column]
+            norms[candidate] += scratch.weighted[at] * liked
+            end += liked > 0
+        ends[candidate + 1] = end
+    weights = np.zeros(len(others), np.float32)
+    _descend(scratch, ends, norms, ridge, weights)
+    for column in scratch.columns[:end]:
+        scratch.residual[column] = 0
+    return weights
+
+
+@kernel
+def _regress(matrix: _Matrix, targets: np.ndarray, ridge: Ridge, scratch: _Scratch) -> Rows:
+    rows, offsets, end = matrix.rows, np.zeros(len(targets) + 1, np.int64), 0
+    others = np.empty(len(targets) * ridge.candidates, np.int32)
+    fitted = np.empty((len(others), 1))
+    for index, target in enumerate(targets):
+        columns = rows.columns[: read_row(rows, target)].copy()
+        for entry, column in enumerate(columns):
+            liked = endorsement(rows.values[entry, VALUE], matrix.scale)
+            scratch.residual[column] = liked * matrix.column_weights[column]
+        candidates, weights = _search(matrix, target, columns, ridge, scratch)
+        if ridge.sweeps:
+            weights = _solve(matrix, candidates, ridge, scratch)
+        for column in columns:
+            scratch.residual[column] = 0
+        for at in range(len(candidates)):
+            others[end], fitted[end, 0] = candidates[at], weights[at]
+            end += weights[at] > 0
+        offsets[index + 1] = end
+    return Rows(targets, offsets, others[:end], fitted[:end])

@@ -1,0 +1,173 @@
+"""Choosing the default model's mix on a slice of the store's own ratings.
+
+A fifth of the ratings of some users are hidden, the model is fitted without them, and the mix that
+ranks them best is kept. Nothing fitted here is stored.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from coterie.partition.engine import Engine
+from coterie.partition.membership import CLUSTER, STALE
+from coterie.recommend.blend import blend_with
+from coterie.recommend.popular import popularity
+from coterie.recommend.desk import Desk
+from coterie.recommend.global_term import fit_global_term
+from coterie.recommend.learned import GLOBAL_TERM, NEIGHBORS, Mix
+from coterie.recommend.neighbors import NeighborFit
+from coterie.recommend.selection import strongest
+from coterie.recommend.voices import Candidates, liking
+from coterie.stream.jit import hot, kernel
+from coterie.stream.pages import Cursor, Rows, join_rows
+from coterie.stream.progress import Progress
+from coterie.stream.schema import ITEMS, RATER_COUNT, RATERS, RATINGS, USERS, VALUE
+from coterie.stream.table import Table, TableSpec, heap_table, sort_entries
+from coterie.stream.threads import in_order
+from coterie.stream.view import View
+
+LEAST_RATINGS = 5000  # with fewer, a choice would follow noise
+_USERS, _CLUSTERS, _HIDDEN_SHARE = 3000, 24, 0.2
+_SHORTLIST = 200
+_CHOICES = {
+    "overall": (0.1, 0.2, 0.4, 0.6, 0.9, 1.4, 2.2),
+    "popularity": (-0.3, -0.2, -0.1, 0.0, 0.1, 0.2, 0.3),
+    "social": (0.05, 0.12, 0.25, 0.5, 0.9),
+    "newcomer_popularity": (-0.1, 0.0, 0.1, 0.2, 0.35, 0.5),
+}
+_TERMS = [Mix(*(np.eye(3)[term] + 1e-30).tolist(), 0.0, 0.0) for term in range(3)]
+
+
+class _Trial(Desk):
+    """A desk at which some tables are stood in for."""
+
+    def __init__(self, view: View, tables: dict[TableSpec, Table]) -> None:
+        super().__init__(view)
+        self._stand_ins = {spec: table.cursor() for spec, table in tables.items()}
+
+    def cursor(self, spec: TableSpec) -> Cursor:
+        return self._stand_ins.get(spec) or super().cursor(spec)
+
+
+def choose_mix(engine: Engine, fit: NeighborFit, progress: Progress) -> Mix:
+    writer, random = engine.writer, np.random.default_rng(0)
+    groups = _sample_users(engine, random)
+    if not groups:
+        return Mix()
+    users = np.sort(np.concatenate([sample for _, sample in groups]))
+    ratings = writer.table(RATINGS).rows(users)
+    held = _some_of(ratings, random.random(len(ratings.columns)) < _HIDDEN_SHARE)
+
+    tables = _without(writer, held)
+    counts = writer.array(RATER_COUNT, ITEMS) - np.bincount(held.columns, minlength=writer.count(ITEMS))
+    scale, parts = writer.liking_scale, []
+    fitted = list(fit_global_term(tables[RATINGS], tables[RATERS], counts, writer.count(USERS), scale, progress))
+    for members, sample in groups:
+        with engine.lender.lend(members) as cluster:
+            parts.append(fit.neighbors(cluster, sample, held))
+    for spec, rows in ((GLOBAL_TERM, fitted), (NEIGHBORS, [join_rows(parts)])):
+        tables[spec] = heap_table(spec, *(sort_entries(x.owners(), x.columns, x.values) for x in rows))
+    del fitted
+    mix = _best_mix(Mix(), ("overall", "popularity", "social") * 2, _judge(writer, tables, held, False))
+
+    # Newcomers: every fifth of the same users loses all of their history.
+    lost = _some_of(ratings, np.isin(ratings.owners(), users[::5]))
+    tables = _without(writer, lost) | {NEIGHBORS: heap_table(NEIGHBORS)}
+    return _best_mix(mix, ("newcomer_popularity",), _judge(writer, tables, lost, True))
+
+
+def _sample_users(engine: Engine, random: np.random.Generator) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Some clusters' members, each with a sample of those who have enough ratings to hide some."""
+    writer = engine.writer
+    able = np.concatenate([x.ids[np.diff(x.offsets) > 2] for x in writer.table(RATINGS).scan()])
+    labels = writer.array(CLUSTER, USERS)[able]
+    order = random.permutation(len(able))
+    clusters = labels[order][np.sort(np.unique(labels[order], return_index=True)[1])][:_CLUSTERS]
+    chosen = np.sort(order[np.isin(labels[order], clusters)][:_USERS])
+    groups = zip(engine.members(clusters.astype(np.int64)), clusters, strict=True)
+    samples = [(members, able[chosen[labels[chosen] == cluster]]) for members, cluster in groups]
+    return [group for group in samples if len(group[1])]
+
+
+def _some_of(rows: Rows, chosen: np.ndarray) -> Rows:
+    return sort_entries(rows.owners()[chosen], rows.columns[chosen], rows.values[chosen])
+
+
+def _without(view: View, held: Rows) -> dict[TableSpec, Table]:
+    owners, gone = held.owners(), np.full(held.values.shape, np.nan)
+    return {
+        RATINGS: view.table(RATINGS).under(held._replace(values=gone)),
+        RATERS: view.table(RATERS).under(sort_entries(held.columns, owners, gone[:, :1])),
+    }
+
+
+def _judge(view: View, tables: dict[TableSpec, Table], held: Rows, new: bool) -> Callable[[Mix], float]:
+    """A measure of how well a mix ranks the held ratings."""
+    popular = popularity(view)
+    popular = np.maximum(popular - np.bincount(held.columns, minlength=len(popular)), 0).astype(np.float32)
+    fresh = np.zeros_like(view.array(STALE, USERS))
+
+    def shortlist(start: int) -> np.ndarray:
+        desk, users = _Trial(view, tables), held.ids[start : start + 128]
+        found = [blend_with(desk, users, mix, popular, fresh)[0] for mix in _TERMS]
+        terms = np.stack([candidates.scores for candidates in found], axis=1)
+        return _shortlist(found[0], terms, held, start, popular, view.liking_scale)
+
+    lists = np.concatenate([np.empty((0, 5, _SHORTLIST), np.float32), *in_order(shortlist, range(0, len(held.ids), 128))])
+    terms, popularities, gains = lists[:, :3], np.log(lists[:, 3] + 1), lists[:, 4].copy()
+
+    def judge(mix: Mix) -> float:
+        scores = (terms * np.float32(mix[:3])[:, None]).sum(axis=1)
+        return _discounted_gain(scores * np.exp(popularities * (mix.newcomer_popularity if new else mix.popularity)), gains)
+
+    return judge
+
+
+def _best_mix(mix: Mix, names: tuple[str, ...], judge: Callable[[Mix], float]) -> Mix:
+    for name in names:
+        mix = max([mix, *(mix._replace(**{name: value}) for value in _CHOICES[name])], key=judge)
+    return mix
+
+
+@kernel
+def _shortlist(
+    found: Candidates,
+    terms: np.ndarray,
+    held: Rows,
+    start: int,
+    popular: np.ndarray,
+    scale: tuple[float, float],
+) -> np.ndarray:
+    """For each user's likeliest items: the three terms, the popularity, and the gain if picked."""
+    lists = np.zeros((len(found.starts), 5, _SHORTLIST), np.float32)
+    for asker in range(len(lists)):
+        first = found.starts[asker]
+        sums = np.empty(found.stops[asker] - first, np.float32)
+        for at in range(len(sums)):
+            sums[at] = terms[first + at, 0] + terms[first + at, 1] + terms[first + at, 2]
+        low, high = held.offsets[start + asker], held.offsets[start + asker + 1]
+        for place, at in enumerate(strongest(sums, _SHORTLIST)):
+            item = found.items[first + at]
+            for term in range(3):
+                lists[asker, term, place] = terms[first + at, term]
+            lists[asker, 3, place] = popular[item]
+            entry = low + np.searchsorted(held.columns[low:high], item)
+            if entry < high and held.columns[entry] == item:
+                # Roughly over the best possible gain, so that every user counts alike.
+                gain = liking(held.values[entry, VALUE], scale)
+                lists[asker, 4, place] = gain / min(high - low, 10) ** 0.65
+    return lists
+
+
+@hot
+def _discounted_gain(scores: np.ndarray, gains: np.ndarray) -> float:
+    """Like DCG at 10, but fading out slowly, which makes a small sample less noisy."""
+    total = 0.0
+    for user in range(len(scores)):
+        for place in range(scores.shape[1]):
+            if gains[user, place]:
+                rank = 0
+                for other in range(scores.shape[1]):
+                    rank += scores[user, other] >= scores[user, place]
+                total += gains[user, place] / np.log2(rank + 1) / (1 + (rank / 20) ** 2)
+    return total
