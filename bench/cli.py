@@ -1,5 +1,6 @@
 """The `coterie-bench` command line. Commands import their work late, so that help is quick."""
 
+import sys
 from collections.abc import Iterable
 from dataclasses import asdict
 from enum import StrEnum
@@ -10,7 +11,7 @@ import typer
 
 from coterie.console import run_command_line, tell, write_json, write_table
 from coterie.files import STANDARD_OUTPUT, check_writable, write_whole
-from coterie.options import AsJson, split_numbers
+from coterie.options import AsJson, Columns, split_numbers
 from coterie.stream.errors import InputError, UsageError
 
 if TYPE_CHECKING:
@@ -111,6 +112,124 @@ def partition(
         raise typer.Exit(1)
 
 
+@app.command()
+def recommend(
+    inputs: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="[DATA]...",
+            help="Ratings files, or folders with train and test files. With none, a made-up town.",
+        ),
+    ] = None,
+    kind: Annotated[str, typer.Option(help="What the rows are: rate, visit or events.")] = "rate",
+    columns: Columns = None,
+    trust: Annotated[Path | None, typer.Option(help="A table of who trusts whom.")] = None,
+    friends: Annotated[Path | None, typer.Option(help="A table of friendships.")] = None,
+    items: Annotated[Path | None, typer.Option(help="A table of titles and categories.")] = None,
+    split: Annotated[
+        str | None, typer.Option(help="random, temporal, or given, which a folder defaults to.")
+    ] = None,
+    test_share: Annotated[float, typer.Option(help="Of the rows, unless given.")] = 0.2,
+    seed: Annotated[int, typer.Option(min=0, help="For splits and the choice of newcomers.")] = 0,
+    forms: Annotated[
+        str, typer.Option("--as", help="Ingest as visits, ratings, or visits,ratings.")
+    ] = "visits",
+    partitions: Annotated[
+        str | None,
+        typer.Option(
+            help="A list of numbers, default (the default cluster size) "
+            "or scaled (16 over 1,500 users, else 4)."
+        ),
+    ] = None,
+    models: Annotated[str | None, typer.Option(help="A list of Coterie's models.")] = None,
+    peers: Annotated[
+        str | None,
+        typer.Option(help="As in popularity,als:alpha=20,biases,knn,svd or none. Default: all."),
+    ] = None,
+    reference: Annotated[
+        Path | None, typer.Option(help="A table of peers' figures on the same splits.")
+    ] = None,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="Unless asked for: no costs, variety or slow peers.")
+    ] = False,
+    costs: Annotated[bool | None, typer.Option(help="Time refreshing and querying.")] = None,
+    variety: Annotated[bool | None, typer.Option(help="Diversity and distance shift.")] = None,
+    newcomers: Annotated[
+        bool, typer.Option("--newcomers", help="Also take all history from some linked users.")
+    ] = False,
+    ablate: Annotated[
+        bool, typer.Option("--ablate", help="Also leave out each ingredient in turn.")
+    ] = False,
+    replay: Annotated[
+        int, typer.Option(min=0, metavar="N", help="Also replay in time order, with N refreshes.")
+    ] = 0,
+    replay_steps: Annotated[int, typer.Option(min=1, help="Ingests between refreshes.")] = 20,
+    as_json: AsJson = False,
+    report: Report = None,
+) -> None:
+    """Compare recommenders on accuracy and cost, on your own data or a generated town."""
+    from coterie.bench.rating_data import Reading, load_all
+    from coterie.bench.recommend_peers import choose_peers
+    from coterie.bench.recommend_report import recommend_report, result_tables
+    from coterie.bench.recommend_runs import Plan, read_recorded, run_plan, summarize
+    from coterie.recommend.models import DEFAULT_MODEL
+
+    plan = Plan(
+        models=_distinct(models or DEFAULT_MODEL),
+        peers=choose_peers(peers or ("popularity" if quick else None)),
+        forms=_distinct(forms),
+        partitions=_distinct(partitions or ("default" if inputs else "1,4,16")),
+        variety=not quick if variety is None else variety,
+        costs=not quick if costs is None else costs,
+        newcomers=newcomers,
+        ablate=ablate,
+        refreshes=replay,
+        replay_steps=replay_steps,
+        seed=seed,
+    )
+    sides = [
+        (x, path) for x, path in (("trust", trust), ("friend", friends), ("item", items)) if path
+    ]
+    reading = Reading(kind, columns, sides, split, test_share, seed)
+    _check_report(report)
+    recorded = read_recorded(reference) if reference else []
+    runs = list(run_plan(plan, load_all(inputs or [], reading, tell), recorded, tell))
+    if as_json:
+        write_json({"runs": list(map(asdict, runs)), "summary": list(map(asdict, summarize(runs)))})
+    else:
+        for table in result_tables(runs):
+            tell(
+                table.title
+                if sys.stdout.isatty()
+                else f"{table.title}: {' | '.join(table.headers)}"
+            )
+            write_table(table.headers, table.rows)
+    if report:
+        _write([recommend_report(runs).encode()], report)
+
+
+@app.command()
+def people(
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[GRAPH]...", help="With none, a small graph is generated."),
+    ] = None,
+    held_out: Annotated[float, typer.Option(help="The share of links to hide.")] = 0.2,
+    users: Annotated[int, typer.Option(min=1, help="How many users to sample.")] = 3000,
+    seed: Annotated[int, typer.Option(min=0, help="Gives another split.")] = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Compare the link scores of people you may know, on links held out of each graph."""
+    from coterie.bench.people import Split, measure_people, people_table
+
+    results = list(measure_people(_graphs(files or [], []), Split(held_out, users, seed), tell))
+    if as_json:
+        write_json(list(map(asdict, results)))
+    else:
+        table = people_table(results)
+        write_table(table.headers, table.rows)
+
+
 @generate.command()
 def communities(
     nodes: int = 10_000,
@@ -156,6 +275,10 @@ def main() -> None:
 
 def _write(blocks: Iterable[bytes], path: Path | None) -> None:
     write_whole({path or STANDARD_OUTPUT: blocks})
+
+
+def _distinct(text: str) -> list[str]:
+    return list(dict.fromkeys(entry.strip() for entry in text.split(",")))
 
 
 def _check_report(report: Path | None) -> None:

@@ -10,6 +10,7 @@ from coterie.stream.errors import InputError
 class Accuracy(NamedTuple):
     ndcg: float
     recall: float
+    precision: float
     users: int  # those with both training and test rows, over whom the means are taken
     seen: int  # ranked pairs that are also training pairs; a sound ranking has none
 
@@ -17,13 +18,13 @@ class Accuracy(NamedTuple):
 def measure_ranking(
     ranked: np.ndarray, train: np.ndarray, test: np.ndarray, k: int = 10
 ) -> Accuracy:
-    """NDCG@k and Recall@k, where `ranked` lists each user's items best first.
+    """NDCG, recall and precision at k, where `ranked` lists each user's items best first.
 
     All of a user's test items are relevant, even those that nobody has in training. A user with
     no ranking scores 0, and an item ranked twice is found once.
 
     >>> measure_ranking(np.array([[0, 2], [0, 3]]), np.array([[0, 1]]), np.array([[0, 2]]))
-    Accuracy(ndcg=1.0, recall=1.0, users=1, seen=0)
+    Accuracy(ndcg=1.0, recall=1.0, precision=0.1, users=1, seen=0)
     """
     relevant = np.unique(_keys(test[np.isin(test[:, 0], train[:, 0])]))
     users, counts = np.unique(relevant >> 32, return_counts=True)
@@ -38,6 +39,7 @@ def measure_ranking(
     return Accuracy(
         ndcg=float(np.sum(discounts[ranks[found]] / ideal[finders]) / len(users)),
         recall=float(np.sum(1 / counts[finders]) / len(users)),
+        precision=len(finders) / (k * len(users)),
         users=len(users),
         seen=int(np.isin(keys, _keys(train)).sum()),
     )
@@ -52,8 +54,16 @@ def rank_by_popularity(train: np.ndarray, k: int = 10) -> np.ndarray:
     # However popular a user's own items are, k others are among the first history + k.
     owners = np.repeat(users, np.minimum(history + k, len(items)))
     candidates = np.column_stack([owners, items[ranks_within(owners)]])
-    unseen = candidates[~np.isin(_keys(candidates), known)]
+    unseen = unseen_rows(candidates, train)
     return unseen[ranks_within(unseen[:, 0]) < k]
+
+
+def unseen_rows(ranked: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    return ranked[~np.isin(_keys(ranked), _keys(seen))]
+
+
+def root_mean_square(errors: np.ndarray) -> float:
+    return float(np.sqrt(np.mean(np.square(errors))))
 
 
 def ranks_within(groups: np.ndarray) -> np.ndarray:

@@ -24,6 +24,10 @@ rect, circle { fill: #3b82c4; }
 path { stroke: #8883; }
 .lead { stroke: #3b82c4; }
 line { stroke: currentColor; stroke-dasharray: 3; }
+.panels { display: grid; gap: .75rem;
+  grid-template-columns: repeat(auto-fill, minmax(var(--least, 16rem), 1fr)); }
+.legend span { display: inline-block; margin-right: 1.5rem; }
+.legend i { display: inline-block; width: 1.5rem; margin-right: .4rem; vertical-align: middle; }
 """
 _LABEL_WIDTH, _BAR_WIDTH, _VALUE_WIDTH, _BAR_PITCH = 260, 520, 80, 24
 _PLOT_LEFT, _PLOT_WIDTH, _PLOT_HEIGHT, _LINE_HEIGHT, _LETTER_WIDTH = 70, 660, 360, 15, 7

@@ -23,13 +23,15 @@ def items_of(user, pairs):
 @given(PAIRS, PAIRS, PAIRS, st.integers(1, 6))
 def test_measures_match_their_definitions(ranked, train, test, k):
     train, test = [(0, 0), *train], [(0, 1), *test]
-    ndcg, recall = [], []
+    ndcg, recall, precision = [], [], []
     for user in dict(train).keys() & dict(test).keys():
         relevant, top = set(items_of(user, test)), items_of(user, ranked)[:k]
         gain = sum(1 / math.log2(top.index(item) + 2) for item in relevant.intersection(top))
         ndcg.append(gain / sum(1 / math.log2(rank + 2) for rank in range(min(k, len(relevant)))))
         recall.append(len(relevant.intersection(top)) / len(relevant))
-    expected = (np.mean(ndcg), np.mean(recall), len(ndcg), len(set(ranked) & set(train)))
+        precision.append(len(relevant.intersection(top)) / k)
+    means = np.mean([ndcg, recall, precision], axis=1)
+    expected = (*means, len(ndcg), len(set(ranked) & set(train)))
     assert measure_ranking(array(ranked), array(train), array(test), k) == pytest.approx(expected)
 
 
