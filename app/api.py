@@ -10,6 +10,8 @@ from functools import partial
 from numbers import Integral
 from typing import IO, TYPE_CHECKING, Any, Self
 
+import numpy as np
+
 from coterie.partition.lender import PEAK
 from coterie.partition.membership import cluster_sizes, count_cut_links
 from coterie.recommend import queries
@@ -23,12 +25,14 @@ from coterie.stream.schema import ITEMS, USERS
 from coterie.stream.settings import Settings
 from coterie.stream.store import Store
 from coterie.stream.threads import read_ahead
-from coterie.stream.view import View
+from coterie.stream.view import View, snapshot
 
 if TYPE_CHECKING:
+    from coterie.partition.engine import Engine
     from coterie.writing import IngestReport, Writing
 
 Id = str | int  # the number 42 is the id "42"
+_SHORT_PAIRS = 1 << 12
 _BATCH_EVENTS = 3 << 18  # each takes some 200 bytes on its way; fewer mean more runs to search
 
 
@@ -56,13 +60,14 @@ class Coterie:
     ...     town.add("friend", "ann", "bob")
     ...     town.add("rate", "bob", "cafe", 5)
     ...     [(pick.id, pick.source) for pick in town.recommend("ann")]
-    [('cafe', 'partition')]
+    [('cafe', 'friends')]
     """
 
     def __init__(self, store: Store) -> None:
         self._store: Store | None = store
         self._desk = Desk(View(store))
         self._read_lock, self._write_lock = threading.Lock(), threading.Lock()
+        self._refresh_lock = threading.Lock()
         self._lock_file: IO[bytes] | None = None
         self._kept_writing: Writing | None = None
 
@@ -148,13 +153,21 @@ class Coterie:
         """Refine the partitions, and refit those that have changed. Returns how many those were.
 
         With `partitions`, regroup into that many and set the size cap to suit, which then lasts.
+        Other threads may write meanwhile. An error raised by `progress` stops it safely.
         """
+        from coterie.partition.refreshing import Refreshing
         from coterie.refresh import refresh
 
         if partitions is not None and not (isinstance(partitions, Integral) and partitions > 0):
             raise UsageError(f"partitions is {partitions!r}; give a whole number from 1 up")
-        with self._writing() as writing:
-            return refresh(writing.engine, partitions, progress)
+
+        @contextlib.contextmanager
+        def borrow_engine() -> Iterator["Engine"]:
+            with self._writing() as writing:
+                yield writing.engine
+
+        with self._refresh_lock, snapshot(self._open_store()) as view:
+            return refresh(Refreshing(view, borrow_engine, progress), partitions)
 
     def recommend(
         self,
@@ -244,6 +257,33 @@ class Coterie:
 
         return self._rows(partial(for_many, query=Query(n, offset), model=model), users, progress)
 
+    def predict(
+        self, pairs: Any, *, columns: str | Sequence[str] | None = None, encoding: str = "utf-8"
+    ) -> np.ndarray:
+        """A rating for each (user, item), or (user, item, time), of anything that `ingest` reads.
+
+        The order and any repeats are kept. Unknown ids get the best general guess.
+        """
+        from coterie.recommend.prediction import predict_pairs
+
+        # A short list reuses the loaded view. Anything else may take long, so it holds no lock.
+        short = isinstance(pairs, list | tuple | np.ndarray) and len(pairs) <= _SHORT_PAIRS
+        lock = self._read_lock if short else contextlib.nullcontext()
+        with lock, self._view() if short else snapshot(self._open_store()) as view:
+            parts = [x.ratings for x in predict_pairs(view, pairs, columns, encoding)]
+        return np.concatenate([np.empty(0), *parts])
+
+    def predict_rows(
+        self, pairs: Any, *, columns: str | Sequence[str] | None = None, encoding: str = "utf-8"
+    ) -> Iterator[bytes]:
+        """Blocks of tab-separated lines of user, item and predicted rating, all from one commit."""
+        from coterie.recommend.prediction import predict_pairs
+        from coterie.stream.tsv import format_rows
+
+        with snapshot(self._open_store()) as view:
+            for users, items, ratings in predict_pairs(view, pairs, columns, encoding):
+                yield format_rows(users, items, ratings.astype(np.float32))
+
     def partitions(self) -> dict[int, int]:
         """The number of users in each partition, by its id."""
         with self._read_lock, self._view() as view:
@@ -251,7 +291,7 @@ class Coterie:
 
     def stats(self) -> Stats:
         """Counting the cut takes a pass over the links, during which queries go on."""
-        with View(self._open_store()) as view:
+        with snapshot(self._open_store()) as view:
             sizes, cut, links = (
                 cluster_sizes(view),
                 count_cut_links(view),
@@ -273,7 +313,7 @@ class Coterie:
         """The whole graph at one commit, as blocks of event lines that `ingest` reads back."""
         from coterie.stream.export import export_events
 
-        with View(self._open_store()) as view:
+        with snapshot(self._open_store()) as view:
             yield from export_events(view)
 
     def _rows(
@@ -283,7 +323,7 @@ class Coterie:
         progress: Progress,
     ) -> Iterator[bytes]:
         names = None if users is None else pack_names(map(str, users))
-        with View(self._open_store()) as view:
+        with snapshot(self._open_store()) as view:
             done, total = 0, _live_users(view) if names is None else names.size
             with contextlib.closing(ask(view, names)) as blocks:
                 for count, rows in blocks:

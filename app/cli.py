@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from coterie import commands_partition, commands_query, commands_store
+from coterie import commands_partition, commands_predict, commands_query, commands_store
 from coterie.console import run_command_line
 
 app = typer.Typer(
@@ -51,6 +51,7 @@ for _command in (
     commands_query.recommend,
     commands_query.people,
     commands_query.similar,
+    commands_predict.predict,
     commands_partition.partition,
     commands_partition.score,
 ):

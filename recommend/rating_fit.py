@@ -1,0 +1,180 @@
+"""Fitting the rating model by alternating passes over the stored ratings.
+
+An eighth of the ratings is held out while three penalties are chosen, each by stepping from its
+default for as long as the error on them falls. The last passes then use every rating.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from coterie.partition.refreshing import Refreshing
+from coterie.recommend.rating_model import (
+    LARGEST,
+    RANK,
+    Lessons,
+    Model,
+    learn_from_users,
+    move_factors,
+    new_system,
+)
+from coterie.recommend.rating_state import (
+    TREND_PENALTY,
+    Fit,
+    save_model,
+    stored_fit,
+    value_counts,
+)
+from coterie.stream.pages import Rows
+from coterie.stream.progress import Progress
+from coterie.stream.schema import RATERS, RATINGS, TIME, USERS, VALUE, VISITED
+from coterie.stream.view import View
+from coterie.stream.writer import Writer
+
+_REFIT_SHARE = 0.05  # of the fitted ratings, that must have been edited since
+_LEAST_TO_TUNE = 1000  # ratings: fewer leave too small a slice to judge by
+_LEAST_FOR_FACTORS = 3  # ratings of an item
+_LEAST_GAIN = 2e-4  # the share of the squared error that a change must save
+_MOST_STEPS = 4
+_BIAS_PASSES, _FACTOR_PASSES = 2, 4
+
+
+class _Trial(NamedTuple):
+    fit: Fit
+    model: Model
+    evidence: np.ndarray  # by item: the sum of what the other terms leave of its ratings
+    error: float
+
+    def beats(self, other: "_Trial") -> bool:
+        return self.error < other.error * (1 - _LEAST_GAIN)
+
+
+def refit_ratings(refreshing: Refreshing) -> None:
+    """Fit and commit the model, if there are values and enough of them have changed."""
+    view = refreshing.view
+    last, edits = stored_fit(view), view.facts.get("rating edits", 0)
+    if last is not None and edits - last.edits < _REFIT_SHARE * last.ratings:
+        return
+    counts = value_counts(view)
+    if counts.any():
+        best = _Fitter(view, counts, refreshing.progress).run()
+        with refreshing.committing() as engine:
+            save_model(view, engine.writer, replace(best.fit, edits=edits), best.model, best.evidence)
+
+
+class _Fitter:
+    def __init__(self, view: View, counts: np.ndarray, progress: Progress) -> None:
+        self._view, self._counts, self._progress = view, counts, progress
+        self._passes = 0
+        self._holding_out = bool(counts.sum() >= _LEAST_TO_TUNE)
+
+    def run(self) -> _Trial:
+        best = self._train(_untrained(self._view, self._counts), 2 * _BIAS_PASSES)
+        if self._holding_out:
+            best = self._tune(best, "user_penalty", 1.8, _BIAS_PASSES)
+            best = self._tune(best, "item_penalty", 1.5, _BIAS_PASSES)
+            richer = self._train(_with_factors(best, self._counts), 2 * _FACTOR_PASSES)
+            richer = self._tune(richer, "factor_penalty", 1.3, _FACTOR_PASSES)
+            best = richer if richer.beats(best) else best
+        self._holding_out = False
+        return self._train(best, _FACTOR_PASSES)
+
+    def _tune(self, start: _Trial, setting: str, step: float, passes: int) -> _Trial:
+        best = start
+        for ratio in (step, 1 / step):
+            for _ in range(_MOST_STEPS):
+                fit = replace(best.fit, **{setting: getattr(best.fit, setting) * ratio})
+                trial = self._train(best._replace(fit=fit), passes)
+                if not trial.beats(best):
+                    break
+                best = trial
+            if best is not start:
+                break
+        return best
+
+    def _train(self, start: _Trial, passes: int) -> _Trial:
+        """The error is that of the last pass over the users, before the items' last step."""
+        fit, old, evidence, error = start
+        model = fit.model(old.terms.copy(), old.rows, old.factors.copy())
+        for _ in range(passes):
+            lessons, error = self._pass_over_users(model)
+            fit, evidence = _move_biases(fit, model.terms, lessons.sums)
+            if len(model.factors) > 1:
+                self._pass_over_items(model, lessons)
+            self._passes += 1
+            self._progress("Fitting ratings, passes", self._passes, None)
+        return _Trial(fit, model, evidence, error)
+
+    def _pass_over_users(self, model: Model) -> tuple[Lessons, float]:
+        """On one thread, since every user adds to the same sums and their order must not vary."""
+        tastes = np.empty((self._view.count(USERS), RANK), np.float32)
+        lessons = Lessons(np.zeros((len(model.terms), 5)), np.zeros_like(model.factors), tastes)
+        return lessons, sum(
+            learn_from_users(model, ratings, self._holding_out, new_system(), lessons)
+            for ratings in self._view.table(RATINGS).scan()
+        )
+
+    def _pass_over_items(self, model: Model, lessons: Lessons) -> None:
+        table = self._view.table(RATERS)
+        list(table.map(lambda raters: move_factors(model, raters, new_system(), lessons)))
+
+
+def _move_biases(fit: Fit, terms: np.ndarray, sums: np.ndarray) -> tuple[Fit, np.ndarray]:
+    """Solve the line that biases shrink to, and then each item's bias and drift together."""
+    counts, eras, squares, rests, products = np.ascontiguousarray(sums.T)
+    reach, shrunk = terms[:, 2].astype(np.float64), counts + fit.item_penalty
+    # An item's mean says as much about the line as count * penalty / (count + penalty) ratings.
+    weights, targets = counts / shrunk, (rests - terms[:, 1] * eras) / shrunk
+    mixed = (weights * reach).sum()
+    gram = np.array([[weights.sum(), mixed], [mixed, (weights * reach * reach).sum()]])
+    gram += np.eye(2) * TREND_PENALTY / fit.item_penalty
+    level, slope = np.linalg.solve(gram, [targets.sum(), (targets * reach).sum()]).tolist()
+    fit = replace(fit, prior=(level, slope))
+
+    unexplained = products - eras * fit.biases(rests, counts, reach)
+    terms[:, 1] = unexplained / (squares - eras * eras / shrunk + TREND_PENALTY)
+    evidence = rests - terms[:, 1] * eras
+    terms[:, 0] = fit.biases(evidence, counts, reach)
+    return fit, evidence
+
+
+def _with_factors(trial: _Trial, counts: np.ndarray) -> _Trial:
+    chosen = counts >= _LEAST_FOR_FACTORS
+    rows = np.cumsum(chosen, dtype=np.int32) * chosen
+    factors = np.random.default_rng(0).standard_normal((chosen.sum() + 1, RANK), np.float32) / 10
+    factors[0] = 0
+    return trial._replace(model=trial.model._replace(rows=rows, factors=factors))
+
+
+def _untrained(view: View, counts: np.ndarray) -> _Trial:
+    parts = np.array(list(view.table(RATINGS).map(_summarize)))
+    values, times = parts[:, VALUE], parts[:, TIME]
+    fit = Fit(
+        values=_spread(*values[:, :3].T),
+        times=_spread(*times[:, :3].T),
+        log_counts=_spread(counts, np.log1p(counts), 0.0),
+        latest=float(times[:, 3].max()) if times[:, 0].any() else np.nan,
+        ratings=int(counts.sum()),
+    )
+    terms = np.zeros((len(counts), 3), np.float32)
+    terms[:, 2] = fit.reach(counts)
+    model = fit.model(terms, np.zeros(len(counts), np.int32), np.zeros((1, RANK), np.float32))
+    return _Trial(fit, model, np.zeros(len(counts)), np.inf)
+
+
+def _summarize(ratings: Rows) -> list[tuple[float, ...]]:
+    """The count, mean, variance and greatest of the values, and of their times."""
+    fields = np.clip(ratings.values[ratings.values[:, VALUE] != VISITED], -LARGEST, LARGEST)
+    known = (field[~np.isnan(field)] for field in fields.T)
+    return [(len(x), x.mean(), x.var(), x.max()) if len(x) else (0, 0, 0, -LARGEST) for x in known]
+
+
+def _spread(
+    counts: np.ndarray, means: np.ndarray, variances: np.ndarray | float
+) -> tuple[float, float]:
+    """The mean and deviation of several groups together. With no deviation, nothing stands out."""
+    shares = counts / max(counts.sum(), 1)
+    mean = float((shares * means).sum())
+    deviation = float(np.sqrt((shares * (variances + (means - mean) ** 2)).sum()))
+    return mean, deviation if deviation > 1e-12 * abs(mean) else max(abs(mean), 1.0)

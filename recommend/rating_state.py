@@ -1,0 +1,115 @@
+"""What a store keeps of the rating model, and how live ratings are folded into its items."""
+
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+from coterie.recommend.rating_model import LARGEST, MOST_SPREADS, RANK, Model, Spread
+from coterie.stream.column import ColumnSpec
+from coterie.stream.schema import ITEMS, VALUE_COUNT, VALUE_SUM
+from coterie.stream.view import View
+from coterie.stream.writer import Writer
+
+_FACT = "rating model"
+_COUNT = ColumnSpec("rating model count", np.int32)  # an item's values when it was fitted
+_LENIENCY = ColumnSpec("rating model leniency", np.float32)  # what its raters added, on average
+_DRIFT = ColumnSpec("rating model drift", np.float32)
+_ROW = ColumnSpec("rating model row", np.int32)
+_FACTORS = ColumnSpec("rating model factors", np.float32)  # rows, end to end
+
+TREND_PENALTY = 40.0  # on every slope: over time, and over reach
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The numbers that concern no single item. The defaults serve a store that has had no fit."""
+
+    values: tuple[float, float]  # mean and deviation, as are the next two
+    times: tuple[float, float] = (0.0, LARGEST)
+    log_counts: tuple[float, float] = (0.0, LARGEST)
+    latest: float = np.nan  # the time of the last rating
+    prior: tuple[float, float] = (0.0, 0.0)  # an item's bias shrinks to this line over reach
+    user_penalty: float = 4.0
+    item_penalty: float = 2.5
+    factor_penalty: float = 13.0
+    edits: int = 0  # the store's count of rating edits when it was made
+    ratings: int = 0  # the values that it was made from
+
+    def reach(self, counts: np.ndarray) -> np.ndarray:
+        return (np.log1p(counts) - self.log_counts[0]) / self.log_counts[1]
+
+    def biases(self, evidence: np.ndarray, counts: np.ndarray, reach: np.ndarray) -> np.ndarray:
+        """Each item's bias, given the sum of what the other terms leave of its ratings."""
+        expected = self.prior[0] + self.prior[1] * reach
+        return (evidence + self.item_penalty * expected) / (counts + self.item_penalty)
+
+    def model(self, terms: np.ndarray, rows: np.ndarray, factors: np.ndarray) -> Model:
+        penalties = [self.user_penalty, TREND_PENALTY, TREND_PENALTY, *[self.factor_penalty] * RANK]
+        spreads = Spread(*self.values), Spread(*self.times)
+        return Model(*spreads, np.array(penalties), terms, rows, factors)
+
+
+def stored_fit(view: View) -> Fit | None:
+    return Fit(**view.facts[_FACT]) if _FACT in view.facts else None
+
+
+def value_counts(view: View) -> np.ndarray:
+    return _by_item(view, VALUE_COUNT)
+
+
+def _by_item(view: View, spec: ColumnSpec) -> np.ndarray:
+    """A column with a zero at its end, for an unknown item."""
+    return np.pad(view.array(spec, ITEMS), (0, 1))
+
+
+def _mean_values(view: View, counts: np.ndarray) -> np.ndarray:
+    sums = np.nan_to_num(_by_item(view, VALUE_SUM))
+    return np.clip(sums / np.maximum(counts, 1), -LARGEST, LARGEST)
+
+
+def _standard_means(view: View, fit: Fit, counts: np.ndarray) -> np.ndarray:
+    mean, deviation = fit.values
+    limit = MOST_SPREADS * deviation
+    return np.clip(_mean_values(view, counts) - mean, -limit, limit) / deviation
+
+
+def live_model(view: View) -> Model | None:
+    """The model at this commit, or None if no rating has a value.
+
+    An item's bias comes from the live sum of its values, less what its raters' own terms added to
+    them at the fit. Ratings that came later count in full.
+    """
+    counts = value_counts(view)
+    if not counts.any():
+        return None
+    fit = stored_fit(view) or _first_guess(view, counts)
+    added = _by_item(view, _LENIENCY) * np.minimum(counts, _by_item(view, _COUNT))
+    reach, rated = fit.reach(counts), counts > 0
+    biases = fit.biases(_standard_means(view, fit, counts) * counts - added, counts, reach)
+    terms = np.stack([biases, _by_item(view, _DRIFT) * rated, reach], 1, dtype=np.float32)
+    factors = view.column(_FACTORS).array if fit.ratings else np.zeros(RANK, np.float32)
+    return fit.model(terms, _by_item(view, _ROW) * rated, factors.reshape(-1, RANK))
+
+
+def _first_guess(view: View, counts: np.ndarray) -> Fit:
+    mean = float(np.average(_mean_values(view, counts), weights=counts))
+    low, high = view.facts["values seen"]
+    return Fit(values=(mean, min(high / 4 - low / 4, LARGEST) or 1.0))
+
+
+def save_model(view: View, writer: Writer, fit: Fit, model: Model, evidence: np.ndarray) -> None:
+    """`view` is what the model was fitted to."""
+    counts = value_counts(view)
+    leniency = _standard_means(view, fit, counts) - evidence / np.maximum(counts, 1)
+    for spec, values in (
+        (_COUNT, counts[:-1]),
+        (_LENIENCY, np.where(counts, leniency, 0)[:-1]),
+        (_DRIFT, model.terms[:-1, 1]),
+        (_ROW, model.rows[:-1]),
+        (_FACTORS, model.factors.ravel()),
+    ):
+        column = writer.column(spec)
+        # A column never shrinks, so whatever an earlier fit left past the end is wiped.
+        length = len(column.grow(len(values)))
+        column.set(np.arange(length, dtype=np.uint32), np.pad(values, (0, length - len(values))))
+    writer.facts[_FACT] = asdict(fit)
