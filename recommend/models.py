@@ -1,11 +1,26 @@
-"""The table of recommendation models."""
+"""The table of recommendation models. Each is imported when it is first used."""
 
-from coterie.recommend.blend import blend
-from coterie.recommend.classic import classic, friends
+import functools
+import importlib
+
+from coterie.recommend.classic import friends
 from coterie.recommend.ranking import Scorer
 from coterie.stream.errors import UsageError
 
-MODELS: dict[str, Scorer] = {"blend": blend, "classic": classic}
+# Each model's `Scorer`, as module:name.
+MODELS = {
+    "blend": "blend:blend",
+    "classic": "classic:classic",
+    "pearson": "pearson:pearson",
+    "paths": "paths:paths",
+    "paths5": "paths:paths5",
+    "paths-euclidean": "paths:paths_euclidean",
+    "paths-manhattan": "paths:paths_manhattan",
+    "content": "content:content",
+    "content-top3": "content:content_top3",
+    "factors": "factors:factors",
+    "hybrid": "hybrid:hybrid",
+}
 DEFAULT_MODEL = "blend"
 
 
@@ -14,4 +29,10 @@ def chain_of(model: str | None) -> list[Scorer]:
     name = DEFAULT_MODEL if model is None else model
     if name not in MODELS:
         raise UsageError(f"there is no model {name!r}; choose from {', '.join(MODELS)}")
-    return [MODELS[name], friends]
+    return [_load(MODELS[name]), friends]
+
+
+@functools.cache
+def _load(home: str) -> Scorer:
+    module, name = home.split(":")
+    return getattr(importlib.import_module(f"coterie.recommend.{module}"), name)

@@ -1,0 +1,111 @@
+"""The users who share items with an asker, wherever they are: where the named models look."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from coterie.recommend.classic import Relations, relations_of, say_of
+from coterie.recommend.desk import Desk
+from coterie.recommend.voices import Voices, liking
+from coterie.stream.jit import kernel
+from coterie.stream.pages import Cursor, Rows, gather_rows, row_bound
+from coterie.stream.schema import RATINGS, VALUE
+from coterie.stream.table import TableSpec
+
+MOST_ENTRIES = 1 << 18  # that one step of a walk reads
+MOST_KEPT = 256  # of the users or items that a step reaches
+
+
+class Weighted(NamedTuple):
+    """Distinct users or items, with a number for each."""
+
+    ids: np.ndarray  # int32
+    weights: np.ndarray  # float64
+
+    def take(self, chosen: np.ndarray) -> "Weighted":
+        return Weighted(self.ids[chosen], self.weights[chosen])
+
+    def strongest(self, count: int) -> "Weighted":
+        """Those of greatest positive weight, greatest first."""
+        best = np.argsort(-self.weights, kind="stable")[:count]
+        return self.take(best[self.weights[best] > 0])
+
+
+def add_up(ids: np.ndarray, weights: np.ndarray) -> Weighted:
+    """The sum for each id, by rising id."""
+    distinct, places = np.unique(ids, return_inverse=True)
+    return Weighted(distinct, np.bincount(places, weights).astype(np.float64))
+
+
+def ratings_of(desk: Desk, user: int) -> Weighted:
+    """A user's items, in rising order, and their values."""
+    row = gather_rows(desk.cursor(RATINGS), np.array([user], np.int32))
+    return Weighted(row.columns, row.values[:, VALUE])
+
+
+def likings(desk: Desk, values: np.ndarray) -> np.ndarray:
+    return _likings(np.ascontiguousarray(values), desk.view.liking_scale)
+
+
+def shares_of_scale(desk: Desk, values: np.ndarray) -> np.ndarray:
+    """Ratings from 0, the scale's lowest, to 1. A visit counts as the highest, as in `liking`."""
+    low, high = desk.view.liking_scale
+    if high <= low:
+        return np.ones(len(values))
+    return (np.clip(values, low, high) / 2 - low / 2) / (high / 2 - low / 2)
+
+
+def read_bounded(desk: Desk, spec: TableSpec, sources: Weighted) -> tuple[Rows, np.ndarray]:
+    """The shortest of these rows, up to MOST_ENTRIES, and the weight of each entry's source.
+
+    What is left out are hubs, which say least about anyone's taste.
+    """
+    cursor = desk.cursor(spec)
+    lengths = _lengths(cursor, sources.ids)
+    order = np.argsort(lengths, kind="stable")
+    chosen = sources.take(np.sort(order[np.cumsum(lengths[order]) <= MOST_ENTRIES]))
+    rows = gather_rows(cursor, chosen.ids)
+    return rows, np.repeat(chosen.weights, np.diff(rows.offsets))
+
+
+def says_of(desk: Desk, user: int, others: np.ndarray) -> np.ndarray:
+    """What scales each other user's say for this one, who has none of their own."""
+    return _says(relations_of(desk), user, others)
+
+
+def heard_by(desk: Desk, user: int, others: Weighted) -> Weighted:
+    """The strongest of some users, once their say is counted."""
+    weights = others.weights * says_of(desk, user, others.ids)
+    return Weighted(others.ids, weights).strongest(MOST_KEPT)
+
+
+def voices_of(heard: Sequence[Weighted]) -> Voices:
+    offsets = np.cumsum([0, *(len(one.ids) for one in heard)])
+    users = np.concatenate([np.empty(0, np.int32), *(one.ids for one in heard)])
+    weights = np.concatenate([[], *(one.weights for one in heard)], dtype=np.float32)
+    return Voices(offsets, users, weights)
+
+
+@kernel
+def _likings(values: np.ndarray, scale: tuple[float, float]) -> np.ndarray:
+    liked = np.empty(len(values))
+    for at, value in enumerate(values):
+        liked[at] = liking(value, scale)
+    return liked
+
+
+@kernel
+def _lengths(cursor: Cursor, rows: np.ndarray) -> np.ndarray:
+    lengths = np.empty(len(rows), np.int64)
+    for at, row in enumerate(rows):
+        lengths[at] = row_bound(cursor, row)
+    return lengths
+
+
+@kernel
+def _says(relations: Relations, user: int, others: np.ndarray) -> np.ndarray:
+    says, tie = np.empty(len(others)), np.empty((1, 3))
+    for at, other in enumerate(others):
+        says[at] = 0.0 if other == user else say_of(relations, user, other, tie)
+    return says

@@ -1,0 +1,29 @@
+"""Ranking by predicted rating, at the time of the latest rating that was fitted."""
+
+from functools import partial
+
+import numpy as np
+
+from coterie.recommend.desk import Desk
+from coterie.recommend.rating_model import estimate, new_system
+from coterie.recommend.rating_state import live_model, stored_fit
+from coterie.recommend.shortlist import NOTHING, Answer, every_item, one_by_one
+from coterie.recommend.voices import Source
+from coterie.stream.schema import ITEMS, RATINGS
+
+
+def _by_rating(desk: Desk, user: int) -> Answer:
+    """The score is the rating's place on the scale. It may pass 1, so that the best do not tie."""
+    view = desk.view
+    model, (low, high) = view.derived(live_model), view.rating_scale
+    if model is None or user < 0 or high <= low:
+        return NOTHING, Source.GLOBAL, NOTHING
+    fit, count = stored_fit(view), view.count(ITEMS)
+    pairs = np.full(count, user, np.int32), np.arange(count, dtype=np.int32)
+    times = np.full(count, fit.latest if fit else np.nan)
+    ratings = estimate(model, desk.cursor(RATINGS), *pairs, times, new_system())
+    scores = np.clip((ratings / 2 - low / 2) / (high / 2 - low / 2), 0, 1e30)
+    return every_item(scores), Source.GLOBAL, NOTHING
+
+
+factors = partial(one_by_one, answer=_by_rating)
