@@ -6,7 +6,7 @@ import numpy as np
 
 from coterie.partition.bisection import grow_side, improve_sides
 from coterie.partition.floating import FLOATED, KINDRED
-from coterie.partition.lender import SLOTS, Lender
+from coterie.partition.lender import PEAK, SLOTS, Lender
 from coterie.partition.membership import CLUSTER, DEGREE, SETTLED, STALE
 from coterie.partition.three_case import (
     ID_COUNT,
@@ -33,7 +33,8 @@ class Engine:
 
     def __init__(self, writer: Writer) -> None:
         self.writer = writer
-        self.lender = Lender(writer)
+        self.lender = Lender()
+        self._edited = Column(ColumnSpec("edited since a refresh began", np.bool_, True))
         self._moved = Column(ColumnSpec("moved", np.bool_))
         self._counters = np.array([0, 0, 0, writer.facts.get("pool", -1)])
         self._recount()
@@ -51,6 +52,7 @@ class Engine:
         writer.add_fact(EDITS, edits + len(changes.forgotten))
         for users in changes.edited_users:
             self._mark_stale(users)
+            self._edited.grow(writer.count(USERS))[users] = True
             if changes.links:
                 writer.column(DEGREE).touch(users)
         if len(changes.forgotten):
@@ -58,8 +60,9 @@ class Engine:
         self.split_oversized()
 
     def settle(self, users: np.ndarray, labels: np.ndarray, cap: int) -> None:
-        """Put all live users in new clusters, chosen from their whole neighbourhoods."""
-        writer = self.writer
+        """Put users in new clusters, chosen from their whole neighbourhoods."""
+        writer, alive = self.writer, self._clusters.label[users] >= 0
+        users, labels = users[alive], labels[alive]
         writer.configure(replace(writer.settings, max_cluster_size=cap))
         self._clusters.moved[users] = self._clusters.label[users] != labels
         self._clusters.label[users] = labels
@@ -73,11 +76,15 @@ class Engine:
         ends = np.cumsum(self._clusters.size[clusters])
         return np.split(list_members(self._clusters, clusters), ends)[:-1]
 
-    def stale_clusters(self) -> np.ndarray:
-        """The clusters with users who changed since they were fitted, most such users first."""
-        labels = self._clusters.label[self.writer.array(STALE, USERS)]
-        counts = np.bincount(labels[labels >= 0])
-        return np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+    def begin_refresh(self) -> None:
+        self._edited.grow(self.writer.count(USERS))[:] = False
+
+    def mark_fitted(self, users: np.ndarray) -> None:
+        edited = self._edited.grow(self.writer.count(USERS))
+        self.writer.column(STALE).set(users[~edited[users]], False)
+
+    def record_peak(self, lender: Lender) -> None:
+        self.writer.facts[PEAK] = max(self.writer.facts.get(PEAK, 0), lender.peak)
 
     def split_oversized(self) -> None:
         cap = self.writer.settings.max_cluster_size
@@ -85,14 +92,16 @@ class Engine:
             oversized := np.flatnonzero(self._clusters.size[: self._counters[ID_COUNT]] > cap)
         ):
             self._grow(len(oversized))
-            for leavers in in_order(self._lighter_side, self.members(oversized), SLOTS):
-                move_users(self._clusters, leavers, True)
+            with self.lender.turn:
+                for leavers in in_order(self._lighter_side, self.members(oversized), SLOTS):
+                    move_users(self._clusters, leavers, True)
+            self.record_peak(self.lender)
         self._record_moves()
 
     def _lighter_side(self, members: np.ndarray) -> np.ndarray:
         """The members on the smaller side of a light cut."""
         most = max((len(members) + 1) // 2, int(len(members) * _SPLIT_SHARE))
-        with self.lender.lend(members) as resident:
+        with self.lender.lend(self.writer, members) as resident:
             sides = grow_side(resident.links, float(len(members) // 2), float(most), 0)
             improve_sides(resident.links, sides, np.full(2, float(most)), 2, 0)
         return members[sides == int(2 * sides.sum() < len(members))]

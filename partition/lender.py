@@ -30,31 +30,30 @@ class Resident:
         return _inner_links(self._ties.cursor(), self.members)
 
     @cached_property
-    def ties(self) -> Rows:
-        return self._ties.rows(self.members)
-
-    @cached_property
     def ratings(self) -> Rows:
         return self._ratings.rows(self.members)
 
 
 class Lender:
-    """Lends the slots, and keeps their high-water mark in the view, which a writer commits."""
+    """Lends the slots, and counts the most that were out at once.
 
-    def __init__(self, view: View) -> None:
-        self._view = view
-        self._lent = 0
+    Splits and a background refresh each use both slots, so each holds `turn` while it does.
+    """
+
+    def __init__(self) -> None:
+        self.turn = threading.Lock()
+        self.peak = self._lent = 0
         self._lock = threading.Lock()
 
     @contextlib.contextmanager
-    def lend(self, members: np.ndarray) -> Iterator[Resident]:
+    def lend(self, view: View, members: np.ndarray) -> Iterator[Resident]:
         """`members` are user numbers in rising order. The resident is emptied on return."""
         with self._lock:
             if self._lent == SLOTS:
                 raise RuntimeError(f"a third cluster was asked for while {SLOTS} are in memory")
-            resident = Resident(self._view, members)
+            resident = Resident(view, members)
             self._lent += 1
-            self._view.facts[PEAK] = max(self._view.facts.get(PEAK, 0), self._lent)
+            self.peak = max(self.peak, self._lent)
         try:
             yield resident
         finally:

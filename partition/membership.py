@@ -6,6 +6,7 @@ from coterie.stream.column import ColumnSpec
 from coterie.stream.jit import hot
 from coterie.stream.pages import Rows
 from coterie.stream.schema import TIES, USERS, link_weight
+from coterie.stream.table import stable_order
 from coterie.stream.view import View
 
 CLUSTER = ColumnSpec("cluster", np.int32, -1)
@@ -19,6 +20,17 @@ def cluster_sizes(view: View) -> dict[int, int]:
     sizes = np.bincount(labels[labels >= 0])
     clusters = np.flatnonzero(sizes)
     return dict(zip(clusters.tolist(), sizes[clusters].tolist(), strict=True))
+
+
+def stale_clusters(view: View) -> list[np.ndarray]:
+    """The members of each cluster that has stale users, those with the most of them first."""
+    labels = view.array(CLUSTER, USERS)
+    counts = np.bincount(
+        labels[view.array(STALE, USERS) & (labels >= 0)], minlength=labels.max(initial=0) + 1
+    )
+    users = np.flatnonzero((counts[labels] > 0) & (labels >= 0)).astype(np.int32)
+    places = np.argsort(np.argsort(-counts, kind="stable"))[labels[users]]
+    return np.split(users[stable_order(places)], np.cumsum(np.bincount(places)))[:-1]
 
 
 def count_cut_links(view: View) -> int:

@@ -9,15 +9,15 @@ import os
 import numpy as np
 
 from coterie.partition.balance import mend
-from coterie.partition.engine import EDITS, Engine
+from coterie.partition.engine import EDITS
 from coterie.partition.membership import CLUSTER, SETTLED
 from coterie.partition.memory import buffer_bytes, show_size
 from coterie.partition.multilevel import multilevel
 from coterie.partition.problem import Problem
+from coterie.partition.refreshing import Refreshing
 from coterie.partition.stored import link_and_taste_graph
 from coterie.partition.update import update_parts
 from coterie.stream.errors import InputError
-from coterie.stream.progress import Progress
 from coterie.stream.schema import USERS
 from coterie.stream.scratch import Scratch
 from coterie.stream.settings import MOST_CLUSTER_SIZE
@@ -32,18 +32,18 @@ _SMALL = 100_000
 _RESIDENT_BYTES = 64  # for each link and rating of a cluster in a slot
 
 
-def regroup(engine: Engine, partitions: int | None, progress: Progress) -> None:
-    """Stage new labels. With `partitions`, make exactly that many and set the cap to suit."""
-    writer, facts = engine.writer, engine.writer.facts
-    users, edits = writer.live_users(), facts.get(EDITS, 0)
+def regroup(refreshing: Refreshing, partitions: int | None) -> None:
+    """Commit new labels. With `partitions`, make exactly that many and set the cap to suit."""
+    view, facts = refreshing.view, refreshing.view.facts
+    users, edits = view.live_users(), facts.get(EDITS, 0)
     size = len(users) + 2 * facts.get("links", 0) + facts.get("ratings", 0)
-    cap = writer.settings.max_cluster_size if partitions is None else _cap_for(writer, partitions)
+    cap = view.settings.max_cluster_size if partitions is None else _cap_for(view, partitions)
     afresh = partitions is not None or edits - facts.get("cut afresh at", 0) > _AFRESH * size
     due = edits - facts.get("regrouped at", 0) > (_UPDATE * size if size > _SMALL else 0)
     if not len(users) or not (afresh or due):
         return
-    labels = writer.array(CLUSTER, USERS)[users]
-    ids = np.unique(labels[writer.array(SETTLED, USERS)[users]])
+    labels = view.array(CLUSTER, USERS)[users]
+    ids = np.unique(labels[view.array(SETTLED, USERS)[users]])
     afresh = afresh or not len(ids)
 
     k = partitions or min(math.ceil(len(users) / (_FILL * cap)), len(users))
@@ -56,10 +56,10 @@ def regroup(engine: Engine, partitions: int | None, progress: Progress) -> None:
         sizes=np.ones(len(users)),
         targets=np.full(k, len(users) / k),
         limits=limits,
-        load_graph=lambda: link_and_taste_graph(writer, users, scratch),
+        load_graph=lambda: link_and_taste_graph(view, users, scratch),
         scratch=scratch,
         preset="fast",
-        progress=progress,
+        progress=refreshing.progress,
     )
     if k == 1:
         parts = np.zeros(len(users), np.int32)
@@ -70,10 +70,13 @@ def regroup(engine: Engine, partitions: int | None, progress: Progress) -> None:
         parts = update_parts(problem, earlier)
     if partitions is not None:
         parts = mend(problem, parts)
-    engine.settle(users, _keep_ids(parts, labels, ids)[parts], cap)
-    facts["regrouped at"] = edits
-    if afresh:
-        facts["cut afresh at"] = edits
+    labels = _keep_ids(parts, labels, ids)[parts]
+    with refreshing.committing() as engine:
+        engine.settle(users, labels, cap)
+        engine.writer.facts["regrouped at"] = edits
+        if afresh:
+            engine.writer.facts["cut afresh at"] = edits
+    view.advance()
 
 
 def _cap_for(view: View, partitions: int) -> int:

@@ -23,10 +23,10 @@ def pack_clusters(problem: Problem) -> np.ndarray:
     first_fit(new_tournament(rooms), weights, heaviest_first, homes)
 
     order, ends = np.argsort(labels, kind="stable"), np.cumsum(counts)
-    lender = Lender(problem.view)
+    lender = Lender()
     for cluster in np.flatnonzero((homes < 0) & (counts > 2)):
         nodes = order[ends[cluster] - counts[cluster] : ends[cluster]]
-        with lender.lend(problem.users[nodes]) as resident:
+        with lender.lend(problem.view, problem.users[nodes]) as resident:
             nodes[:] = nodes[growth_order(resident.links)]
     return complete(problem, rooms, homes[labels], order)
 

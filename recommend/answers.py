@@ -136,9 +136,12 @@ def find_mutual_friends(desk: Desk, user: int, other: int, voices: Voices) -> li
 
 
 def _reasons(view: View, user: int, voices: Voices, shares: np.ndarray) -> list[Reason]:
+    # A friend who is also a learned neighbour is heard twice.
+    heard, places = np.unique(voices.users, return_inverse=True)
+    shares = np.bincount(places, shares)
     best = np.argsort(-shares, kind="stable")[:MOST_REASONS]
     best = best[shares[best] > 0]
-    others = voices.users[best]
+    others = heard[best]
     ties = view.table(schema.TIES).find(np.full_like(others, user), others)
     return [
         Reason(view.names(USERS).at(other), _relation(tie), share)

@@ -29,7 +29,7 @@ from coterie.recommend.desk import Desk
 from coterie.recommend.learned import GLOBAL_TERM, NEIGHBORS, Mix, mix_of
 from coterie.recommend.popular import popularity
 from coterie.recommend.regression import endorsement
-from coterie.recommend.voices import Candidates, Source, Voices, liking
+from coterie.recommend.voices import Candidates, Voices, liking
 from coterie.stream.column import ColumnSpec
 from coterie.stream.jit import hot, inline, kernel
 from coterie.stream.pages import Cursor, read_row, row_bound
@@ -57,7 +57,9 @@ class _Items(NamedTuple):
 
 def blend(desk: Desk, users: np.ndarray) -> tuple[Candidates, Voices]:
     view = desk.view
-    return blend_with(desk, users, view.derived(mix_of), view.derived(popularity), view.array(STALE, USERS))
+    return blend_with(
+        desk, users, view.derived(mix_of), view.derived(popularity), view.array(STALE, USERS)
+    )
 
 
 def blend_with(
@@ -84,7 +86,9 @@ def _powers(mix: Mix) -> np.ndarray:
 
 
 @inline
-def _add(terms: np.ndarray, item: int, term: int, amount: float, listed: np.ndarray, end: int) -> int:
+def _add(
+    terms: np.ndarray, item: int, term: int, amount: float, listed: np.ndarray, end: int
+) -> int:
     item = np.uint32(item)
     terms[item, term] += amount
     listed[np.uint64(end)] = item
@@ -130,9 +134,14 @@ def _add_global(
 
 @hot
 def _combine(
-    items: _Items, mix: Mix, history: int, listed: np.ndarray, scores: np.ndarray, sources: np.ndarray
+    items: _Items,
+    mix: Mix,
+    history: int,
+    listed: np.ndarray,
+    scores: np.ndarray,
+    sources: np.ndarray,
 ) -> tuple[float, float]:
-    """Score the listed items and clear their terms. Returns what scaled the two terms with voices."""
+    """Score the listed items and clear their terms. Returns what scaled the terms with voices."""
     terms, newcomer = items.terms, np.int64(history == 0)
     partition = social = overall = np.float32(1e-30)
     for item in listed:
@@ -198,7 +207,9 @@ def _score(
         for voice in range(count):
             heard.weights[voice] *= factors[0] if voice < near else factors[1]
         for item in own:
-            terms[item, PARTITION] = terms[item, SOCIAL] = terms[item, GLOBAL] = terms[item, MARK] = 0
+            terms[item, PARTITION] = terms[item, SOCIAL] = terms[item, GLOBAL] = terms[
+                item, MARK
+            ] = 0
         offsets[asker + 1], voices.offsets[asker + 1] = end, first + count
     end, heard_end = offsets[-1], voices.offsets[-1]
     return (

@@ -56,7 +56,8 @@ def _hear_strongest(
     for at in best:
         total += sums[at]
     for at in best:
-        end = _hear(people, user, found[at], sums[at] * say / total, heard, end)
+        if sums[at] > 1e-12:  # less is only the mark of having been found
+            end = _hear(people, user, found[at], sums[at] * say / total, heard, end)
     return end
 
 

@@ -1,25 +1,21 @@
-"""The stages of a refresh that fit models, each of which commits as it goes."""
+"""The stages of a refresh that fit the default model, each of which commits as it goes."""
 
-import itertools
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from coterie.partition.engine import Engine
 from coterie.partition.floating import FLOATED, KINDRED, float_edges
-from coterie.partition.membership import STALE
+from coterie.partition.membership import STALE, stale_clusters
+from coterie.partition.refreshing import Refreshing, replace_user_rows
 from coterie.partition.weight import tolerance_of
-from coterie.recommend.global_term import fit_global_term
-from coterie.recommend.learned import GLOBAL_TERM, MIX, NEIGHBORS, Mix
+from coterie.recommend.global_term import FULL, fit_global_term
+from coterie.recommend.learned import GLOBAL_TERM, MIX, NEIGHBORS, mix_of
 from coterie.recommend.neighbors import NeighborFit
 from coterie.recommend.tuning import LEAST_RATINGS, choose_mix
 from coterie.stream.pages import Rows, join_rows
-from coterie.stream.progress import Progress
 from coterie.stream.schema import ITEMS, RATER_COUNT, RATERS, RATINGS, USERS
-from coterie.stream.table import TableSpec
-from coterie.stream.writer import Writer
 
-_ENTRIES_PER_COMMIT = 1 << 19
+_ENTRIES_PER_COMMIT = 1 << 18
 # Ratings edited since the last time, as shares of all ratings:
 _REFIT_GLOBAL = 0.05  # in a small store, any edit will do
 _RETUNE = 0.5
@@ -27,75 +23,77 @@ _SMALL = 50_000
 _ABLATED = {"partition": "partition", "trust": "social", "global": "overall"}
 
 
-class Fitting:
-    def __init__(self, engine: Engine, progress: Progress) -> None:
-        self._engine, self._writer, self._progress = engine, engine.writer, progress
-        self._fit = NeighborFit(engine.writer, engine.lender)
+def float_by_taste(refreshing: Refreshing) -> None:
+    """Find the kindred of each user who has changed."""
+    view = refreshing.view
+    users = np.flatnonzero(view.array(STALE, USERS)).astype(np.int32)
+    if len(users) and view.facts.get("rating edits"):
+        found = NeighborFit(view).kindred(users, refreshing.progress)
+        for (rows,) in _in_groups(zip(found)):
+            with refreshing.committing() as engine:
+                replace_user_rows(engine.writer, KINDRED, rows)
+        refreshing.compact(KINDRED)
 
-    def float_by_taste(self) -> None:
-        """Find the kindred of each user who has changed."""
-        writer = self._writer
-        if writer.facts.get("rating edits"):
-            users = np.flatnonzero(writer.array(STALE, USERS)).astype(np.int32)
-            _store(writer, KINDRED, self._fit.kindred(users, self._progress))
 
-    def fit_globally(self) -> None:
-        """The mix and the global term, when they are due. This makes no cluster stale."""
-        writer, facts = self._writer, self._writer.facts
-        ratings, edits = facts.get("ratings", 0), facts.get("rating edits", 0)
-        if edits - facts.get("global term at", 0) <= (_REFIT_GLOBAL * ratings if ratings > _SMALL else 0):
-            return
-        mix = Mix(*facts.get(MIX, ()))
-        if ratings >= LEAST_RATINGS and edits - facts.get("mix at", 0) > _RETUNE * ratings:
-            mix, facts["mix at"] = choose_mix(self._engine, self._fit, self._progress), edits
-        left_out = {_ABLATED[name]: 0.0 for name in writer.settings.without if name in _ABLATED}
-        facts[MIX] = [float(value) for value in mix._replace(**left_out)]
+def fit_globally(refreshing: Refreshing) -> None:
+    """The mix and the global term, when they are due. This makes no cluster stale."""
+    view, progress = refreshing.view, refreshing.progress
+    ratings, edits = view.facts.get("ratings", 0), view.facts.get("rating edits", 0)
+    if edits - view.facts.get("global term at", 0) <= _REFIT_GLOBAL * ratings * (ratings > _SMALL):
+        return
+    mix, facts = mix_of(view), {"global term at": edits}
+    if ratings >= LEAST_RATINGS and edits - view.facts.get("mix at", 0) > _RETUNE * ratings:
+        mix, facts["mix at"] = choose_mix(view, NeighborFit(view), progress), edits
+    left_out = {_ABLATED[name]: 0.0 for name in view.settings.without if name in _ABLATED}
+    facts[MIX] = list(mix._replace(**left_out))
 
-        tables, counts = (writer.table(RATINGS), writer.table(RATERS)), writer.array(RATER_COUNT, ITEMS)
-        parts = fit_global_term(*tables, counts, writer.count(USERS), writer.liking_scale, self._progress)
-        uncovered = np.ones(len(counts), np.bool_)
-        _store(writer, GLOBAL_TERM, (uncovered.put(rows.ids, False) or rows for rows in parts))
-        writer.erase_rows(GLOBAL_TERM, np.flatnonzero(uncovered).astype(np.int32))
-        writer.facts["global term at"] = edits
-        writer.commit()
+    tables, counts = (view.table(RATINGS), view.table(RATERS)), view.array(RATER_COUNT, ITEMS)
+    parts = fit_global_term(*tables, counts, view.count(USERS), view.liking_scale, FULL, progress)
+    uncovered = np.ones(len(counts), np.bool_)
+    for (rows,) in _in_groups(zip(parts)):
+        uncovered[rows.ids] = False
+        with refreshing.committing() as engine:
+            engine.writer.replace_rows(GLOBAL_TERM, rows)
+    with refreshing.committing() as engine:
+        engine.writer.erase_rows(GLOBAL_TERM, np.flatnonzero(uncovered).astype(np.int32))
+        engine.writer.facts.update(facts)
+    refreshing.compact(GLOBAL_TERM)
 
-    def fit_stale_clusters(self) -> int:
-        """Float and fit a cluster at a time, the stalest first. Returns how many there were."""
-        writer, stale = self._writer, self._engine.stale_clusters()
-        done = 0
-        for group in _in_groups(map(self._fit_cluster, self._engine.members(stale))):
-            for spec, parts in zip((NEIGHBORS, FLOATED), zip(*group, strict=True), strict=True):
-                writer.replace_rows(spec, rows := join_rows(parts))
-            writer.column(STALE).set(rows.ids, False)
-            writer.commit()
-            self._progress("Fitting partitions", done := done + len(group), len(stale))
-        for spec in (NEIGHBORS, FLOATED):
-            writer.compact(spec)
-        return len(stale)
 
-    def _fit_cluster(self, members: np.ndarray) -> tuple[Rows, Rows]:
-        with self._engine.lender.lend(members) as cluster:
-            floated = float_edges(cluster, tolerance_of(self._writer.rating_scale))
+def fit_stale_clusters(refreshing: Refreshing) -> int:
+    """Float and fit a cluster at a time, the stalest first. Returns how many there were."""
+    view, lender = refreshing.view, refreshing.lender
+    stale = stale_clusters(view)
+    if not stale:
+        return 0
+    fit, tolerance = NeighborFit(view), tolerance_of(view.rating_scale)
+
+    def fit_cluster(done: int, members: np.ndarray) -> tuple[Rows, Rows]:
+        refreshing.progress("Fitting partitions", done, len(stale))
+        with lender.turn, lender.lend(view, members) as cluster:
+            floated = float_edges(cluster, tolerance)
             if not len(cluster.ratings.columns):
                 return floated, floated
-            return self._fit.neighbors(cluster, members), floated
+            with lender.lend(view, fit.halo_of(members)) as halo:
+                return fit.neighbors(cluster, halo), floated
+
+    for neighbors, floated in _in_groups(map(fit_cluster, range(len(stale)), stale)):
+        with refreshing.committing() as engine:
+            replace_user_rows(engine.writer, NEIGHBORS, neighbors)
+            replace_user_rows(engine.writer, FLOATED, floated)
+            engine.mark_fitted(floated.ids)
+    refreshing.compact(NEIGHBORS, FLOATED)
+    return len(stale)
 
 
-def _store(writer: Writer, spec: TableSpec, parts: Iterable[Rows]) -> None:
-    for group in _in_groups((rows,) for rows in parts):
-        writer.replace_rows(spec, join_rows(list(itertools.chain(*group))))
-        writer.commit()
-    writer.compact(spec)
-
-
-def _in_groups(results: Iterable[tuple[Rows, ...]]) -> Iterator[list[tuple[Rows, ...]]]:
-    """Groups that are worth a commit."""
+def _in_groups(results: Iterable[tuple[Rows, ...]]) -> Iterator[list[Rows]]:
+    """Results joined, field by field, into groups that are worth a commit."""
     group, entries = [], 0
     for result in results:
         group.append(result)
         entries += sum(len(rows.columns) + len(rows.ids) for rows in result)
         if entries >= _ENTRIES_PER_COMMIT:
-            yield group
+            yield [join_rows(parts) for parts in zip(*group, strict=True)]
             group, entries = [], 0
     if group:
-        yield group
+        yield [join_rows(parts) for parts in zip(*group, strict=True)]

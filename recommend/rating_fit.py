@@ -30,7 +30,6 @@ from coterie.stream.pages import Rows
 from coterie.stream.progress import Progress
 from coterie.stream.schema import RATERS, RATINGS, TIME, USERS, VALUE, VISITED
 from coterie.stream.view import View
-from coterie.stream.writer import Writer
 
 _REFIT_SHARE = 0.05  # of the fitted ratings, that must have been edited since
 _LEAST_TO_TUNE = 1000  # ratings: fewer leave too small a slice to judge by
@@ -60,7 +59,9 @@ def refit_ratings(refreshing: Refreshing) -> None:
     if counts.any():
         best = _Fitter(view, counts, refreshing.progress).run()
         with refreshing.committing() as engine:
-            save_model(view, engine.writer, replace(best.fit, edits=edits), best.model, best.evidence)
+            save_model(
+                view, engine.writer, replace(best.fit, edits=edits), best.model, best.evidence
+            )
 
 
 class _Fitter:

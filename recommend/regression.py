@@ -6,7 +6,7 @@ With x the likings of a target row, and X_j those of its candidates, the weights
 
 with every w_j >= 0, where u weighs the columns and n_j = sum_c u_c X_jc^2. This is the ridge
 regression behind EASE, kept to a few candidates, and solved by coordinate descent on the residual,
-so no Gram matrix is formed. Rows are users for the partition's model, and items for the global term.
+so no Gram matrix is formed. Rows are users in a partition's model, and items in the global term.
 """
 
 import threading
@@ -24,6 +24,7 @@ from coterie.stream.table import Table
 from coterie.stream.threads import in_order
 
 _TARGETS_PER_TASK = 256
+_MOST_COLUMNS = 2048  # that are ranked by rarity, when not all of a target's can be searched
 _MOST_ENTRIES = 1 << 18  # of one target's candidates together
 
 
@@ -67,7 +68,9 @@ class Regression:
         self._damping = np.zeros(rows, np.float32)
         self._spare: list[_Scratch] = []
 
-    def fit(self, rows: Table, transposed: Table, targets: np.ndarray, ridge: Ridge) -> Iterator[Rows]:
+    def fit(
+        self, rows: Table, transposed: Table, targets: np.ndarray, ridge: Ridge
+    ) -> Iterator[Rows]:
         """Each target's weights on other rows, in rising order of both, a few targets at a time."""
         weights, damping, scale = self._column_weights, self._damping, self._scale
         for _ in rows.map(lambda part: _fill_damping(part, weights, scale, damping)):
@@ -78,7 +81,9 @@ class Regression:
             if not hasattr(local, "matrix"):
                 local.matrix = _Matrix(rows.cursor(), transposed.cursor(), weights, damping, scale)
             scratch = self._borrow_scratch()
-            fitted = _regress(local.matrix, targets[start : start + _TARGETS_PER_TASK], ridge, scratch)
+            fitted = _regress(
+                local.matrix, targets[start : start + _TARGETS_PER_TASK], ridge, scratch
+            )
             self._spare.append(scratch)
             return fitted
 
@@ -108,7 +113,10 @@ def _fill_damping(
     for index, row in enumerate(rows.ids):
         norm = 0.0
         for entry in range(rows.offsets[index], rows.offsets[index + 1]):
-            norm += column_weights[rows.columns[entry]] * endorsement(rows.values[entry, VALUE], scale) ** 2
+            norm += (
+                column_weights[rows.columns[entry]]
+                * endorsement(rows.values[entry, VALUE], scale) ** 2
+            )
         damping[row] = (norm + 20) ** -0.6
 
 
@@ -121,19 +129,19 @@ def _search(
     If there is more to read than the search allows, the rarest columns go first: they say most.
     """
     transposed, sums, seen = matrix.transposed, scratch.sums, scratch.seen
-    lengths, total = np.empty(len(columns), np.float32), 0
+    rarities, total = np.empty(len(columns), np.float32), 0
     for at, column in enumerate(columns):
-        lengths[at] = length = row_bound(transposed, column)
-        total += length
-    longest = np.inf
+        length = max(row_bound(transposed, column), 1)
+        rarities[at], total = 1 / length, total + length
+    least = 0.0
     if total > ridge.search:
         total = 0
-        for at in strongest(-lengths, len(lengths)):
+        for at in strongest(rarities, _MOST_COLUMNS):
             if total < ridge.search:
-                longest, total = lengths[at], total + int(lengths[at])
+                least, total = rarities[at], total + int(1 / rarities[at])
     count = read = 0
     for at, column in enumerate(columns):
-        if lengths[at] > longest or scratch.residual[column] == 0 or read > 2 * ridge.search:
+        if rarities[at] < least or scratch.residual[column] == 0 or read > 2 * ridge.search:
             continue
         weight, length = scratch.residual[column], read_row(transposed, column)
         read += length
@@ -151,6 +159,18 @@ def _search(
     return seen[best], similarities[best]
 
 
+@inline
+def _dot(dense: np.ndarray, columns: np.ndarray, values: np.ndarray) -> float:
+    """In two sums, so that each addition need not wait for the last."""
+    even = odd = np.float32(0)
+    for pair in range(len(columns) // 2):
+        even += dense[columns[2 * pair]] * values[2 * pair]
+        odd += dense[columns[2 * pair + 1]] * values[2 * pair + 1]
+    if len(columns) % 2:
+        even += dense[columns[-1]] * values[-1]
+    return even + odd
+
+
 @hot
 def _descend(
     scratch: _Scratch, ends: np.ndarray, norms: np.ndarray, ridge: Ridge, weights: np.ndarray
@@ -158,16 +178,14 @@ def _descend(
     residual, columns = scratch.residual, scratch.columns
     for _ in range(ridge.sweeps):
         for candidate in range(len(weights)):
-            span = range(np.uint64(ends[candidate]), np.uint64(ends[candidate + 1]))
-            slope = np.float32(0)
-            for entry in span:
-                slope += residual[columns[entry]] * scratch.likings[entry]
+            start, stop = np.uint64(ends[candidate]), np.uint64(ends[candidate + 1])
+            slope = _dot(residual, columns[start:stop], scratch.likings[start:stop])
             penalty = ridge.penalty + ridge.growth * norms[candidate]
             step = (slope - penalty * weights[candidate]) / (norms[candidate] + penalty)
             step = np.float32(max(step, -weights[candidate]))
             if step != 0:
                 weights[candidate] += step
-                for entry in span:
+                for entry in range(start, stop):
                     residual[columns[entry]] -= step * scratch.weighted[entry]
 
 
@@ -176,14 +194,15 @@ def _solve(matrix: _Matrix, others: np.ndarray, ridge: Ridge, scratch: _Scratch)
     rows, end = matrix.rows, 0
     ends, norms = np.zeros(len(others) + 1, np.int64), np.zeros(len(others))
     for candidate, other in enumerate(others):
+        norm = np.float32(0)
         for entry in range(read_row(rows, other) if end < _MOST_ENTRIES else 0):
             column, at = np.uint32(rows.columns[entry]), np.uint64(end)
-            liked = endorsement(rows.values[entry, VALUE], matrix.scale)
+            liked = np.float32(endorsement(rows.values[entry, VALUE], matrix.scale))
             scratch.columns[at], scratch.likings[at] = column, liked
             scratch.weighted[at] = liked * matrix.column_weights[column]
-            norms[candidate] += scratch.weighted[at] * liked
+            norm += scratch.weighted[at] * liked
             end += liked > 0
-        ends[candidate + 1] = end
+        ends[candidate + 1], norms[candidate] = end, norm
     weights = np.zeros(len(others), np.float32)
     _descend(scratch, ends, norms, ridge, weights)
     for column in scratch.columns[:end]:

@@ -2,35 +2,40 @@
 
 import numpy as np
 
-from coterie.stream.jit import hot, kernel
+from coterie.stream.jit import kernel
 
-
-@hot
-def _sink(values: np.ndarray, heap: np.ndarray, place: int, size: int) -> None:
-    """Restore a heap of indices that has the least value on top."""
-    index = heap[place]
-    while 2 * place + 1 < size:
-        child = 2 * place + 1
-        child += values[heap[min(child + 1, size - 1)]] < values[heap[child]]
-        if values[heap[child]] >= values[index]:
-            break
-        heap[place], place = heap[child], child
-    heap[place] = index
+_BINS = 512
+_BIN_SHIFT = 17  # 64 bins for each halving of a float32
 
 
 @kernel
 def strongest(values: np.ndarray, most: int) -> np.ndarray:
-    """The indices of the `most` greatest float32 values, the greatest first."""
-    size = min(most, len(values))
-    heap = np.empty(size, np.uint32)
-    for place in range(size - 1, -1, -1):
-        heap[place] = place
-        _sink(values, heap, place, size)
-    for index in range(size, len(values) if size else 0):
-        if values[index] > values[heap[0]]:
-            heap[0] = index
-            _sink(values, heap, np.int64(0), size)
-    for end in range(size - 1, 0, -1):
-        heap[0], heap[end] = heap[end], heap[0]
-        _sink(values, heap, np.int64(0), end)
-    return heap
+    """The indices of the `most` greatest float32 values, none negative, the greatest first.
+
+    The bits of such floats rise with their values. They are binned by their distance from the
+    greatest, and only the bins that are needed are sorted.
+    """
+    bits, top = values.view(np.int32), 0
+    for value in bits:
+        top = max(top, value)
+    places = np.zeros(_BINS + 1, np.int32)
+    for value in bits:
+        places[np.uint32(min((top - value) >> _BIN_SHIFT, _BINS - 1) + 1)] += 1
+    last = 0
+    while last < _BINS - 1 and places[last] + places[last + 1] < most:
+        places[last + 1] += places[last]
+        last += 1
+    best = np.empty(min(most, len(bits)), np.uint32)
+    starts = places[: last + 1].copy()
+    for index in range(len(bits)):
+        bin_ = min((top - bits[index]) >> _BIN_SHIFT, _BINS - 1)
+        if bin_ <= last:
+            at = places[bin_]
+            places[bin_] = min(at + 1, len(best))
+            while at > starts[bin_] and bits[best[at - 1]] < bits[index]:
+                if at < len(best):
+                    best[at] = best[at - 1]
+                at -= 1
+            if at < len(best):
+                best[at] = index
+    return best

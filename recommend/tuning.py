@@ -8,18 +8,17 @@ from collections.abc import Callable
 
 import numpy as np
 
-from coterie.partition.engine import Engine
-from coterie.partition.membership import CLUSTER, STALE
+from coterie.partition.membership import STALE
 from coterie.recommend.blend import blend_with
-from coterie.recommend.popular import popularity
 from coterie.recommend.desk import Desk
-from coterie.recommend.global_term import fit_global_term
+from coterie.recommend.global_term import QUICK, fit_global_term
 from coterie.recommend.learned import GLOBAL_TERM, NEIGHBORS, Mix
 from coterie.recommend.neighbors import NeighborFit
+from coterie.recommend.popular import popularity
 from coterie.recommend.selection import strongest
 from coterie.recommend.voices import Candidates, liking
 from coterie.stream.jit import hot, kernel
-from coterie.stream.pages import Cursor, Rows, join_rows
+from coterie.stream.pages import Cursor, Rows
 from coterie.stream.progress import Progress
 from coterie.stream.schema import ITEMS, RATER_COUNT, RATERS, RATINGS, USERS, VALUE
 from coterie.stream.table import Table, TableSpec, heap_table, sort_entries
@@ -27,8 +26,9 @@ from coterie.stream.threads import in_order
 from coterie.stream.view import View
 
 LEAST_RATINGS = 5000  # with fewer, a choice would follow noise
-_USERS, _CLUSTERS, _HIDDEN_SHARE = 3000, 24, 0.2
+_USERS, _LEAST_USERS, _HIDDEN_SHARE = 3000, 100, 0.2
 _SHORTLIST = 200
+_LEAST_GAIN = 0.003  # a smaller one is noise
 _CHOICES = {
     "overall": (0.1, 0.2, 0.4, 0.6, 0.9, 1.4, 2.2),
     "popularity": (-0.3, -0.2, -0.1, 0.0, 0.1, 0.2, 0.3),
@@ -49,44 +49,38 @@ class _Trial(Desk):
         return self._stand_ins.get(spec) or super().cursor(spec)
 
 
-def choose_mix(engine: Engine, fit: NeighborFit, progress: Progress) -> Mix:
-    writer, random = engine.writer, np.random.default_rng(0)
-    groups = _sample_users(engine, random)
-    if not groups:
-        return Mix()
-    users = np.sort(np.concatenate([sample for _, sample in groups]))
-    ratings = writer.table(RATINGS).rows(users)
+def choose_mix(view: View, fit: NeighborFit, progress: Progress) -> Mix:
+    random = np.random.default_rng(0)
+    able = np.concatenate([x.ids[np.diff(x.offsets) > 2] for x in view.table(RATINGS).scan()])
+    users = np.sort(random.permutation(able)[:_USERS])
+    ratings = view.table(RATINGS).rows(users)
     held = _some_of(ratings, random.random(len(ratings.columns)) < _HIDDEN_SHARE)
+    if len(held.ids) < _LEAST_USERS:
+        return Mix()
 
-    tables = _without(writer, held)
-    counts = writer.array(RATER_COUNT, ITEMS) - np.bincount(held.columns, minlength=writer.count(ITEMS))
-    scale, parts = writer.liking_scale, []
-    fitted = list(fit_global_term(tables[RATINGS], tables[RATERS], counts, writer.count(USERS), scale, progress))
-    for members, sample in groups:
-        with engine.lender.lend(members) as cluster:
-            parts.append(fit.neighbors(cluster, sample, held))
-    for spec, rows in ((GLOBAL_TERM, fitted), (NEIGHBORS, [join_rows(parts)])):
-        tables[spec] = heap_table(spec, *(sort_entries(x.owners(), x.columns, x.values) for x in rows))
-    del fitted
-    mix = _best_mix(Mix(), ("overall", "popularity", "social") * 2, _judge(writer, tables, held, False))
+    tables = _without(view, held)
+    shown = tables[RATINGS], tables[RATERS]
+    counts = view.array(RATER_COUNT, ITEMS) - np.bincount(held.columns, minlength=view.count(ITEMS))
+    # Neighbours come from everyone: the clusters were formed knowing the hidden ratings, and
+    # would give them away.
+    for spec, parts in (
+        (
+            GLOBAL_TERM,
+            fit_global_term(*shown, counts, view.count(USERS), view.liking_scale, QUICK, progress),
+        ),
+        (NEIGHBORS, fit.regress(*shown, held.ids)),
+    ):
+        tables[spec] = heap_table(
+            spec, *(sort_entries(x.owners(), x.columns, x.values) for x in parts)
+        )
+    mix = _best_mix(
+        Mix(), ("overall", "popularity", "social") * 2, _judge(view, tables, held, False)
+    )
 
     # Newcomers: every fifth of the same users loses all of their history.
     lost = _some_of(ratings, np.isin(ratings.owners(), users[::5]))
-    tables = _without(writer, lost) | {NEIGHBORS: heap_table(NEIGHBORS)}
-    return _best_mix(mix, ("newcomer_popularity",), _judge(writer, tables, lost, True))
-
-
-def _sample_users(engine: Engine, random: np.random.Generator) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Some clusters' members, each with a sample of those who have enough ratings to hide some."""
-    writer = engine.writer
-    able = np.concatenate([x.ids[np.diff(x.offsets) > 2] for x in writer.table(RATINGS).scan()])
-    labels = writer.array(CLUSTER, USERS)[able]
-    order = random.permutation(len(able))
-    clusters = labels[order][np.sort(np.unique(labels[order], return_index=True)[1])][:_CLUSTERS]
-    chosen = np.sort(order[np.isin(labels[order], clusters)][:_USERS])
-    groups = zip(engine.members(clusters.astype(np.int64)), clusters, strict=True)
-    samples = [(members, able[chosen[labels[chosen] == cluster]]) for members, cluster in groups]
-    return [group for group in samples if len(group[1])]
+    tables = _without(view, lost) | {NEIGHBORS: heap_table(NEIGHBORS)}
+    return _best_mix(mix, ("newcomer_popularity",), _judge(view, tables, lost, True))
 
 
 def _some_of(rows: Rows, chosen: np.ndarray) -> Rows:
@@ -101,10 +95,14 @@ def _without(view: View, held: Rows) -> dict[TableSpec, Table]:
     }
 
 
-def _judge(view: View, tables: dict[TableSpec, Table], held: Rows, new: bool) -> Callable[[Mix], float]:
+def _judge(
+    view: View, tables: dict[TableSpec, Table], held: Rows, new: bool
+) -> Callable[[Mix], float]:
     """A measure of how well a mix ranks the held ratings."""
     popular = popularity(view)
-    popular = np.maximum(popular - np.bincount(held.columns, minlength=len(popular)), 0).astype(np.float32)
+    popular = np.maximum(popular - np.bincount(held.columns, minlength=len(popular)), 0).astype(
+        np.float32
+    )
     fresh = np.zeros_like(view.array(STALE, USERS))
 
     def shortlist(start: int) -> np.ndarray:
@@ -113,19 +111,28 @@ def _judge(view: View, tables: dict[TableSpec, Table], held: Rows, new: bool) ->
         terms = np.stack([candidates.scores for candidates in found], axis=1)
         return _shortlist(found[0], terms, held, start, popular, view.liking_scale)
 
-    lists = np.concatenate([np.empty((0, 5, _SHORTLIST), np.float32), *in_order(shortlist, range(0, len(held.ids), 128))])
+    lists = np.concatenate(
+        [
+            np.empty((0, 5, _SHORTLIST), np.float32),
+            *in_order(shortlist, range(0, len(held.ids), 128)),
+        ]
+    )
     terms, popularities, gains = lists[:, :3], np.log(lists[:, 3] + 1), lists[:, 4].copy()
 
     def judge(mix: Mix) -> float:
         scores = (terms * np.float32(mix[:3])[:, None]).sum(axis=1)
-        return _discounted_gain(scores * np.exp(popularities * (mix.newcomer_popularity if new else mix.popularity)), gains)
+        return _discounted_gain(
+            scores * np.exp(popularities * (mix.newcomer_popularity if new else mix.popularity)),
+            gains,
+        )
 
     return judge
 
 
 def _best_mix(mix: Mix, names: tuple[str, ...], judge: Callable[[Mix], float]) -> Mix:
     for name in names:
-        mix = max([mix, *(mix._replace(**{name: value}) for value in _CHOICES[name])], key=judge)
+        best = max((mix._replace(**{name: value}) for value in _CHOICES[name]), key=judge)
+        mix = best if judge(best) > judge(mix) * (1 + _LEAST_GAIN) else mix
     return mix
 
 

@@ -126,6 +126,10 @@ class Store:
                     data.truncate(data.tell() + missing)
                     os.fsync(data.fileno())
 
+    def share(self) -> "Store":
+        """Another handle, which must be closed too."""
+        return Store(self._identity[1], create=False)
+
     def lock_for_writing(self) -> IO[bytes]:
         """Take the writer's lock. Closing the returned file, or dying, releases it."""
         with self.translate_errors():

@@ -1,5 +1,6 @@
 """A consistent reading of a store, which can move on to the latest commit cheaply."""
 
+import contextlib
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any, Self, TypeVar
@@ -53,6 +54,11 @@ class View:
 
     def __exit__(self, *_: object) -> None:
         self._transaction.abort()
+
+    def advance(self) -> None:
+        """Inside a block, move on to the latest commit. Tables read before this must be dropped."""
+        self._transaction.abort()
+        self.__enter__()
 
     @property
     def facts(self) -> dict[str, Any]:
@@ -162,3 +168,10 @@ class View:
                     "restore it from a backup"
                 )
             yield np.frombuffer(value, np.uint8)
+
+
+@contextlib.contextmanager
+def snapshot(store: Store) -> Iterator[View]:
+    """A view for long work, which keeps the map in place even if `store` is closed meanwhile."""
+    with contextlib.closing(store.share()) as shared, View(shared) as view:
+        yield view

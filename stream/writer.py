@@ -90,7 +90,7 @@ class Writer(View):
             del self._runs[segment]
         self._tables.clear()
         self._staged.clear()
-        self._renew()
+        self.advance()
         written, self._written = self._written, {}
         for spec in written.values():
             while (due := _runs_due(self.manifest["tables"][spec.name])) > 1:
@@ -103,10 +103,6 @@ class Writer(View):
             self._merge(spec, len(sizes))
         elif len(sizes) > 2:
             self._merge(spec, len(sizes) - 1)
-
-    def _renew(self) -> None:
-        self._transaction.abort()
-        self.__enter__()
 
     def _new_segment(self) -> int:
         self.manifest["next_segment"] += 1
@@ -145,7 +141,7 @@ class Writer(View):
                 _delete_segment(transaction, old[0])
             self.manifest["tables"][spec.name] = [run, *older] if run[1] else older
             transaction.put(MANIFEST, msgpack.packb(self.manifest))
-        self._renew()
+        self.advance()
 
     def _merged_pages(self, table: Table, tombstones: bool, run: list[int]) -> Iterator[np.ndarray]:
         for pages, entries, longest_row in table.map(self._encode, tombstones):
@@ -163,7 +159,7 @@ class Writer(View):
             segment = key_segment(bytes(cursor.key()))
             with self.store.transaction() as transaction:
                 _delete_segment(transaction, segment)
-            self._renew()
+            self.advance()
 
 
 def _runs_due(runs: list[list[int]]) -> int:

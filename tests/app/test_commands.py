@@ -39,7 +39,7 @@ def test_ingest_then_each_query(tmp_path):
             "id": "cafe",
             "score": pytest.approx(0.75, abs=0.7),
             "title": "Café [b]Uno",
-            "source": "partition",
+            "source": "friends",
             "because": [
                 {"user": "bob", "relation": "friend", "weight": pytest.approx(0.75, abs=0.7)}
             ],

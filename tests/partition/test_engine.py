@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from coterie import Coterie
-from coterie.partition.lender import PEAK, Lender
+from coterie.partition.lender import Lender
 from coterie.partition.three_case import Clusters, place_links
 from coterie.stream.fold import LinkChanges
 from coterie.stream.store import Store
@@ -113,11 +113,11 @@ def test_lowering_the_cap_splits_at_once(tmp_path):
 
 def test_the_lender_refuses_a_third_cluster(tmp_path):
     writer = Writer(Store(tmp_path, create=True))
-    lender, members = Lender(writer), np.zeros(1, np.int32)
-    with lender.lend(members) as first, lender.lend(members):
-        with pytest.raises(RuntimeError, match="third"), lender.lend(members):
+    lender, members = Lender(), np.zeros(1, np.int32)
+    with lender.lend(writer, members) as first, lender.lend(writer, members):
+        with pytest.raises(RuntimeError, match="third"), lender.lend(writer, members):
             pass
         assert len(first.links.neighbors) == 0
     assert not hasattr(first, "links")
-    with lender.lend(members):
-        assert writer.facts[PEAK] == 2
+    with lender.lend(writer, members):
+        assert lender.peak == 2

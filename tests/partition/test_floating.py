@@ -55,7 +55,7 @@ def floated(people, links, by_taste):
         with Coterie.open(folder) as town:
             town.ingest(events, refresh=False)
         store = Store(folder, create=False)
-        with Lender(Writer(store)).lend(np.arange(len(people), dtype=np.int32)) as resident:
+        with Lender().lend(Writer(store), np.arange(len(people), dtype=np.int32)) as resident:
             rows = floating.float_edges(resident, tolerance_of((1, 5)), by_taste)
         store.close()
     pairs = zip(rows.owners().tolist(), rows.columns.tolist(), strict=True)
