@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from coterie.stream.errors import InputError
 from coterie.stream.events import Batch, Events, Kind, Rejected
 from coterie.stream.ids import Vocabulary
 from coterie.stream.jit import hot
-from coterie.stream.rows import NO_SPACE, WORDS, Rows
+from coterie.stream.rows import NO_SPACE, WORDS, Rows, empty_rows
 
 _MOST_REJECTED = 1 << 14  # in one batch, since each is a Python object
 _LONGEST_QUOTATION = 1000
@@ -24,6 +25,19 @@ class Piece(NamedTuple):
     notes: Sequence[str] = ()
     position: int = 0
     pause: bool = False  # hand over what there is, because the next piece may take long
+    source: str = ""  # its file, where the input is a folder
+
+    def take(self, chosen: np.ndarray) -> "Piece":
+        """The rows of a mask."""
+        if chosen.all():
+            return self
+        rows = np.flatnonzero(chosen)
+        return self._replace(rows=self.rows.take(rows), locate=lambda x: self.locate(int(rows[x])))
+
+
+def empty_piece(notes: Sequence[str] = (), position: int = 0, pause: bool = False) -> Piece:
+    rows = empty_rows(0, np.empty(0, np.uint8), None)
+    return Piece(rows, lambda _: (0, ""), notes, position, pause)
 
 
 @hot
@@ -110,8 +124,8 @@ class _OpenBatch:
     def _reject(self, piece: Piece, bad_rows: list[int]) -> None:
         for row in bad_rows:
             line, text = piece.locate(row)
-            reason = piece.rows.reason(row)
-            self._rejected.append(Rejected(self._source, line, reason, text[:_LONGEST_QUOTATION]))
+            source, reason = piece.source or self._source, piece.rows.reason(row)
+            self._rejected.append(Rejected(source, line, reason, text[:_LONGEST_QUOTATION]))
 
     def _intern(self, rows: Rows) -> None:
         numbers = np.empty(len(rows.tokens.keys), np.int32)
@@ -133,6 +147,18 @@ class _OpenBatch:
         return self._events
 
 
+def _pausing_at_fault(pieces: Iterable[Piece]) -> Iterator[Piece]:
+    """So that the rows before a fault are handed over before it is raised."""
+    position = 0
+    try:
+        for piece in pieces:
+            position = piece.position
+            yield piece
+    except InputError:
+        yield empty_piece(position=position, pause=True)
+        raise
+
+
 def gather_batches(
     pieces: Iterable[Piece], vocabulary: Vocabulary, source: str, batch_events: int
 ) -> Iterator[Batch]:
@@ -142,7 +168,7 @@ def gather_batches(
     the ids handed over so far.
     """
     batch, position = _OpenBatch(vocabulary, source, batch_events), 0
-    for piece in pieces:
+    for piece in _pausing_at_fault(pieces):
         batch.notes += piece.notes
         start, position = 0, piece.position
         while start < len(piece.rows.kinds):

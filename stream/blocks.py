@@ -1,4 +1,4 @@
-"""Files and pipes as blocks of whole UTF-8 lines, decompressed and decoded on the way."""
+"""Files and pipes as chunks or blocks of whole lines, decompressed and decoded on the way."""
 
 import bz2
 import codecs
@@ -11,12 +11,17 @@ import stat
 import sys
 import time
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from coterie.stream.errors import InputError
 from coterie.stream.rows import LONGEST_LINE
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 _READ_BYTES = 1 << 19
 _FULL_BLOCK = _READ_BYTES // 2
@@ -27,7 +32,9 @@ _COMPRESSIONS: dict[bytes, Callable[[Any], Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh\d(1AY&SY|\x17rE8P)": bz2.open,
     rb"\xfd7zXZ\x00": lzma.open,
+    rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": zstd.open,
 }
+_FAILURES = (OSError, EOFError, UnicodeError, zlib.error, lzma.LZMAError, zstd.ZstdError)
 _LINE_END = re.compile(rb"[\r\n]")
 
 
@@ -63,6 +70,10 @@ class _Source:
             chunk += self._take(size - len(chunk))
         self.position += len(chunk)
         return chunk
+
+    @property
+    def can_stall(self) -> bool:
+        return self._poll is not None
 
     def keeps_up(self) -> bool:
         """Wait a little for more bytes. False means that waiting longer would delay events."""
@@ -112,6 +123,46 @@ def _chunks(source: _Source, encoding: str | None) -> Iterator[bytes]:
     return (text.encode() for text in codecs.iterdecode(chunks, encoding))
 
 
+class Feed:
+    """The bytes of an input, in chunks of any size. A failure to read them is an `InputError`."""
+
+    def __init__(self, file: Any, name: str, encoding: str | None) -> None:
+        self.name = name
+        self._source = _Source(file)
+        self.keeps_up, self.can_stall = self._source.keeps_up, self._source.can_stall
+        self._chunks = self._read(encoding)
+        self._head = b""
+        self._fault: InputError | None = None
+
+    @property
+    def position(self) -> int:
+        return self._source.position
+
+    def peek(self, enough: Callable[[bytes], object]) -> bytes:
+        """The first bytes: enough of them, or all that there are."""
+        while not enough(self._head) and (chunk := next(self._chunks, None)) is not None:
+            self._head += chunk
+        return self._head
+
+    def drop(self, count: int) -> None:
+        """Pass over bytes that were peeked at."""
+        self._head = self._head[count:]
+
+    def __iter__(self) -> Iterator[bytes]:
+        head, self._head = self._head, b""
+        if head:
+            yield head
+        yield from self._chunks
+        if self._fault:
+            raise self._fault
+
+    def _read(self, encoding: str | None) -> Iterator[bytes]:
+        try:
+            yield from _chunks(self._source, encoding)
+        except _FAILURES as failure:
+            self._fault = InputError(f"{self.name}: {_explain(failure, encoding)}")
+
+
 class _Lines:
     """Gathers chunks into whole lines. Of an overlong line it keeps just enough to show that."""
 
@@ -124,7 +175,8 @@ class _Lines:
 
     def add(self, chunk: bytes) -> None:
         if self._skipping:
-            if not (end := _LINE_END.search(chunk)):
+            # Looking for one byte is many times faster than for either of two.
+            if not (end := (b"\n" in chunk or b"\r" in chunk) and _LINE_END.search(chunk)):
                 return
             self._skipping, self._held_return = False, end[0] == b"\r"
             chunk = chunk[end.end() :]
@@ -153,20 +205,22 @@ class _Lines:
         self._partial.clear()
 
 
-def read_blocks(file: Any, name: str, encoding: str | None) -> Iterator[Block]:
-    """Blocks up to a final one. A failure comes with that, after the whole lines before it."""
-    source, lines = _Source(file), _Lines()
+def read_blocks(feed: Feed, chunks: Iterable[bytes]) -> Iterator[Block]:
+    """Blocks of a feed's chunks, which may have been rewritten, up to a final one.
+
+    A failure comes with that, after the whole lines before it.
+    """
+    lines = _Lines()
     try:
-        for chunk in _chunks(source, encoding):
+        for chunk in chunks:
             lines.add(chunk)
-            pause = not source.keeps_up()
+            pause = not feed.keeps_up()
             if pause or lines.size >= _FULL_BLOCK:
-                yield Block(lines.take(), source.position, pause)
-    except (OSError, EOFError, UnicodeError, zlib.error, lzma.LZMAError) as failure:
-        error = InputError(f"{name}: {_explain(failure, encoding)}")
-        yield Block(lines.take(), source.position, pause=True, final=True, error=error)
+                yield Block(lines.take(), feed.position, pause)
+    except InputError as error:
+        yield Block(lines.take(), feed.position, pause=True, final=True, error=error)
     else:
-        yield Block(lines.take(final=True), source.position, pause=True, final=True)
+        yield Block(lines.take(final=True), feed.position, pause=True, final=True)
 
 
 def _explain(failure: Exception, encoding: str | None) -> str:

@@ -47,7 +47,7 @@ _SPELLINGS = {
     "|song|game|isbn|asin",
     "id": "id",
     "value": "value|(book|movie|user)?rating|score|stars",
-    "weight": "weight|strength|trust(value)?",
+    "weight": "weight|strength|sign|trust(value)?",
     "time": "time|timestamp|ts|date|datetime|createdat|unixtime",
     "title": "(item|movie|product|venue|book)?title|(item|movie|product|venue)?name|label",
     "categories": "categories|category|genres?|tags",
@@ -73,7 +73,8 @@ def usage(kind: Kind) -> str:
 
 def meaning(name: str) -> str | None:
     """What a column name stands for, whatever its case, punctuation or `:type` suffix."""
-    letters = re.sub(r"[\W_]", "", name.lower().strip(":").partition(":")[0])
+    name = re.sub(r"(?<=_id)\(.*", "", name.lower())  # Neo4j writes :START_ID(Person)
+    letters = re.sub(r"[\W_]", "", name.strip(":").partition(":")[0])
     for group, spellings in _SPELLINGS.items():
         if re.fullmatch(f"({spellings})(ids?)?", letters):
             return group
@@ -108,7 +109,10 @@ def header_columns(kind: Kind, names: Sequence[str], source: str) -> Columns:
     columns = list(matched_columns(kind, names))
     in_order = all(field in (SKIP, column) for column, field in enumerate(columns))
     for index in unnamed_columns(kind)[: len(names)]:
-        if in_order and names[0] and columns[index] == SKIP and meaning(names[index]) is None:
+        # Beside known names, an unknown one is more likely a year than an optional field.
+        wanted = index < max(REQUIRED[kind], 2) or not any(map(meaning, names))
+        unknown = columns[index] == SKIP and meaning(names[index]) is None
+        if in_order and names[0] and wanted and unknown:
             columns[index] = index
     for index, field in enumerate(FIELDS[kind][: REQUIRED[kind]]):
         if index not in columns:

@@ -10,18 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from coterie.stream.batches import Piece
+from coterie.stream.cells import ROWS_AT_ONCE, CellWriter, joined_categories
 from coterie.stream.errors import InputError, UsageError
 from coterie.stream.events import Kind
 from coterie.stream.fields import FIELDS, REQUIRED, SKIP, Columns, ignored_note
 from coterie.stream.numerals import unix_times
 from coterie.stream.options import ReadOptions
-from coterie.stream.records import (
-    ROWS_AT_ONCE,
-    CellWriter,
-    is_event_word,
-    joined_categories,
-    record_pieces,
-)
+from coterie.stream.records import is_event_word, record_pieces
 from coterie.stream.rows import EMPTY, FLOAT, INTEGER_LIMIT, TEXT
 
 

@@ -14,8 +14,17 @@ from coterie.stream.fields import (
     header_columns,
     ignored_note,
     matched_columns,
+    meaning,
     unnamed_columns,
 )
+
+# Names for the plain table, whose shape is worked out from its first lines.
+_TABLES = ("csv", "tsv", "snap", "epinions", "ciao", "recbole", "gephi", "neo4j")
+FORMATS = (
+    *("table", "events", "jsonl", "json", "msgpack", "parquet", "metis", "mtx", "konect"),
+    *("psql", "gowalla", "movielens", "foursquare"),
+)
+_ALIASES = dict.fromkeys(_TABLES, "table") | {"matrix-market": "mtx", "ndjson": "jsonl"}
 
 
 @dataclass(frozen=True)
@@ -26,13 +35,17 @@ class ReadOptions:
         word, or None to let the first row decide between events and friendships.
     columns: the field in each column of a table, such as "user,item,-,value"; "-" skips one.
     encoding: of a text input; None is UTF-8.
+    format: one of `FORMATS`, or None to go by the input's name and content.
     """
 
     kind: str | None = None
     columns: str | Sequence[str] | None = None
     encoding: str | None = None
+    format: str | None = None
 
     def __post_init__(self) -> None:
+        if self.format is not None:
+            self._settle_format(self.format.lower())
         if self.kind not in (None, "events", *KINDS):
             raise UsageError(
                 f"unknown kind {self.kind!r}; use friend, trust, rate, visit, item, another "
@@ -67,7 +80,22 @@ class ReadOptions:
         columns = header_columns(kind, header, source)
         unused = [name for name, at in zip(header, columns, strict=True) if at == SKIP and name]
         ignored = f"the column{'s' * (len(unused) > 1)} {', '.join(unused)[:200]}"
-        return columns, [ignored_note(source, kind, ignored)] if unused else []
+        notes = [
+            f"{source}: took the column {name[:60]!r} for the {FIELDS[kind][at]}; see --columns"
+            for name, at in zip(header, columns, strict=True)
+            if at >= 2 and meaning(name) is None
+        ]
+        return columns, notes + ([ignored_note(source, kind, ignored)] if unused else [])
+
+    def _settle_format(self, name: str) -> None:
+        name = _ALIASES.get(name, name)
+        if name not in FORMATS:
+            raise UsageError(f"unknown format {self.format!r}; use one of {', '.join(FORMATS)}")
+        object.__setattr__(self, "format", name)
+        if name == "events":
+            if self.kind not in (None, "events"):
+                raise UsageError("event lines name their own kinds; leave out --kind")
+            object.__setattr__(self, "kind", "events")
 
     def _names(self) -> list[str]:
         names = self.columns.split(",") if isinstance(self.columns, str) else self.columns

@@ -6,7 +6,9 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from coterie.stream.account import Account
 from coterie.stream.batches import Piece, gather_batches
+from coterie.stream.blocks import Feed
 from coterie.stream.errors import InputError, UsageError
 from coterie.stream.events import Batch
 from coterie.stream.foreign import refuse_by_name
@@ -47,7 +49,7 @@ def read_batches(
 def _pieces(source: Any, options: ReadOptions) -> tuple[str, Iterable[Piece]]:
     """The source's name in messages, and its rows."""
     if isinstance(source, str) and source == "-":
-        return "standard input", text_pieces(sys.stdin.buffer, "standard input", options)
+        return "standard input", _stream_pieces(sys.stdin.buffer, "standard input", options)
     if isinstance(source, str | os.PathLike):
         path = os.fsdecode(source)
         return path, _file_pieces(path, options)
@@ -55,7 +57,7 @@ def _pieces(source: Any, options: ReadOptions) -> tuple[str, Iterable[Piece]]:
         source = io.BytesIO(source)
     if callable(getattr(source, "read", None)):
         name = source.name if isinstance(getattr(source, "name", None), str) else "the stream"
-        return name, text_pieces(source, name, options)
+        return name, _stream_pieces(source, name, options)
     name = f"the {type(source).__name__}"
     return name, object_pieces(source, name, options)
 
@@ -68,5 +70,16 @@ def _file_pieces(path: str, options: ReadOptions) -> Iterator[Piece]:
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; check the path and its permissions") from None
     with file:
-        refuse_by_name(path)
-        yield from text_pieces(file, path, options)
+        if options.format is None:
+            refuse_by_name(path)
+        yield from _stream_pieces(file, path, options)
+
+
+def _stream_pieces(file: Any, name: str, options: ReadOptions) -> Iterator[Piece]:
+    feed = Feed(file, name, options.encoding)
+    if options.format in ("json", "jsonl", "msgpack"):
+        from coterie.stream.messages import json_pieces, msgpack_pieces
+
+        read = msgpack_pieces if options.format == "msgpack" else json_pieces
+        return read(feed, options, Account(options.format))
+    return text_pieces(feed, options)

@@ -1,88 +1,17 @@
 """Python tuples and dicts as pieces, one event each."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import date, datetime, time
 from functools import partial
 from itertools import chain, islice
 from numbers import Real
 from typing import Any
 
-import numpy as np
-
 from coterie.stream.batches import Piece
+from coterie.stream.cells import ROWS_AT_ONCE, CellWriter, joined_categories
 from coterie.stream.events import Kind
 from coterie.stream.fields import FIELDS, KINDS, MOST_FIELDS, SKIP, Columns, ignored_note
-from coterie.stream.ids import SECRET
-from coterie.stream.numerals import seconds_of
 from coterie.stream.options import ReadOptions
-from coterie.stream.rows import (
-    EMPTY,
-    FLOAT,
-    INTEGER_LIMIT,
-    SURPLUS,
-    TEXT,
-    UNKNOWN_WORD,
-    Cells,
-    Rows,
-    check_cells,
-    empty_cells,
-    empty_rows,
-    finish_rows,
-)
-
-ROWS_AT_ONCE = 1 << 15
-
-
-class CellWriter:
-    """Puts Python values into cells, and has them checked like the cells of a file."""
-
-    def __init__(self, count: int) -> None:
-        self.cells: Cells = empty_cells(count)
-        self.text = bytearray()
-
-    def put(self, row: int, field: int, value: Any) -> None:
-        value = _plain(value)
-        if value is None or value == b"":
-            self.cells.marks[row, field] = EMPTY
-        elif isinstance(value, bytes):
-            self.cells.marks[row, field] = TEXT
-            self.cells.spans[row, field] = len(self.text), len(self.text) + len(value)
-            self.text += value
-        elif isinstance(value, int):
-            self.cells.marks[row, field] = value
-        else:
-            self.cells.marks[row, field], self.cells.floats[row, field] = FLOAT, value
-
-    def rows(self, kinds: Kind | Sequence[int], problems: int | Sequence[int] = 0) -> Rows:
-        count = len(self.cells.marks)
-        text = np.frombuffer(self.text, np.uint8)
-        rows = empty_rows(count, text, kinds if isinstance(kinds, Kind) else None)
-        rows.kinds[:], rows.problems[:] = kinds, problems
-        check_cells(self.cells, rows, 0, count, False, SECRET)
-        return finish_rows(rows)
-
-
-def _plain(value: Any) -> bytes | int | float | None:
-    """A value as UTF-8, as an integer that is its own key, or as a float."""
-    if isinstance(value, str):
-        return value.encode(errors="surrogatepass")
-    if isinstance(value, np.datetime64):
-        value = value.astype("datetime64[us]")
-    if isinstance(value, np.generic):
-        value = value.item()
-    if value is None or isinstance(value, bytes | float):
-        return value
-    if type(value) is int and 0 <= value < INTEGER_LIMIT:
-        return value
-    if isinstance(value, date):
-        return seconds_of(value if isinstance(value, datetime) else datetime.combine(value, time()))
-    return _plain(str(value))
-
-
-def joined_categories(value: Any) -> Any:
-    if isinstance(value, set | frozenset):
-        value = sorted(map(str, value))
-    return "|".join(map(str, value)) if isinstance(value, list | tuple | np.ndarray) else value
+from coterie.stream.rows import SURPLUS, UNKNOWN_WORD, Rows
 
 
 def is_event_word(value: Any) -> bool:

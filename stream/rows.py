@@ -20,6 +20,7 @@ from coterie.stream.numerals import (
 
 LONGEST_ID = 1024
 LONGEST_LINE = 1 << 20
+DEEPEST_EVENT = 16  # levels of maps and lists
 INTEGER_LIMIT = 10**INTEGER_DIGITS
 
 # A cell's mark is its value if it is a canonical integer, or else one of these.
@@ -44,7 +45,14 @@ USERS, ITEMS, WORDS, NO_SPACE = range(4)
     _NOT_TIME,
     _NOT_POSITIVE,
     _OFF_THE_GLOBE,
-) = range(MOST_FIELDS, 17 * MOST_FIELDS, MOST_FIELDS)
+    MALFORMED_EVENT,
+    NO_TYPE,
+    NOT_SCALAR,
+    TOO_DEEP,
+    LARGE_EVENT,
+    OUT_OF_RANGE,
+    NOT_A_SIGN,
+) = range(MOST_FIELDS, 24 * MOST_FIELDS, MOST_FIELDS)
 _REASONS = {
     UNKNOWN_WORD: "expected an event's word first ({words}); a plain table needs --kind",
     SURPLUS: "too many fields for {usage}; fields that hold spaces need tabs between them",
@@ -62,6 +70,13 @@ _REASONS = {
     _NOT_TIME: "the time is neither Unix seconds nor ISO 8601, such as 2024-01-31T12:00:00Z",
     _NOT_POSITIVE: "a friendship's weight must be positive; distrust is a trust event",
     _OFF_THE_GLOBE: "latitude must be from -90 to 90, and longitude from -180 to 180",
+    MALFORMED_EVENT: "not a well-formed map with UTF-8 text and finite numbers",
+    NO_TYPE: 'the "type" must be an event\'s word ({words}); maps without one need --kind',
+    NOT_SCALAR: "the {field} must be text or a number",
+    TOO_DEEP: f"the event is nested more than {DEEPEST_EVENT} levels deep",
+    LARGE_EVENT: f"the event is larger than {LONGEST_LINE:,} bytes",
+    OUT_OF_RANGE: "an index is not a whole number from 1 to the size given at the top of the file",
+    NOT_A_SIGN: "in a dynamic network the third column is 1 to add or -1 to remove",
 }
 
 # The first three roles are ids, and equal to their namespaces.
@@ -115,6 +130,28 @@ class Rows(NamedTuple):
         own = (array[start:end] for array in (self.kinds, self.problems, self.numbers))
         kinds, problems, numbers = own
         return Rows(kinds, problems, numbers, tokens, self.width, self.postponed, self.counts)
+
+    def take(self, chosen: np.ndarray) -> "Rows":
+        """A copy of the finished rows at these indices."""
+        text, *arrays = self.tokens
+        picked = (chosen[:, None] * self.width + np.arange(self.width)).ravel()
+        tokens = Tokens(text, *(array.take(picked, axis=0) for array in arrays))
+        kinds, problems, numbers = self.kinds[chosen], self.problems[chosen], self.numbers[chosen]
+        return Rows(kinds, problems, numbers, tokens, self.width, self.postponed, self.counts)
+
+    def recast(self, chosen: np.ndarray, kind: Kind) -> None:
+        """Give the good rows of a mask another kind that has two ids. Their numbers stay."""
+        chosen = chosen & (self.problems == 0)
+        np.putmask(self.kinds, chosen, kind)
+        for field in range(2):
+            np.putmask(self.tokens.spaces[field :: self.width], chosen, _ROLES[kind, field])
+            np.putmask(self.tokens.actions[field :: self.width], chosen, _ACTIONS[kind])
+
+    def reject(self, chosen: np.ndarray, problem: int) -> None:
+        """Turn down the good rows of a mask."""
+        if chosen.any():
+            self.problems[chosen & (self.problems == 0)] = problem
+            _check_ranges(self)
 
     def reason(self, row: int) -> str:
         """Why a row is no event."""

@@ -65,6 +65,7 @@ class Scan(NamedTuple):
     places: np.ndarray  # int32 [row, offset in the block or lines before it], for bad rows
     consumed: int  # bytes; the rest is a row that goes on in the next block
     lines: int  # lines consumed
+    skipped: int  # lines that hold no row
     further_columns: bool  # whether a row had cells beyond the known columns
     comments: int  # lines skipped that could be rows whose first id starts with # or %
 
@@ -309,13 +310,13 @@ def _scan(
     places: np.ndarray,
     begun: tuple[int, int],
     secret: int,
-) -> tuple[int, int, int, int, int]:
-    """Go on from so many rows and bytes. Returns rows, bytes, lines, greatest width, comments."""
+) -> tuple[int, int, int, int, int, int]:
+    """Go on from so many rows and bytes. Returns rows, greatest width, and the counts of `Scan`."""
     text = rows.tokens.text
     size = len(text) - _PADDING
     count, position = begun
     lines = checked = count
-    widest = comments = 0
+    widest = comments = skipped = 0
     while position < size:
         start = position
         if load_word(text, position) & 0xFFFFFF == _BYTE_ORDER_MARK:
@@ -349,9 +350,10 @@ def _scan(
                 check_cells(cells, rows, checked, count, dialect.decimal_comma, secret)
                 checked = count
         lines += 1 + breaks
+        skipped += width == 0
         position = end + 1 + (_byte(text, end) == _RETURN and _byte(text, end + 1) == _LINE_FEED)
     check_cells(cells, rows, checked, count, dialect.decimal_comma, secret)
-    return count, min(position, size), lines, widest, comments
+    return count, widest, min(position, size), lines, skipped, comments
 
 
 @hot
@@ -375,6 +377,6 @@ def scan_block(block: bytes, dialect: Dialect, final: bool) -> Scan:
     pairs = dialect.kind in _PAIR_KINDS and dialect.columns.tolist() in ([0, 1], [0, 1, 2])
     begun = _scan_integer_pairs(dialect, rows) if pairs else (0, 0)
     found = _scan(dialect, final, cells, rows, places, begun, SECRET)
-    count, consumed, lines, widest, comments = found
+    count, widest, consumed, lines, skipped, comments = found
     rows = finish_rows(rows.between(0, count))
-    return Scan(rows, places, consumed, lines, widest > len(dialect.columns), comments)
+    return Scan(rows, places, consumed, lines, skipped, widest > len(dialect.columns), comments)

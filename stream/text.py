@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain, islice
-from typing import Any
 
 from coterie.stream.batches import Piece
-from coterie.stream.blocks import Block, read_blocks
+from coterie.stream.blocks import Block, Feed, read_blocks
 from coterie.stream.errors import InputError
 from coterie.stream.fields import MOST_FIELDS, ignored_note
 from coterie.stream.layout import Layout, detect_layout
@@ -19,9 +18,9 @@ from coterie.stream.threads import in_order
 _LINE = re.compile(rb"(?=.)([^\r\n]*)(?:\r\n?|\n|\Z)", re.DOTALL)
 
 
-def text_pieces(file: Any, name: str, options: ReadOptions) -> Iterator[Piece]:
+def text_pieces(feed: Feed, options: ReadOptions) -> Iterator[Piece]:
     """The rows of a file object. A failure is raised after a pause that hands over the rest."""
-    blocks = read_blocks(file, name, options.encoding)
+    name, blocks = feed.name, read_blocks(feed, feed)
     layout, head = _read_head(blocks, name, options)
     joiner = _Joiner(layout, name, options)
     for block, scan in _scans(chain([head], blocks), layout.dialect):
