@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
+from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -28,6 +29,7 @@ from coterie.stream.threads import read_ahead
 from coterie.stream.view import View, snapshot
 
 if TYPE_CHECKING:
+    from coterie.partition.atlas import PartitionMap
     from coterie.partition.engine import Engine
     from coterie.writing import IngestReport, Writing
 
@@ -289,6 +291,18 @@ class Coterie:
         with self._read_lock, self._view() as view:
             return cluster_sizes(view)
 
+    def members(self, partition: int, n: int = 10, *, offset: int = 0) -> list[str]:
+        """The ids of a partition's members, those with the most links first."""
+        with self._read_lock, self._view() as view:
+            return queries.best_linked(view, partition, Query(n, offset))
+
+    def partition_map(self) -> "PartitionMap":
+        """The largest partitions and the links between them. Like `stats`, it takes a pass."""
+        from coterie.partition.atlas import map_partitions
+
+        with snapshot(self._open_store()) as view:
+            return map_partitions(view)
+
     def stats(self) -> Stats:
         """Counting the cut takes a pass over the links, during which queries go on."""
         with snapshot(self._open_store()) as view:
@@ -315,6 +329,20 @@ class Coterie:
 
         with snapshot(self._open_store()) as view:
             yield from export_events(view)
+
+    def backup(self, destination: str | os.PathLike[str], *, progress: Progress = quietly) -> None:
+        """Copy the latest commit to a new or empty folder, with nothing of any forgotten user."""
+        from coterie.backup import back_up
+
+        with snapshot(self._open_store()) as view:
+            back_up(view, Path(destination), progress)
+
+    def check(self, *, progress: Progress = quietly) -> None:
+        """Verify the latest commit. Damage is a `StoreError` that says what is wrong."""
+        from coterie.checking import check_store
+
+        with snapshot(self._open_store()) as view:
+            check_store(view, progress)
 
     def _rows(
         self,

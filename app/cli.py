@@ -4,7 +4,13 @@ from typing import Annotated
 
 import typer
 
-from coterie import commands_partition, commands_predict, commands_query, commands_store
+from coterie import (
+    commands_partition,
+    commands_predict,
+    commands_query,
+    commands_store,
+    commands_upkeep,
+)
 from coterie.console import run_command_line
 
 app = typer.Typer(
@@ -48,6 +54,8 @@ for _command in (
     commands_store.refresh,
     commands_store.stats,
     commands_store.export,
+    commands_upkeep.backup,
+    commands_upkeep.check,
     commands_query.recommend,
     commands_query.people,
     commands_query.similar,

@@ -4,7 +4,7 @@ Absorbing takes time for every user, so small writes only add to the backlog unt
 share of the users. A reader absorbs the backlog into its own copy, and so always sees exact values.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
@@ -27,6 +27,7 @@ _FOREST = _PARENT, _LEADER, _CROSSING = (
     ColumnSpec("tree crossing", np.float64),
 )
 _BACKLOG = ColumnSpec("tree backlog", np.float64)  # threes: two users, and the change in weight
+TREE_COLUMNS = (*_FOREST, _BACKLOG)
 _WAITING, _REMOVED = "links waiting for the tree", "links removed from the tree"
 
 
@@ -55,7 +56,7 @@ def follow_links(writer: Writer, changes: Changes) -> None:
     if writer.facts[_REMOVED] > max(
         LEAST_BACKLOG, _REBUILD_SHARE * (writer.facts["links"] + users)
     ):
-        _rebuild(writer)
+        rebuild_tree(writer)
     elif waiting > max(LEAST_BACKLOG, users // _USERS_PER_WAITING_LINK):
         _absorb(writer, lambda: [_backlog(writer), *changes.links])
     else:
@@ -84,13 +85,47 @@ def _absorb(writer: Writer, links: Callable[[], Iterable[LinkChanges]]) -> None:
     writer.facts[_WAITING] = 0
 
 
-def _rebuild(writer: Writer) -> None:
+def rebuild_tree(writer: Writer) -> None:
     """Start again from the stored links, which drops the tree edges of those that have gone."""
     for spec in _FOREST:
         writer.array(spec, USERS)
         writer.column(spec).set(np.arange(writer.count(USERS), dtype=np.int32), spec.default)
     _absorb(writer, lambda: writer.table(TIES).map(_as_new_links))
     writer.facts[_REMOVED] = 0
+
+
+def tree_faults(view: View) -> Iterator[str]:
+    """What is wrong with the stored tree. Kernels read only what has been found sound."""
+    users = view.count(USERS)
+    parent, leader, _ = (view.array(spec, USERS) for spec in _FOREST)
+    ends = np.concatenate(_backlog(view)[:2])
+    if (np.maximum(parent, leader) >= users).any() or ((ends < 0) | (ends >= users)).any():
+        yield "the tree names a user who does not exist"
+        return
+    roots = _tops(parent)
+    if (parent[roots] != -1).any() or (_tops(leader) != roots).any() or (leader[roots] >= 0).any():
+        yield "the tree has a cycle, or a shortcut to the wrong root"
+        return
+    if (np.bincount(roots, minlength=users) != -np.minimum(leader, 0)).any():
+        yield "the size of a tree is wrong"
+    # Absorbing every link again, into the same shape with no weights, must give the same weights.
+    stored = read_forest(view)
+    fresh = Forest(stored.parent, stored.leader, np.zeros(users))
+    # Sums of weights carry the rounding of all that has passed through them.
+    slack = 1e-9 * view.facts.get("heaviest link", 0.0) * (view.facts.get("links", 0) + users)
+    with np.errstate(all="ignore"):
+        if len(absorb(fresh, lambda: view.table(TIES).map(_as_new_links))):
+            yield "the tree does not span every link"
+        elif (abs(fresh.crossing - stored.crossing) > slack).any():
+            yield "the weights on the tree differ from those of the links"
+
+
+def _tops(upward: np.ndarray) -> np.ndarray:
+    """Where following each pointer ends, by repeated doubling. A negative one is an end."""
+    tops = np.where(upward < 0, np.arange(len(upward), dtype=np.int32), upward)
+    for _ in range(len(upward).bit_length()):
+        tops = tops[tops]
+    return tops
 
 
 def _as_new_links(ties: Rows) -> LinkChanges:

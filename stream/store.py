@@ -2,13 +2,16 @@
 
 LMDB holds a manifest and numbered segments. A segment is a sequence of values that never change:
 the pages of a run, or the pieces of a column. The manifest says which segments are current.
+Every value ends with a CRC-32 of its key and itself.
 """
 
 import contextlib
 import fcntl
+import io
 import os
 import struct
 import threading
+import zlib
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
@@ -20,7 +23,7 @@ import msgpack
 from coterie.stream.errors import StoreBusyError, StoreError
 from coterie.stream.settings import Settings
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = b"manifest"
 MAP_SIZE = 1 << 40  # address space only. The map is never resized, so addresses in it last.
 
@@ -39,8 +42,20 @@ def key_segment(key: bytes) -> int:
     return _KEY.unpack(key)[1]
 
 
-def decode_manifest(packed: bytes | memoryview) -> dict[str, Any]:
-    return msgpack.unpackb(packed)
+def _checksum(key: bytes, value: bytes | memoryview) -> bytes:
+    return zlib.crc32(value, zlib.crc32(key)).to_bytes(4)
+
+
+def put_value(transaction: lmdb.Transaction, key: bytes, value: bytes | memoryview) -> None:
+    transaction.put(key, b"".join((value, _checksum(key, value))))
+
+
+def put_manifest(transaction: lmdb.Transaction, manifest: dict[str, Any]) -> None:
+    put_value(transaction, MANIFEST, msgpack.packb(manifest))
+
+
+def run_segments(manifest: dict[str, Any]) -> set[int]:
+    return {run[0] for runs in manifest["tables"].values() for run in runs}
 
 
 class Store:
@@ -59,6 +74,33 @@ class Store:
         # LMDB gives a value of this size pages of its own, which are aligned, and which stay where
         # they are for as long as the value is neither replaced nor deleted.
         self.least_page_bytes: int = environment.stat()["psize"] // 2 + 64
+        # Kernels trust pages, so each run that was here before is verified when first read.
+        # Those that are written while the store is open come straight from memory.
+        try:
+            with self.translate_errors(), environment.begin(buffers=True) as transaction:
+                self.unverified = run_segments(self.manifest(transaction))
+        except BaseException:
+            self.close()
+            raise
+
+    def damaged(self, fault: str) -> StoreError:
+        return StoreError(
+            f"the store at {self.path} is damaged ({fault}); restore it from a backup"
+        )
+
+    def value(self, transaction: lmdb.Transaction, key: bytes, verify: bool) -> memoryview:
+        try:
+            sealed = transaction.get(key)
+        except lmdb.Error as error:
+            raise self.damaged(str(error)) from error
+        if sealed is None or len(sealed) < 20:
+            raise self.damaged("part of it is missing")
+        if verify and sealed[-4:] != _checksum(key, sealed[:-4]):
+            raise self.damaged("part of it does not match its checksum")
+        return sealed[:-4]
+
+    def manifest(self, transaction: lmdb.Transaction) -> dict[str, Any]:
+        return msgpack.unpackb(self.value(transaction, MANIFEST, verify=True))
 
     def _check_folder(self, create: bool) -> None:
         if self._data_file.exists():
@@ -87,7 +129,7 @@ class Store:
         # Reading past the end of a truncated file would kill the process with SIGBUS.
         if self._missing_bytes(environment) > 0:
             raise StoreError(f"the store at {self.path} is cut short; restore it from a backup")
-        if environment.stat()["entries"] == 0:
+        if environment.info()["last_txnid"] == 0:
             manifest = {
                 "format": FORMAT,
                 "settings": asdict(Settings()),
@@ -97,16 +139,20 @@ class Store:
                 "facts": {},
             }
             with environment.begin(write=True) as transaction:
-                transaction.put(MANIFEST, msgpack.packb(manifest), overwrite=False)
+                if transaction.get(MANIFEST) is None:
+                    put_manifest(transaction, manifest)
         with environment.begin() as transaction:
             try:
-                version = decode_manifest(transaction.get(MANIFEST, b""))["format"]
-            except (TypeError, ValueError, KeyError):
+                # Whatever follows the manifest's map is each format's own affair.
+                packed = io.BytesIO(transaction.get(MANIFEST, b""))
+                version = int(msgpack.Unpacker(packed).unpack()["format"])
+            except (TypeError, ValueError, KeyError, msgpack.UnpackException):
                 raise StoreError(f"{self.path} is not a Coterie store, or is damaged") from None
         if version != FORMAT:
+            remedy = "upgrade Coterie" if version > FORMAT else "ingest its events afresh"
             raise StoreError(
                 f"the store at {self.path} has format {version}, and this Coterie reads format "
-                f"{FORMAT}; upgrade Coterie"
+                f"{FORMAT}; {remedy}"
             )
 
     def _missing_bytes(self, environment: lmdb.Environment) -> int:
@@ -128,7 +174,9 @@ class Store:
 
     def share(self) -> "Store":
         """Another handle, which must be closed too."""
-        return Store(self._identity[1], create=False)
+        shared = Store(self._identity[1], create=False)
+        shared.path, shared.unverified = self.path, self.unverified
+        return shared
 
     def lock_for_writing(self) -> IO[bytes]:
         """Take the writer's lock. Closing the returned file, or dying, releases it."""
@@ -148,9 +196,7 @@ class Store:
         try:
             yield
         except (lmdb.CorruptedError, lmdb.InvalidError, lmdb.PageNotFoundError) as error:
-            raise StoreError(
-                f"the store at {self.path} is damaged ({error}); restore it from a backup"
-            ) from error
+            raise self.damaged(str(error)) from error
         except (lmdb.Error, OSError) as error:
             raise StoreError(
                 f"cannot use the store at {self.path}: {error}. "

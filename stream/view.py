@@ -8,12 +8,11 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from coterie.stream.column import Column, ColumnSpec
-from coterie.stream.errors import StoreError
 from coterie.stream.ids import Interner
 from coterie.stream.names import Names
 from coterie.stream.schema import FORGOTTEN, USERS, Namespace
 from coterie.stream.settings import Settings
-from coterie.stream.store import MANIFEST, Store, decode_manifest, segment_key
+from coterie.stream.store import Store, run_segments, segment_key
 from coterie.stream.table import Run, Table, TableSpec
 
 Derived = TypeVar("Derived")
@@ -44,10 +43,10 @@ class View:
     def __enter__(self) -> Self:
         self._transaction = self.store.environment.begin(buffers=True)
         if self._transaction.id() != self.version:
+            self.manifest = self.store.manifest(self._transaction)
             self.version = self._transaction.id()
-            self.manifest = decode_manifest(self._transaction.get(MANIFEST))
             self.settings = Settings(**self.manifest["settings"])
-            live = {run[0] for runs in self.manifest["tables"].values() for run in runs}
+            live = run_segments(self.manifest)
             self._runs = {segment: run for segment, run in self._runs.items() if segment in live}
             self._derived.clear()
         return self
@@ -100,7 +99,8 @@ class View:
     def _table_of(self, spec: TableSpec, runs: list[list[int]]) -> Table:
         for segment, pages, _, longest_row in runs:
             if segment not in self._runs:
-                values = list(self._values(segment, 0, pages))
+                values = list(self.values(segment, 0, pages, segment in self.store.unverified))
+                self.store.unverified.discard(segment)
                 self._runs[segment] = Run(values, spec.width, longest_row)
         return Table(spec, [self._runs[run[0]] for run in runs])
 
@@ -113,7 +113,7 @@ class View:
             loaded, column = self._columns.get(spec.name) or (_UNSTORED, Column(spec))
             segment, pieces, length, _ = stored
             start = loaded[1] if loaded[0] == segment else 0
-            column.load(self._values(segment, start, pieces), length)
+            column.load(self.values(segment, start, pieces), length)
             self._columns[spec.name] = stored, column
         return column
 
@@ -158,15 +158,12 @@ class View:
             numbers[self.array(FORGOTTEN, USERS)[numbers]] = -1
         return numbers
 
-    def _values(self, segment: int, start: int, stop: int) -> Iterator[np.ndarray]:
+    def values(
+        self, segment: int, start: int, stop: int, verify: bool = True
+    ) -> Iterator[np.ndarray]:
+        """The bytes of a segment's pages or pieces, in the map."""
         for index in range(start, stop):
-            with self.store.translate_errors():
-                value = self._transaction.get(segment_key(segment, index))
-            if value is None or len(value) < 16:
-                raise StoreError(
-                    f"the store at {self.store.path} is damaged (part of it is missing); "
-                    "restore it from a backup"
-                )
+            value = self.store.value(self._transaction, segment_key(segment, index), verify)
             yield np.frombuffer(value, np.uint8)
 
 

@@ -5,12 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict
 
 import lmdb
-import msgpack
 import numpy as np
 
 from coterie.stream.pages import Rows
 from coterie.stream.settings import Settings
-from coterie.stream.store import MANIFEST, Store, key_segment, segment_key
+from coterie.stream.store import Store, key_segment, put_manifest, put_value, segment_key
 from coterie.stream.table import Run, Table, TableSpec, encode_pages, sort_entries
 from coterie.stream.threads import Task, in_order
 from coterie.stream.view import View
@@ -19,6 +18,9 @@ FAN_IN = 8
 MOST_RUNS = 32
 MOST_PIECES = 1024  # of patches to a column, before it is stored afresh
 PAGES_PER_COMMIT = 64  # while merging: LMDB keeps a transaction's pages on the heap
+
+# The pages of some rows, their number of entries, and the length of the longest.
+_Encoded = tuple[list[np.ndarray], int, int]
 
 
 class Writer(View):
@@ -84,7 +86,7 @@ class Writer(View):
             for segment, pages in self._staged.items():
                 _put_values(transaction, segment, 0, pages)
             self._put_columns(transaction)
-            transaction.put(MANIFEST, msgpack.packb(self.manifest))
+            put_manifest(transaction, self.manifest)
         # From here on the staged pages are read from the map.
         for segment in self._staged:
             del self._runs[segment]
@@ -103,6 +105,10 @@ class Writer(View):
             self._merge(spec, len(sizes))
         elif len(sizes) > 2:
             self._merge(spec, len(sizes) - 1)
+
+    def fill(self, spec: TableSpec, source: Table, keep: Callable[[Rows], Rows]) -> None:
+        """Commit what `keep` leaves of another store's table, as one run. Nothing may be staged."""
+        self._replace_runs(spec, 0, source.map(lambda rows: self._encode(keep(rows))))
 
     def _new_segment(self) -> int:
         self.manifest["next_segment"] += 1
@@ -126,12 +132,17 @@ class Writer(View):
             self._columns[name] = state, column
 
     def _merge(self, spec: TableSpec, count: int) -> None:
-        """Replace a table's newest runs by one. Readers see nothing of it until the last commit."""
         runs = self.manifest["tables"][spec.name]
+        newest = self._table_of(spec, runs[:count])
+        self._replace_runs(spec, count, newest.map(self._encode, tombstones=len(runs) > count))
+
+    def _replace_runs(self, spec: TableSpec, count: int, parts: Iterable[_Encoded]) -> None:
+        """Replace a table's newest runs by one. Readers see nothing of it until the last commit."""
+        runs = self.manifest["tables"].get(spec.name, [])
         merged, older = runs[:count], runs[count:]
         segment = self._new_segment()
         run = [segment, 0, 0, 0]
-        pages = self._merged_pages(self._table_of(spec, merged), bool(older), run)
+        pages = _counted_pages(parts, run)
         while len(group := list(itertools.islice(pages, PAGES_PER_COMMIT))) == PAGES_PER_COMMIT:
             with self.store.transaction() as transaction:
                 run[1] = _put_values(transaction, segment, run[1], group)
@@ -140,26 +151,28 @@ class Writer(View):
             for old in merged:
                 _delete_segment(transaction, old[0])
             self.manifest["tables"][spec.name] = [run, *older] if run[1] else older
-            transaction.put(MANIFEST, msgpack.packb(self.manifest))
+            put_manifest(transaction, self.manifest)
         self.advance()
 
-    def _merged_pages(self, table: Table, tombstones: bool, run: list[int]) -> Iterator[np.ndarray]:
-        for pages, entries, longest_row in table.map(self._encode, tombstones):
-            run[2:] = run[2] + entries, max(run[3], longest_row)
-            yield from pages
-
-    def _encode(self, rows: Rows) -> tuple[list[np.ndarray], int, int]:
-        """The pages of some rows, their number of entries, and the length of the longest."""
+    def _encode(self, rows: Rows) -> _Encoded:
         longest_row = int(np.diff(rows.offsets).max(initial=0))
         return encode_pages(rows, self.store.least_page_bytes), len(rows.columns), longest_row
 
     def _drop_unfinished_merge(self) -> None:
         cursor = self._transaction.cursor()
-        if cursor.set_range(segment_key(self.manifest["next_segment"], 0)):
+        with self.store.translate_errors():
+            found = cursor.set_range(segment_key(self.manifest["next_segment"], 0))
+        if found:
             segment = key_segment(bytes(cursor.key()))
             with self.store.transaction() as transaction:
                 _delete_segment(transaction, segment)
             self.advance()
+
+
+def _counted_pages(parts: Iterable[_Encoded], run: list[int]) -> Iterator[np.ndarray]:
+    for pages, entries, longest_row in parts:
+        run[2:] = run[2] + entries, max(run[3], longest_row)
+        yield from pages
 
 
 def _runs_due(runs: list[list[int]]) -> int:
@@ -180,9 +193,8 @@ def _put_values(
     transaction: lmdb.Transaction, segment: int, start: int, values: Iterable[np.ndarray | bytes]
 ) -> int:
     for value in values:
-        transaction.put(
-            segment_key(segment, start), value if isinstance(value, bytes) else value.data
-        )
+        data = value if isinstance(value, bytes) else value.data
+        put_value(transaction, segment_key(segment, start), data)
         start += 1
     return start
 

@@ -1,0 +1,101 @@
+"""Backups. One commit is written out afresh, so that nothing erased or overwritten comes along."""
+
+import os
+import shutil
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from coterie.inventory import TABLES, Spaces, require_known_tables
+from coterie.partition.tree_stored import TREE_COLUMNS, rebuild_tree
+from coterie.stream import schema
+from coterie.stream.errors import CoterieError
+from coterie.stream.pages import Rows
+from coterie.stream.progress import Progress
+from coterie.stream.schema import FORGOTTEN, ITEMS, USERS, WORDS
+from coterie.stream.soundness import raw_column, table_faults
+from coterie.stream.store import Store
+from coterie.stream.view import View
+from coterie.stream.writer import Writer
+
+
+def back_up(view: View, destination: Path, progress: Progress) -> None:
+    """The copy is made beside its destination, and renamed once it is complete and durable."""
+    _require_free(destination)
+    require_known_tables(view)
+    target = destination.resolve()
+    draft = target.with_name(f".coterie-{os.urandom(6).hex()}.draft")
+    try:
+        # The copy is as private as the store.
+        draft.mkdir(view.store.path.stat().st_mode & 0o777 | 0o700)
+        with closing(Store(draft, create=True)) as store, closing(Writer(store)) as writer:
+            shutil.copymode(view.store.path / "data.mdb", draft / "data.mdb")
+            _copy(view, writer, progress)
+        _sync_folder(draft)
+        draft.rename(target)
+        _sync_folder(target.parent)
+    except OSError as error:
+        raise CoterieError(
+            f"cannot write {destination}: {error.strerror}; "
+            "check that the folder above it exists and has room"
+        ) from error
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _require_free(destination: Path) -> None:
+    if destination.exists() and (not destination.is_dir() or any(destination.iterdir())):
+        raise CoterieError(f"{destination} already exists; name a new or empty folder")
+
+
+def _sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _copy(view: View, writer: Writer, progress: Progress) -> None:
+    gone = view.array(FORGOTTEN, USERS)
+    for done, (spec, spaces) in enumerate(TABLES.items()):
+        progress("Copying tables", done, len(TABLES))
+        for fault in table_faults(view, spec, spaces):
+            raise view.store.damaged(fault)
+        writer.fill(spec, view.table(spec), partial(_without_users, gone, spaces))
+    writer.configure(view.settings)
+    writer.facts.update(view.facts)
+    # The tree keeps the edges of removed links, which would show whom a forgotten user knew.
+    rebuilt = {spec.name for spec in TREE_COLUMNS if gone.any()}
+    for name in view.manifest["columns"]:
+        if name not in rebuilt:
+            column = raw_column(view, name)
+            if name == WORDS.text.name:
+                column.array[np.repeat(~_used_words(view), np.diff(view.names(WORDS).offsets))] = 0
+            writer.column(column.spec).append(column.array)
+            writer.commit()
+    if rebuilt:
+        rebuild_tree(writer)
+    writer.commit()
+
+
+def _without_users(gone: np.ndarray, spaces: Spaces, rows: Rows) -> Rows:
+    """What others derived from a forgotten user outlasts them, until their next fit."""
+    if spaces[1] is not USERS or (kept := ~gone[rows.columns]).all():
+        return rows
+    ids, counts = np.unique(rows.owners()[kept], return_counts=True)
+    return Rows(ids, np.append(0, np.cumsum(counts)), rows.columns[kept], rows.values[kept])
+
+
+def _used_words(view: View) -> np.ndarray:
+    """The name of an attribute that only a forgotten user had would say something of them."""
+    used = np.zeros(view.count(WORDS) + 1, np.bool_)  # the last is for -1
+    for column in (schema.TITLE, schema.CATEGORIES):
+        used[view.array(column, ITEMS)] = True
+    for spec, (_, space) in TABLES.items():
+        if space is WORDS:
+            for rows in view.table(spec).scan():
+                used[rows.columns] = True
+    return used[:-1]

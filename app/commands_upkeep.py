@@ -1,0 +1,27 @@
+"""The commands that copy and verify a store. Both only read it, so a daemon may be writing."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import coterie
+from coterie.console import showing_progress, tell
+from coterie.options import StorePath
+
+
+def backup(
+    store: StorePath,
+    destination: Annotated[Path, typer.Argument(metavar="DEST", help="A new or empty folder.")],
+) -> None:
+    """Make a consistent, compact copy of a store, also while it is being served."""
+    with coterie.Coterie.open(store, create=False) as town, showing_progress() as progress:
+        town.backup(destination, progress=progress)
+    tell(f"{store} is backed up in {destination}")
+
+
+def check(store: StorePath) -> None:
+    """Verify a store's checksums and layout, and that its parts agree."""
+    with coterie.Coterie.open(store, create=False) as town, showing_progress() as progress:
+        town.check(progress=progress)
+    tell(f"{store} is sound")

@@ -1,0 +1,28 @@
+"""Every table that a store can hold, and what its rows and columns are numbers of."""
+
+from coterie.partition.floating import FLOATED, KINDRED
+from coterie.recommend.learned import GLOBAL_TERM, NEIGHBORS
+from coterie.stream import schema
+from coterie.stream.schema import ITEMS, USERS, WORDS, Namespace
+from coterie.stream.table import TableSpec
+from coterie.stream.view import View
+
+Spaces = tuple[Namespace, Namespace]
+
+TABLES: dict[TableSpec, Spaces] = {
+    schema.TIES: (USERS, USERS),
+    schema.BLOCKS: (USERS, USERS),
+    schema.RATINGS: (USERS, ITEMS),
+    schema.RATERS: (ITEMS, USERS),
+    schema.USER_ATTRIBUTES: (USERS, WORDS),
+    schema.ITEM_ATTRIBUTES: (ITEMS, WORDS),
+    FLOATED: (USERS, USERS),
+    KINDRED: (USERS, USERS),
+    NEIGHBORS: (USERS, USERS),
+    GLOBAL_TERM: (ITEMS, ITEMS),
+}
+
+
+def require_known_tables(view: View) -> None:
+    if unknown := view.manifest["tables"].keys() - {spec.name for spec in TABLES}:
+        raise view.store.damaged(f"it has an unknown table, {min(unknown)!r}")
