@@ -16,7 +16,6 @@ from coterie.partition.membership import DEGREE, STALE
 from coterie.recommend.circle import (
     MOST_CO_RATERS,
     MOST_FRIENDS,
-    MOST_WIDER,
     SHORT_HISTORY,
     Heard,
     People,
@@ -69,6 +68,7 @@ def blend_with(
     people = People(
         relations_of(desk),
         desk.cursor(NEIGHBORS),
+        desk.cursor(RATINGS),
         desk.cursor(RATERS),
         view.array(DEGREE, USERS),
         desk.scratch(_USER_SUMS, USERS),
@@ -110,7 +110,7 @@ def _add_voices(
         length = read_row(ratings, other)
         left -= length
         if term == SOCIAL:  # someone who likes everything says little about any one thing
-            weights[voice] *= np.float32(max(length, 1)) ** np.float32(-0.3)
+            weights[voice] *= np.float32(max(length, 1)) ** np.float32(-0.15)
         for entry in range(length):
             amount = weights[voice] * liking(ratings.values[entry, VALUE], items.scale)
             end = _add(items.terms, ratings.columns[entry], term, np.float32(amount), listed, end)
@@ -170,7 +170,7 @@ def _score(
     people: People, items: _Items, users: np.ndarray, stale: np.ndarray, mix: Mix
 ) -> tuple[Candidates, Voices]:
     ratings, terms = items.ratings, items.terms
-    most_voices = len(people.neighbors.columns) + MOST_CO_RATERS + MOST_FRIENDS + MOST_WIDER + 1
+    most_voices = len(people.neighbors.columns) + MOST_CO_RATERS + MOST_FRIENDS + 1
     voices = Voices(
         np.zeros(len(users) + 1, np.int64),
         np.empty(len(users) * most_voices, np.int32),

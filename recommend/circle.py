@@ -12,9 +12,8 @@ from coterie.stream.pages import Cursor, read_row, row_bound
 from coterie.stream.schema import FRIENDSHIP, TRUST_GIVEN, VALUE, link_weight
 
 MOST_FRIENDS = 128
-MOST_WIDER = 128  # friends of friends, heard only while a history is short
-SHORT_HISTORY = 10
-WIDER_SAY = 4.0  # all of them together, when all friends together have 1
+SHORT_HISTORY = 10  # under this, friends of friends are heard too
+OWN_PATHS = 2.0  # and a friend counts as this many paths through a friend
 MOST_CO_RATERS = 24
 _MOST_READ = 1 << 13  # entries, in search of either
 
@@ -24,6 +23,7 @@ class People(NamedTuple):
 
     relations: Relations
     neighbors: Cursor
+    ratings: Cursor
     raters: Cursor
     degrees: np.ndarray
     sums: np.ndarray
@@ -97,36 +97,41 @@ def hear_co_raters(
     return _hear_strongest(people, user, found[:count], MOST_CO_RATERS, say, heard, end)
 
 
+@inline
+def _closeness(people: People, entry: int) -> float:
+    """Of a tie in the cursor. Being trusted says half as much as trusting, and a hub says little."""
+    ties = people.relations.ties
+    if link_weight(ties.values, entry) == 0 or ties.values[entry, TRUST_GIVEN] < 0:
+        return 0.0
+    chosen = ties.values[entry, FRIENDSHIP] > 0 or ties.values[entry, TRUST_GIVEN] > 0
+    return (1.0 if chosen else 0.5) / np.sqrt(people.degrees[ties.columns[entry]])
+
+
 @kernel
 def hear_circle(people: People, user: int, wider: bool, heard: Heard, end: int) -> int:
-    """A user's links, in any partition, and with `wider` theirs too. Hubs count for less."""
+    """A user's links, in any partition, or with `wider` the closest of them and of their links."""
     ties, start = people.relations.ties, end
+    found, count, read = np.empty(_MOST_READ + MOST_FRIENDS + 1 if wider else 0, np.int32), 0, 0
     length = read_row(ties, user)
-    step, total = max(1, -(-length // MOST_FRIENDS)), 0.0
-    for entry in range(length - 1, -1, -step):
-        if link_weight(ties.values, entry) > 0:
-            chosen = ties.values[entry, FRIENDSHIP] > 0 or ties.values[entry, TRUST_GIVEN] > 0
-            other = ties.columns[entry]
-            weight = (1.0 if chosen else 0.5) * np.float32(people.degrees[other]) ** np.float32(-0.3)
-            total += weight
+    for entry in range(length - 1, -1, -max(1, -(-length // MOST_FRIENDS))):
+        other, weight = ties.columns[entry], _closeness(people, entry)
+        if weight > 0:
             end = _hear(people, user, other, weight, heard, end)
-    for at in range(start, end):
-        heard.weights[at] /= total
+            if wider:
+                found[count], people.sums[other] = other, OWN_PATHS * weight
+                count += 1
     if not wider:
         return end
-    found, count, read = np.empty(_MOST_READ + 1, np.int32), 0, 0
     for at in range(start, end):
-        if read + row_bound(ties, heard.users[at]) > _MOST_READ:
-            continue
-        length = read_row(ties, heard.users[at])
-        weight, read = heard.weights[at] * np.float32(length) ** np.float32(-0.2), read + length
-        for entry in range(length):
-            if link_weight(ties.values, entry) > 0 and not ties.values[entry, TRUST_GIVEN] < 0:
-                other = found[count] = ties.columns[entry]
-                count += people.sums[other] == 0
-                people.sums[other] += weight + 1e-20
+        if read + row_bound(ties, heard.users[at]) <= _MOST_READ:
+            length = read_row(ties, heard.users[at])
+            read += length
+            for entry in range(length):
+                if link_weight(ties.values, entry) > 0 and not ties.values[entry, TRUST_GIVEN] < 0:
+                    other = found[count] = ties.columns[entry]
+                    count += people.sums[other] == 0
+                    people.sums[other] += heard.weights[at] + 1e-20
     for other in found[:count]:
-        people.sums[other] *= np.float32(people.degrees[other]) ** np.float32(-0.3)
-    # A circle with little to agree on must not drown the friends themselves.
-    say = WIDER_SAY * (end - start) / (end - start + 4) * count / (count + MOST_WIDER / 4)
-    return _hear_strongest(people, user, found[:count], MOST_WIDER, say, heard, end)
+        has_say = row_bound(people.ratings, other) > 0
+        people.sums[other] *= has_say * np.float32(people.degrees[other]) ** np.float32(-0.3)
+    return _hear_strongest(people, user, found[:count], MOST_FRIENDS, 1.0, heard, start)

@@ -17,7 +17,7 @@ class Mix(NamedTuple):
     social: float = 0.25
     overall: float = 0.6  # the global term
     popularity: float = 0.0  # a score is multiplied by its item's popularity to this power,
-    newcomer_popularity: float = 0.1  # or to this one for a user with no history
+    newcomer_popularity: float = 0.05  # or to this one for a user with no history
 
 
 def mix_of(view: View) -> Mix:

@@ -33,7 +33,7 @@ _CHOICES = {
     "overall": (0.1, 0.2, 0.4, 0.6, 0.9, 1.4, 2.2),
     "popularity": (-0.3, -0.2, -0.1, 0.0, 0.1, 0.2, 0.3),
     "social": (0.05, 0.12, 0.25, 0.5, 0.9),
-    "newcomer_popularity": (-0.1, 0.0, 0.1, 0.2, 0.35, 0.5),
+    "newcomer_popularity": (-0.1, -0.05, 0.0, 0.05, 0.1, 0.2, 0.35),
 }
 _TERMS = [Mix(*(np.eye(3)[term] + 1e-30).tolist(), 0.0, 0.0) for term in range(3)]
 
