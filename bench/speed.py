@@ -23,6 +23,7 @@ CASES: Cases = {
     ("export", PYTHON): speed_store.export_python,
     ("stats", COMMAND_LINE): speed_startup.stats_command,
     ("stats", PYTHON): speed_store.stats_python,
+    ("partition map", PYTHON): speed_store.map_python,
     ("refresh", COMMAND_LINE): speed_recommend.refresh_command,
     ("refresh", PYTHON): speed_recommend.refresh_python,
     ("recommend one", COMMAND_LINE): speed_startup.one_user_command,

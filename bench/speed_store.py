@@ -52,6 +52,20 @@ def stats_python(workload: Workload) -> Comparison:
     return Comparison(workload.town_label, ours, "SQLite counting the friendships", theirs)
 
 
+def map_python(workload: Workload) -> Comparison:
+    friends = workload.town_matrices.friends
+    with Coterie.open(workload.town_store) as town:
+        ours, parts = workload.time_call(town.partition_map), len(town.partitions())
+    labels = np.arange(friends.shape[0]) % parts
+
+    def count_pairs() -> np.ndarray:
+        owners = np.repeat(labels * parts, np.diff(friends.indptr))
+        return np.bincount(owners + labels[friends.indices])
+
+    theirs = workload.time_call(count_pairs)
+    return Comparison(workload.town_label, ours, "NumPy counting pairs of labels", theirs)
+
+
 def write_python(workload: Workload) -> Comparison:
     return _single_events(workload)["friend"]
 

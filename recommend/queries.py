@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator
 
 import numpy as np
 
-from coterie.partition.membership import CLUSTER
+from coterie.partition.membership import CLUSTER, DEGREE
 from coterie.recommend.answers import Pick, Ranking, Reason, find_reasons, name_picks
 from coterie.recommend.desk import Desk
 from coterie.recommend.exclusion import NOBODY
@@ -41,11 +41,7 @@ def for_user(desk: Desk, name: str, query: Query, model: str | None, explain: bo
 
 def for_partition(desk: Desk, partition: int, query: Query) -> Ranking:
     """What a partition likes: each item scores the mean liking of the members."""
-    members = members_of(desk.view, partition)
-    if partition < 0 or not len(members):
-        raise InputError(
-            f"there is no partition {partition}; `coterie stats --partitions` lists them"
-        )
+    members = _existing_members(desk.view, partition)
 
     def members_like(desk: Desk, _: np.ndarray) -> tuple[Candidates, Voices]:
         shares = np.full(len(members), 1 / len(members), np.float32)
@@ -56,6 +52,13 @@ def for_partition(desk: Desk, partition: int, query: Query) -> Ranking:
     ranking = Ranking(name_picks(desk, picks), None, partition)
     ranking.note = note_on(desk.view, query)
     return ranking
+
+
+def best_linked(view: View, partition: int, query: Query) -> list[str]:
+    """The ids of a partition's members, those with the most links first."""
+    members = _existing_members(view, partition)
+    order = np.argsort(-view.array(DEGREE, USERS)[members], kind="stable")
+    return list(map(view.names(USERS).at, members[order[query.offset : query.end]].tolist()))
 
 
 def for_many(view: View, names: Names | None, query: Query, model: str | None) -> Blocks:
@@ -111,6 +114,15 @@ def members_of(view: View, partition: int) -> np.ndarray:
     # No user is in two partitions, so keeping them all takes one number a user.
     stamp = stamp_of(view, USERS, CLUSTER)
     return kept(view, stamp, _find_members, partition, most=view.count(USERS))
+
+
+def _existing_members(view: View, partition: int) -> np.ndarray:
+    members = members_of(view, partition)
+    if partition < 0 or not len(members):
+        raise InputError(
+            f"there is no partition {partition}; `coterie stats --partitions` lists them"
+        )
+    return members
 
 
 def _partitions(view: View) -> np.ndarray:

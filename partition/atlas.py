@@ -1,0 +1,77 @@
+"""A store's partitions seen from above: their sizes, and the links within and between them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from coterie.partition.membership import CLUSTER
+from coterie.stream.jit import hot
+from coterie.stream.pages import Rows
+from coterie.stream.schema import TIES, USERS, link_weight
+from coterie.stream.view import View
+
+MOST_REGIONS = 1024  # the counts for every pair of these take 8 MB
+_BORDERS_EACH = 5
+
+
+@dataclass(frozen=True)
+class Region:
+    """One partition."""
+
+    id: int
+    users: int
+    inner_links: int
+    outer_links: int  # to every other partition, mapped or not
+
+
+@dataclass(frozen=True)
+class Border:
+    """The links between two partitions."""
+
+    first: int
+    second: int
+    links: int
+
+
+@dataclass(frozen=True)
+class PartitionMap:
+    partitions: list[Region]  # largest first
+    borders: list[Border]  # the few heaviest of each partition, heaviest first
+    omitted: int  # the number of smaller partitions that are left out
+
+
+def map_partitions(view: View, most: int = MOST_REGIONS) -> PartitionMap:
+    """The `most` largest partitions. Takes one pass over the links."""
+    labels = view.array(CLUSTER, USERS)
+    sizes = np.bincount(labels[labels >= 0])
+    total = int(np.count_nonzero(sizes))
+    ids = np.argsort(-sizes, kind="stable")[: min(most, total)]
+    # All who are left out share the last place, as does the label -1.
+    places = np.full(len(sizes) + 1, len(ids), np.uint16)
+    places[ids] = np.arange(len(ids))
+    user_places, ends = places[labels], np.zeros((len(ids) + 1, len(ids) + 1), np.int64)
+    for rows in view.table(TIES).scan():
+        _count_ends(rows, user_places, ends)
+    inner = ends.diagonal()[:-1] // 2
+    np.fill_diagonal(ends, 0)
+    regions = np.column_stack([ids, sizes[ids], inner, ends[:-1].sum(axis=1)]).tolist()
+    borders = _heaviest_borders(ends[:-1, :-1], ids)
+    return PartitionMap([Region(*region) for region in regions], borders, total - len(ids))
+
+
+def _heaviest_borders(links: np.ndarray, ids: np.ndarray) -> list[Border]:
+    chosen = np.zeros(links.shape, np.bool_)
+    heaviest = np.argsort(-links, axis=1, kind="stable")[:, :_BORDERS_EACH]
+    np.put_along_axis(chosen, heaviest, True, axis=1)
+    first, second = np.nonzero(np.triu(chosen | chosen.T) & (links > 0))
+    borders = np.column_stack([ids[first], ids[second], links[first, second]])
+    order = np.argsort(-borders[:, 2], kind="stable")
+    return [Border(*border) for border in borders[order].tolist()]
+
+
+@hot
+def _count_ends(ties: Rows, places: np.ndarray, ends: np.ndarray) -> None:
+    for index, user in enumerate(ties.ids):
+        own = places[user]
+        for entry in range(ties.offsets[index], ties.offsets[index + 1]):
+            ends[own, places[ties.columns[entry]]] += link_weight(ties.values, entry) > 0
