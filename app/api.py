@@ -14,7 +14,7 @@ from typing import IO, TYPE_CHECKING, Any, Self
 import numpy as np
 
 from coterie.partition.lender import PEAK
-from coterie.partition.membership import cluster_sizes, count_cut_links
+from coterie.partition.membership import CLUSTER, DEGREE, STALE, cluster_sizes, count_cut_links
 from coterie.recommend import queries
 from coterie.recommend.answers import People, Ranking, SimilarItems
 from coterie.recommend.desk import Desk
@@ -22,13 +22,14 @@ from coterie.recommend.filters import Query
 from coterie.stream.errors import InputError, StoreError, UsageError
 from coterie.stream.names import Names, pack_names
 from coterie.stream.progress import Progress, quietly
-from coterie.stream.schema import ITEMS, USERS
+from coterie.stream.schema import ITEMS, RATINGS, USERS
 from coterie.stream.settings import Settings
 from coterie.stream.store import Store
 from coterie.stream.threads import read_ahead
 from coterie.stream.view import View, snapshot
 
 if TYPE_CHECKING:
+    from coterie.parcels import Parcel, Receipt
     from coterie.partition.atlas import PartitionMap
     from coterie.partition.engine import Engine
     from coterie.writing import IngestReport, Writing
@@ -49,6 +50,14 @@ class Stats:
     edge_cut: float  # the share of links that join two partitions
     cut_links: int
     peak_resident_clusters: int
+
+
+@dataclass(frozen=True)
+class User:
+    user: str
+    partition: int
+    links: int
+    ratings: int
 
 
 class Coterie:
@@ -105,6 +114,25 @@ class Coterie:
         with self._read_lock, self._view() as view:
             return view.settings
 
+    @property
+    def path(self) -> Path:
+        return self._open_store().path
+
+    @property
+    def version(self) -> int:
+        """Rises with every commit, by any process."""
+        return self._open_store().environment.info()["last_txnid"]
+
+    def facts(self) -> dict[str, Any]:
+        """The small values that commit with the data, those of parcels among them."""
+        with View(self._open_store()) as view:
+            return view.facts
+
+    def become_writer(self) -> None:
+        """Take the writer's lock now, or raise `StoreBusyError`."""
+        with self._write_lock:
+            self._lock_file = self._lock_file or self._open_store().lock_for_writing()
+
     def ingest(
         self,
         source: Any,
@@ -150,6 +178,18 @@ class Coterie:
                 rejected += batch.rejected
         if rejected:
             raise InputError(f"cannot add {event!r}: {rejected[0].reason}")
+
+    def write(self, groups: Iterator[Iterable["Parcel"]]) -> Iterator[list["Receipt"]]:
+        """Store each group of parcels in a commit, and then give its receipts.
+
+        Another thread reads one group ahead. The write lock is held until the groups end.
+        """
+        from coterie.parcels import gather_group
+
+        with self._writing() as writing:
+            for group in read_ahead(gather_group(x, writing.vocabulary) for x in groups):
+                writing.write_group(group)
+                yield group.receipts
 
     def refresh(self, partitions: int | None = None, *, progress: Progress = quietly) -> int:
         """Refine the partitions, and refit those that have changed. Returns how many those were.
@@ -286,6 +326,20 @@ class Coterie:
             for users, items, ratings in predict_pairs(view, pairs, columns, encoding):
                 yield format_rows(users, items, ratings.astype(np.float32))
 
+    def user(self, user: Id) -> User:
+        """A user's partition and counts. An unknown user is an `InputError`."""
+        with self._read_lock, self._view() as view:
+            if (number := view.find(USERS, name := str(user))) < 0:
+                raise InputError(f"there is no user {name!r} in the store; check the id")
+            partition, links = (view.array(x, USERS).item(number) for x in (CLUSTER, DEGREE))
+            ratings = view.table(RATINGS).rows(np.array([number]))
+            return User(name, partition, links, len(ratings.columns))
+
+    def stale_users(self) -> int:
+        """How many users have changed since a refresh last fitted them."""
+        with View(self._open_store()) as view:
+            return int(np.count_nonzero(view.array(STALE, USERS)[view.live_users()]))
+
     def partitions(self) -> dict[int, int]:
         """The number of users in each partition, by its id."""
         with self._read_lock, self._view() as view:
@@ -303,12 +357,15 @@ class Coterie:
         with snapshot(self._open_store()) as view:
             return map_partitions(view)
 
-    def stats(self) -> Stats:
-        """Counting the cut takes a pass over the links, during which queries go on."""
+    def stats(self, *, cut_of: Stats | None = None) -> Stats:
+        """Counting the cut takes a pass over the links, during which queries go on.
+
+        With `cut_of`, the cut is copied from those earlier figures instead.
+        """
         with snapshot(self._open_store()) as view:
             sizes, cut, links = (
                 cluster_sizes(view),
-                count_cut_links(view),
+                cut_of.cut_links if cut_of else count_cut_links(view),
                 view.facts.get("links", 0),
             )
             return Stats(
@@ -318,7 +375,7 @@ class Coterie:
                 ratings=view.facts.get("ratings", 0),
                 partitions=len(sizes),
                 largest_partition=max(sizes.values(), default=0),
-                edge_cut=cut / max(links, 1),
+                edge_cut=cut_of.edge_cut if cut_of else cut / max(links, 1),
                 cut_links=cut,
                 peak_resident_clusters=view.facts.get(PEAK, 0),
             )

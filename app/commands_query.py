@@ -8,7 +8,7 @@ import typer
 
 import coterie
 from coterie.console import showing_progress, tell, write_blocks, write_json, write_table
-from coterie.options import AsJson, Count, StorePath
+from coterie.options import AsJson, Count, StorePath, read_place
 from coterie.stream.errors import UsageError
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def recommend(
     if user is None and (explain or (as_json and partition is None)):
         raise UsageError("--explain needs a USER, and --json a USER or --partition")
     page: dict[str, Any] = {"n": n, "offset": offset, "category": category}
-    page |= {"near": None if near is None else _read_place(near), "within": within}
+    page |= {"near": None if near is None else read_place(near, "--near"), "within": within}
     with coterie.Coterie.open(store, create=False) as town:
         if user is not None:
             _write_ranking(town.recommend(user, **page, model=model, explain=explain), as_json)
@@ -92,14 +92,6 @@ def similar(
     """Find the items that are most like one."""
     with coterie.Coterie.open(store, create=False) as town:
         _write_ranking(town.similar(item, n, offset=offset), as_json)
-
-
-def _read_place(text: str) -> tuple[float, float]:
-    try:
-        latitude, longitude = map(float, text.split(","))
-    except ValueError:
-        raise UsageError(f"cannot read --near {text!r}; write it like 48.86,2.35") from None
-    return latitude, longitude
 
 
 def _write_rows(ask: Callable[..., Iterator[bytes]], users: str | None) -> None:

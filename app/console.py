@@ -26,7 +26,7 @@ def run_command_line(app: typer.Typer) -> None:
     logger = logging.getLogger("coterie")
     logger.addHandler(logging.StreamHandler())
     logger.setLevel(logging.INFO)
-    _tune_process()
+    tune_process()
     try:
         app()
     except (CoterieError, OSError, MemoryError) as error:
@@ -36,7 +36,7 @@ def run_command_line(app: typer.Typer) -> None:
         gc.freeze()  # spares a last search for cycles among the compiler's many objects
 
 
-def _tune_process() -> None:
+def tune_process() -> None:
     """Settings that suit a process that is ours alone, and that a library must not make."""
     gc.set_threshold(50_000)
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):

@@ -20,6 +20,14 @@ KindOption = Annotated[
 Columns = Annotated[
     str | None, typer.Option(help="A table's columns, as in user,item,-,value; - skips one.")
 ]
+FormatOption = Annotated[
+    str | None,
+    typer.Option(
+        "--format",
+        help="If name and content do not show it: table, events, jsonl, json, msgpack, parquet, "
+        "metis, mtx, konect, psql, gowalla, movielens or foursquare.",
+    ),
+]
 Encoding = Annotated[str, typer.Option(help="The encoding of the text.")]
 
 
@@ -28,3 +36,11 @@ def split_numbers(text: str, parse: Callable[[str], Number], option: str) -> lis
         return [parse(cell) for cell in text.split(",")]
     except ValueError:
         raise UsageError(f"cannot read {option} {text!r}; give numbers such as 8,32") from None
+
+
+def read_place(text: str, option: str) -> tuple[float, float]:
+    try:
+        latitude, longitude = map(float, text.split(","))
+    except ValueError:
+        raise UsageError(f"cannot read {option} {text!r}; write it like 48.86,2.35") from None
+    return latitude, longitude

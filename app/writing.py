@@ -3,9 +3,11 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from coterie.parcels import Group
 from coterie.partition.engine import Engine
 from coterie.partition.tree_stored import follow_links
 from coterie.recommend.learned import NEIGHBORS
+from coterie.stream.account import Account
 from coterie.stream.apply import Changes, SortedBatch, apply_batch
 from coterie.stream.events import Batch, Rejected
 from coterie.stream.ids import Vocabulary
@@ -19,7 +21,7 @@ MOST_LISTED = 20
 
 @dataclass
 class IngestReport:
-    """What became of an input. `accepted` includes the repeats and the loops."""
+    """What became of an input. `accepted` includes the repeats, loops and implied events."""
 
     accepted: int = 0
     repeated: int = 0  # events on pairs that changed nothing
@@ -28,6 +30,19 @@ class IngestReport:
     first_rejected: list[Rejected] = field(default_factory=list)
     rejected_log: Path | None = None  # holds every rejected line
     notes: list[str] = field(default_factory=list)
+    comments: int = 0  # with blank lines, titles, headers and footers
+    implied: int = 0  # events with no line of their own, such as the nodes of a matrix
+    removed: dict[str, int] = field(default_factory=dict)  # rows, by the rule that removed them
+
+    @property
+    def stored(self) -> int:
+        return self.accepted - self.implied - self.repeated - self.loops
+
+    def close(self, account: Account) -> None:
+        self.comments, self.implied = account.comments, account.implied
+        self.removed = dict(account.removed)
+        if account.node_weights is not None:
+            self.notes.append("a store keeps no node weights; partition the file itself to use them")
 
     def count(self, batch: Batch, changes: Changes) -> None:
         self.accepted += batch.accepted
@@ -61,6 +76,18 @@ class Writing:
             self.rejects.forget(changes.forgotten_names)
         self.writer.commit()
         return changes
+
+    def write_group(self, group: Group) -> None:
+        """Store parcels. Their facts go last, so that no event before them can be missing."""
+        with self.writer.store.translate_errors():
+            self.rejects.add(group.unreadable)
+        for batch in group.batches[:-1]:
+            self.write(batch)
+        self.writer.facts.update(group.facts)
+        if group.batches:
+            self.write(group.batches[-1])
+        elif group.facts:
+            self.writer.commit()
 
     def close(self) -> None:
         self.writer.close()

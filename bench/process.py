@@ -14,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from coterie.resident import anonymous_bytes
 from coterie.stream.errors import CoterieError
 
 Command = Sequence[str | Path]
@@ -89,19 +90,5 @@ def _measure(
 def _watch_memory(process_id: int, finished: threading.Event) -> int:
     peak = 0
     while not finished.wait(_POLL_SECONDS):
-        peak = max(peak, _anonymous_bytes(process_id))
+        peak = max(peak, anonymous_bytes(process_id))
     return peak
-
-
-def _anonymous_bytes(process_id: int) -> int:
-    folder = Path("/proc", str(process_id))
-    total = 0
-    # A process or thread may end between any two of these reads.
-    with contextlib.suppress(OSError):
-        for line in (folder / "status").read_bytes().splitlines():
-            if line.startswith(b"RssAnon:"):
-                total += int(line.split()[1]) * 1024
-        for thread in (folder / "task").iterdir():
-            children = (thread / "children").read_bytes().split()
-            total += sum(_anonymous_bytes(int(child)) for child in children)
-    return total

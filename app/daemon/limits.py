@@ -1,0 +1,28 @@
+"""What the daemon refuses, and how it says so."""
+
+from coterie.stream.errors import CoterieError, InputError, UsageError
+
+MOST_BODY_BYTES = 16 << 20
+MOST_EVENTS = 1 << 20  # in one body
+MOST_REJECTED = 100_000  # in one body, since each costs the writer a line in its log
+MOST_TARGET_BYTES = 8192  # of a path with its query
+MOST_PICKS = 1000
+MOST_OFFSET = 10_000
+BODY_SECONDS = 60
+
+
+class Refusal(CoterieError):
+    """An HTTP status, and the cause and remedy that go with it."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(status, message)
+        self.status, self.message = status, message
+
+    def __str__(self) -> str:
+        return self.message
+
+
+def status_of(error: Exception) -> int:
+    if isinstance(error, Refusal):
+        return error.status
+    return 400 if isinstance(error, InputError | UsageError) else 500

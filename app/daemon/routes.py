@@ -1,0 +1,230 @@
+"""The HTTP routes. Queries take less time than a hop to a thread, so they run on the loop."""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
+from typing import Any
+from urllib.parse import parse_qsl, unquote_to_bytes
+
+import msgspec
+from fastapi import FastAPI, Request, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from coterie.api import Coterie, User
+from coterie.daemon import schemas
+from coterie.daemon.guard import Guard, reply
+from coterie.daemon.hub import Hub
+from coterie.daemon.limits import BODY_SECONDS, MOST_BODY_BYTES, Refusal
+from coterie.daemon.metrics import Requests
+from coterie.options import read_place
+from coterie.parcels import Receipt
+from coterie.stream.blocks import is_compressed
+from coterie.stream.errors import InputError
+from coterie.stream.rows import LONGEST_ID
+
+Handler = Callable[[Request], Awaitable[Response]]
+
+_SMALL_BODY = 1 << 16
+_LARGE_BODIES = 8  # held at once; other senders wait, with their bytes in their own sockets
+
+
+class _Routes:
+    """A handler's docstring is its summary in the OpenAPI document."""
+
+    def __init__(self, town: Coterie, hub: Hub, warm: Future[None]) -> None:
+        self._town, self._hub, self._warm = town, hub, warm
+        self._large_bodies = asyncio.Semaphore(_LARGE_BODIES)
+
+    async def live(self, request: Request) -> Response:
+        """Whether the process answers."""
+        return reply({"status": "live"})
+
+    async def ready(self, request: Request) -> Response:
+        """Whether the kernels are loaded; 503 until then."""
+        ready = self._warm.done()
+        return reply({"status": "ready" if ready else "starting"}, 200 if ready else 503)
+
+    async def post_events(self, request: Request) -> Response:
+        """Store events, and reply once they are durable and visible."""
+        headers = request.headers
+        media = headers.get("content-type", "text/plain").partition(";")[0].strip().lower()
+        if media not in schemas.FORMATS:
+            raise Refusal(
+                415,
+                "the Content-Type must be text/plain, application/json, application/x-ndjson "
+                "or application/msgpack",
+            )
+        size = MOST_BODY_BYTES if "transfer-encoding" in headers else 0
+        _check_size(size := int(headers.get("content-length", size)))
+        async with self._large_bodies if size > _SMALL_BODY else contextlib.nullcontext():
+            body = await _read_body(request)
+            if is_compressed(body) or headers.get("content-encoding", "identity") != "identity":
+                raise Refusal(415, "the body is compressed; send it as it is")
+            return await self._store(body, schemas.FORMATS[media])
+
+    async def recommendations(self, request: Request) -> Response:
+        """A user's best unseen items. An unknown user gets the popular ones."""
+        town, page = await self._ask(request, schemas.PicksPage)
+        return reply(town.recommend(_id(request), **page).to_json())
+
+    async def people(self, request: Request) -> Response:
+        """People whom a user may know."""
+        town, page = await self._ask(request, schemas.PeoplePage)
+        return reply(town.people(_id(request), **page).to_json())
+
+    async def similar(self, request: Request) -> Response:
+        """The items most like one; 404 when it is unknown."""
+        town, page = await self._ask(request, schemas.Page)
+        return reply(_found(town.similar, _id(request), **page).to_json())
+
+    async def user(self, request: Request) -> Response:
+        """A user's partition and counts; 404 when they are unknown."""
+        town, _ = await self._ask(request)
+        return reply(_found(town.user, _id(request)))
+
+    async def forget(self, request: Request) -> Response:
+        """Erase a user and all that names them."""
+        name = _id(request)
+        if not name or name != name.strip(" \xa0") or min(name) < " ":
+            raise Refusal(400, "an id is not empty, and has no control characters or outer blanks")
+        return await self._store(f"forget\t{name}\n".encode(), "events")
+
+    async def partitions(self, request: Request) -> Response:
+        """Each partition and its number of users."""
+        town, _ = await self._ask(request)
+        sizes = town.partitions().items()
+        return reply(schemas.Partitions([schemas.Partition(*entry) for entry in sizes]))
+
+    async def favorites(self, request: Request) -> Response:
+        """What a partition likes; 404 when there is no such partition."""
+        town, page = await self._ask(request, schemas.ItemPage)
+        number = request.path_params["p"]
+        if not number.isdecimal() or len(number) > 9:
+            raise Refusal(404, "there is no such partition; /api/partitions lists them")
+        return reply(_found(town.favorites, int(number), **page).to_json())
+
+    async def stats(self, request: Request) -> Response:
+        """Counts, the cut, the events accepted since the start, and memory."""
+        return reply(await asyncio.wrap_future(self._hub.stats()))
+
+    async def metrics(self, request: Request) -> Response:
+        """Metrics for Prometheus."""
+        page = await asyncio.wrap_future(self._hub.metrics())
+        return Response(page, media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    async def _ask(self, request: Request, shape: Any = None) -> tuple[Coterie, dict[str, Any]]:
+        """The store, once a query can no longer stall the loop by compiling, and the options."""
+        page = _read_query(request.scope["query_string"], shape) if shape else {}
+        if not self._warm.done():
+            await asyncio.wrap_future(self._warm)
+        return self._town, page
+
+    async def _store(self, body: bytes, format: str) -> Response:
+        receipt: Receipt = await asyncio.wrap_future(self._hub.post(body, format))
+        listed = [schemas.Rejection(entry.line, entry.reason) for entry in receipt.first_rejected]
+        unlisted = receipt.rejected - len(listed)
+        return reply(schemas.Acknowledgement(receipt.accepted, listed, unlisted))
+
+
+def create_app(
+    town: Coterie, hub: Hub, warm: Future[None], key: str | None, requests: Requests
+) -> FastAPI:
+    app = FastAPI(openapi_url=None, redirect_slashes=False)
+    app.add_middleware(Guard, key=key, requests=requests)
+    app.add_exception_handler(HTTPException, _no_route)
+    routes, document = _Routes(town, hub, warm), schemas.Document()
+    user, partition = "/api/users/{id}", "/api/partitions/{p}"
+    table: list[tuple[str, str, Handler, Any, Any]] = [
+        ("GET", "/health/live", routes.live, schemas.Health, None),
+        (
+            "GET",
+            f"{user}/recommendations",
+            routes.recommendations,
+            schemas.Picks,
+            schemas.PicksPage,
+        ),
+        ("POST", "/api/events", routes.post_events, schemas.Acknowledgement, None),
+        ("GET", f"{user}/people", routes.people, schemas.People, schemas.PeoplePage),
+        ("GET", "/api/items/{id}/similar", routes.similar, schemas.Similar, schemas.Page),
+        ("GET", user, routes.user, User, None),
+        ("DELETE", user, routes.forget, schemas.Acknowledgement, None),
+        ("GET", "/api/partitions", routes.partitions, schemas.Partitions, None),
+        ("GET", f"{partition}/recommendations", routes.favorites, schemas.Picks, schemas.ItemPage),
+        ("GET", "/api/stats", routes.stats, schemas.Figures, None),
+        ("GET", "/health/ready", routes.ready, schemas.Health, None),
+        ("GET", "/metrics", routes.metrics, str, None),
+    ]
+    for method, path, handler, answer, query in table:
+        # Plain routes, since FastAPI's checking of parameters would cost as much as a query.
+        app.add_route(path.replace("{id}", "{id:path}"), handler, [method])
+        document.add(method, path, handler, answer, query)
+
+    async def openapi(request: Request) -> Response:
+        return reply(document.to_json(keyed=bool(key)))
+
+    app.add_route("/openapi.json", openapi)
+    return app
+
+
+async def _no_route(request: Request, error: Any) -> Response:
+    response = reply(
+        {"error": f"{error.detail}; /openapi.json lists the routes"}, error.status_code
+    )
+    response.headers.update(error.headers or {})
+    return response
+
+
+def _id(request: Request) -> str:
+    encoded = unquote_to_bytes(request.path_params["id"].encode("latin-1"))
+    if len(encoded) > LONGEST_ID:
+        raise Refusal(400, f"the id is longer than {LONGEST_ID:,} bytes")
+    try:
+        return encoded.decode()
+    except UnicodeDecodeError:
+        raise Refusal(400, "the id is not UTF-8; percent-encode its UTF-8 bytes") from None
+
+
+def _read_query(query: bytes, shape: type[schemas.Page]) -> dict[str, Any]:
+    if not query:
+        return {}
+    given = dict(parse_qsl(query.decode(errors="replace"), keep_blank_values=True))
+    if given.get("explain") == "":
+        given["explain"] = "true"
+    # A category called null must stay text, which a lax conversion would not let it.
+    texts = {name: given[name] for name in ("category", "model", "near") if name in given}
+    try:
+        page = msgspec.structs.asdict(msgspec.convert(given, shape, strict=False)) | texts
+    except msgspec.ValidationError as error:
+        known = ", ".join(shape.__struct_fields__)
+        cause = str(error).replace("`$.", "`")[:200]
+        raise Refusal(400, f"cannot use the query ({cause}); this route takes {known}") from None
+    if "near" in texts:
+        page["near"] = read_place(texts["near"], "near")
+    return page
+
+
+def _found(ask: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    try:
+        return ask(*arguments, **options)
+    except InputError as error:
+        raise Refusal(404, str(error)) from None
+
+
+def _check_size(size: int) -> None:
+    if size > MOST_BODY_BYTES:
+        raise Refusal(413, f"the body is larger than {MOST_BODY_BYTES >> 20} MiB; send it in parts")
+
+
+async def _read_body(request: Request) -> bytes:
+    body = bytearray()
+    try:
+        async with asyncio.timeout(BODY_SECONDS):
+            async for chunk in request.stream():
+                body += chunk
+                _check_size(len(body))
+    except (TimeoutError, ClientDisconnect):
+        raise Refusal(408, f"the body did not arrive in {BODY_SECONDS} s; send it again") from None
+    return bytes(body)

@@ -1,0 +1,188 @@
+"""The shapes of queries and replies, and the OpenAPI document that is made from them."""
+
+from importlib.metadata import version
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from coterie.api import Stats
+from coterie.daemon.limits import MOST_OFFSET, MOST_PICKS
+from coterie.stream.events import Kind
+
+FORMATS = {
+    "text/plain": "events",
+    "text/tab-separated-values": "events",
+    "application/x-www-form-urlencoded": "events",  # what curl sends unless told otherwise
+    "application/octet-stream": "events",
+    "application/json": "json",
+    "application/x-ndjson": "jsonl",
+    "application/ndjson": "jsonl",
+    "application/jsonl": "jsonl",
+    "application/x-jsonlines": "jsonl",
+    "application/msgpack": "msgpack",
+    "application/x-msgpack": "msgpack",
+    "application/vnd.msgpack": "msgpack",
+}
+_REFERENCE = "#/components/schemas/{name}"
+
+
+class Page(Struct, forbid_unknown_fields=True):
+    n: Annotated[int, Meta(ge=1, le=MOST_PICKS, description="How many to give.")] = 10
+    offset: Annotated[int, Meta(ge=0, le=MOST_OFFSET, description="How many to skip.")] = 0
+
+
+class ItemPage(Page):
+    category: Annotated[str, Meta(description="Only items of this category.")] | None = None
+    near: Annotated[str, Meta(description="LATITUDE,LONGITUDE; needs `within`.")] | None = None
+    within: Annotated[float, Meta(description="Kilometres from `near`.")] | None = None
+
+
+class PicksPage(ItemPage):
+    model: str | None = None
+    explain: bool = False
+
+
+class PeoplePage(Page):
+    model: str | None = None
+    explain: bool = False
+
+
+class Event(Struct):
+    """Each type takes the fields that its line of text has."""
+
+    type: Annotated[str, Meta(extra_json_schema={"enum": [kind.word for kind in Kind]})]
+    user: str | int | None = None
+    other: str | int | None = None
+    item: str | int | None = None
+    value: float | None = None
+    weight: float | None = None
+    time: float | str | None = None
+    title: str | None = None
+    categories: str | list[str] | None = None
+    latitude: float | None = None
+    longitude: float | None = None
+    name: str | None = None
+
+
+class Rejection(Struct):
+    line: int
+    reason: str
+
+
+class Acknowledgement(Struct, omit_defaults=True):
+    """`unlisted` counts the rejected lines beyond the first 1,000."""
+
+    accepted: int
+    rejected: list[Rejection]
+    unlisted: int = 0
+
+
+class Reason(Struct):
+    user: str
+    relation: Literal["friend", "trusted", "follower", "similar"]
+    weight: float
+
+
+class Pick(Struct):
+    id: str
+    score: float
+    title: str | None
+    source: str
+    because: list[Reason] = []
+
+
+class Picks(Struct):
+    user: str | None
+    partition: int | None
+    items: list[Pick]
+
+
+class People(Struct):
+    user: str
+    partition: int | None
+    people: list[Pick]
+
+
+class Similar(Struct):
+    item: str
+    partition: None
+    items: list[Pick]
+
+
+class Partition(Struct):
+    partition: int
+    users: int
+
+
+class Partitions(Struct):
+    partitions: list[Partition]
+
+
+Figures = msgspec.defstruct(
+    "Figures", [*Stats.__annotations__.items(), ("events", int), ("memory_bytes", int)]
+)
+
+
+class Health(Struct):
+    status: str
+
+
+class Problem(Struct):
+    error: str
+
+
+class Document:
+    """An OpenAPI document, filled route by route."""
+
+    def __init__(self) -> None:
+        self._paths: dict[str, dict[str, Any]] = {}
+        self._schemas: dict[str, Any] = {}
+
+    def add(self, method: str, path: str, handler: Any, answer: Any, query: Any = None) -> None:
+        content = {"text/plain": {"schema": {"type": "string"}}} if answer is str else None
+        operation = {
+            "operationId": handler.__name__,
+            "summary": handler.__doc__,
+            "parameters": [*_path_parameters(path), *_query_parameters(query)],
+            "responses": {
+                "200": {"description": "Done.", "content": content or self._json(answer)},
+                "default": {"description": "Cause and remedy.", "content": self._json(Problem)},
+            },
+        }
+        if method == "POST":
+            bodies = {name: {"schema": {"type": "string"}} for name in FORMATS}
+            operation["requestBody"] = {"content": bodies | self._json(list[Event])}
+        if path.startswith("/health/"):
+            operation["security"] = []
+        self._paths.setdefault(path, {})[method.lower()] = operation
+
+    def to_json(self, keyed: bool) -> dict[str, Any]:
+        key = {"type": "apiKey", "in": "header", "name": "X-API-Key"}
+        return {
+            "openapi": "3.1.0",
+            "info": {"title": "Coterie", "version": version("coterie")},
+            "paths": self._paths,
+            "components": {"schemas": self._schemas, "securitySchemes": {"key": key}},
+            "security": [{"key": []}] if keyed else [],
+        }
+
+    def _json(self, shape: Any) -> dict[str, Any]:
+        (schema,), named = msgspec.json.schema_components([shape], ref_template=_REFERENCE)
+        self._schemas |= named
+        return {"application/json": {"schema": schema}}
+
+
+def _path_parameters(path: str) -> list[dict[str, Any]]:
+    return [
+        {"name": name, "in": "path", "required": True, "schema": {"type": kind}}
+        for name, kind in (("id", "string"), ("p", "integer"))
+        if f"{{{name}}}" in path
+    ]
+
+
+def _query_parameters(query: Any) -> list[dict[str, Any]]:
+    if query is None:
+        return []
+    fields = msgspec.json.schema(query)["$defs"][query.__name__]["properties"]
+    return [{"name": name, "in": "query", "schema": schema} for name, schema in fields.items()]
