@@ -49,6 +49,7 @@ class _Items(NamedTuple):
     ratings: Cursor
     global_term: Cursor
     scale: tuple[float, float]
+    interest_scale: tuple[float, float]
     popularity: np.ndarray
     powers: np.ndarray  # of small popularities: for users with a history, and without
     terms: np.ndarray  # scratch: for each item, the three terms and a mark
@@ -75,7 +76,8 @@ def blend_with(
     )
     terms = desk.scratch(_TERMS, ITEMS).view(np.float32).reshape(-1, 4)
     cursors = desk.cursor(RATINGS), desk.cursor(GLOBAL_TERM)
-    items = _Items(*cursors, view.liking_scale, popular, _powers(mix), terms)
+    scale = view.liking_scale
+    items = _Items(*cursors, scale, mix.interest_scale(scale), popular, _powers(mix), terms)
     return _score(people, items, users, stale, mix)
 
 
@@ -185,7 +187,7 @@ def _score(
         own = ratings.columns[: read_row(ratings, user)].copy()
         likings, history = np.empty(len(own), np.float32), 0
         for at, item in enumerate(own):
-            likings[at] = endorsement(ratings.values[at, VALUE], items.scale)
+            likings[at] = endorsement(ratings.values[at, VALUE], items.interest_scale)
             terms[item, MARK] = _SEEN
             history += likings[at] > 0
         start, first = offsets[asker], voices.offsets[asker]
@@ -195,7 +197,7 @@ def _score(
         end = _add_global(items, own, uncovered, listed, start)
         if history and stale[user] and mix.partition > 0:
             walked = uncovered if near else likings
-            near = hear_co_raters(people, user, own, walked, items.scale, heard, near)
+            near = hear_co_raters(people, user, own, walked, items.interest_scale, heard, near)
         count = near
         if mix.social > 0:
             count = hear_circle(people, user, history < SHORT_HISTORY, heard, near)

@@ -28,7 +28,7 @@ def float_by_taste(refreshing: Refreshing) -> None:
     view = refreshing.view
     users = np.flatnonzero(view.array(STALE, USERS)).astype(np.int32)
     if len(users) and view.facts.get("rating edits"):
-        found = NeighborFit(view).kindred(users, refreshing.progress)
+        found = NeighborFit(view, mix_of(view)).kindred(users, refreshing.progress)
         for (rows,) in _in_groups(zip(found)):
             with refreshing.committing() as engine:
                 replace_user_rows(engine.writer, KINDRED, rows)
@@ -43,12 +43,12 @@ def fit_globally(refreshing: Refreshing) -> None:
         return
     mix, facts = mix_of(view), {"global term at": edits}
     if ratings >= LEAST_RATINGS and edits - view.facts.get("mix at", 0) > _RETUNE * ratings:
-        mix, facts["mix at"] = choose_mix(view, NeighborFit(view), progress), edits
+        mix, facts["mix at"] = choose_mix(view, progress), edits
     left_out = {_ABLATED[name]: 0.0 for name in view.settings.without if name in _ABLATED}
     facts[MIX] = list(mix._replace(**left_out))
 
     tables, counts = (view.table(RATINGS), view.table(RATERS)), view.array(RATER_COUNT, ITEMS)
-    parts = fit_global_term(*tables, counts, view.count(USERS), view.liking_scale, FULL, progress)
+    parts = fit_global_term(view, tables, counts, mix, FULL, progress)
     uncovered = np.ones(len(counts), np.bool_)
     for (rows,) in _in_groups(zip(parts)):
         uncovered[rows.ids] = False
@@ -66,7 +66,7 @@ def fit_stale_clusters(refreshing: Refreshing) -> int:
     stale = stale_clusters(view)
     if not stale:
         return 0
-    fit, tolerance = NeighborFit(view), tolerance_of(view.rating_scale)
+    fit, tolerance = NeighborFit(view, mix_of(view)), tolerance_of(view.rating_scale)
 
     def fit_cluster(done: int, members: np.ndarray) -> tuple[Rows, Rows]:
         refreshing.progress("Fitting partitions", done, len(stale))

@@ -5,13 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
+from coterie.recommend.learned import Mix
 from coterie.recommend.regression import Regression, Ridge
 from coterie.recommend.selection import strongest
 from coterie.stream.jit import kernel
 from coterie.stream.pages import Rows
 from coterie.stream.progress import Progress
+from coterie.stream.schema import USERS
 from coterie.stream.table import Table
 from coterie.stream.threads import in_order
+from coterie.stream.view import View
 
 LEAST_RATERS = 2
 MOST_ITEMS = 1 << 17  # the most rated are covered; the partitions' own models reach the others
@@ -22,20 +25,23 @@ _ITEMS_PER_PART = 1 << 11
 
 
 def fit_global_term(
-    ratings: Table,
-    raters: Table,
+    view: View,
+    tables: tuple[Table, Table],
     counts: np.ndarray,
-    users: int,
-    scale: tuple[float, float],
+    mix: Mix,
     ridge: Ridge,
     progress: Progress,
 ) -> Iterator[Rows]:
-    """For each covered item, its weight in the regressions of others. `counts` are of raters."""
+    """For each covered item, its weight in the regressions of others.
+
+    `tables` are the ratings and the raters, and `counts` each item's number of raters.
+    """
+    (ratings, raters), scale = tables, view.liking_scale
     covered = np.argsort(-counts, kind="stable")[:MOST_ITEMS]
     covered = np.sort(covered[counts[covered] >= LEAST_RATERS]).astype(np.int32)
     if not len(covered):
         return
-    lengths = np.ones(users, np.float32)
+    lengths = np.ones(view.count(USERS), np.float32)
     for rows in ratings.scan():
         lengths[rows.ids] = np.diff(rows.offsets)
     # Two items say less about each other for being in one very long history.
@@ -44,7 +50,8 @@ def fit_global_term(
     # A regression gives weights by target, and a query needs them by source. There are at most
     # `ridge.candidates` for each covered item, however many ratings there are.
     parts, done = [], 0
-    for fitted in Regression(len(counts), user_weights, scale).fit(raters, ratings, covered, ridge):
+    regression = Regression(len(counts), user_weights, mix.interest_scale(scale), scale)
+    for fitted in regression.fit(raters, ratings, covered, ridge):
         arrays = (
             fitted.values[:, 0].astype(np.float32),
             fitted.columns,

@@ -18,6 +18,13 @@ class Mix(NamedTuple):
     overall: float = 0.6  # the global term
     popularity: float = 0.0  # a score is multiplied by its item's popularity to this power,
     newcomer_popularity: float = 0.05  # or to this one for a user with no history
+    # How far below the rating scale interest begins, in lengths of the scale. In some data, even a
+    # low rating shows what a user cares about. It never makes the rated item itself a pick.
+    leniency: float = 0.0
+
+    def interest_scale(self, scale: tuple[float, float]) -> tuple[float, float]:
+        low, high = scale
+        return (low - self.leniency * (high - low) if self.leniency else low), high
 
 
 def mix_of(view: View) -> Mix:

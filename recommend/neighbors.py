@@ -6,6 +6,7 @@ import numpy as np
 
 from coterie.partition.floating import KINDRED
 from coterie.partition.lender import Resident
+from coterie.recommend.learned import Mix
 from coterie.recommend.regression import Regression, Ridge
 from coterie.stream.pages import Rows, join_rows
 from coterie.stream.progress import Progress
@@ -18,12 +19,13 @@ _NEIGHBORS = Ridge(candidates=80, search=1 << 16, sweeps=3, penalty=10.0, growth
 
 
 class NeighborFit:
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: View, mix: Mix) -> None:
         self._view = view
         # Sharing a rare item says more than sharing a popular one.
         counts = np.maximum(view.array(RATER_COUNT, ITEMS), 1).astype(np.float32)
         weights = (counts / (np.average(counts, weights=counts) if len(counts) else 1)) ** -0.2
-        self._regression = Regression(view.count(USERS), weights, view.liking_scale)
+        scale = mix.interest_scale(view.liking_scale)
+        self._regression = Regression(view.count(USERS), weights, scale, scale)
 
     def kindred(self, users: np.ndarray, progress: Progress) -> Iterator[Rows]:
         """The users nearest in taste to each of these, in whichever cluster. Reads the map."""

@@ -23,6 +23,8 @@ from coterie.stream.schema import VALUE
 from coterie.stream.table import Table
 from coterie.stream.threads import in_order
 
+Scale = tuple[float, float]
+
 _TARGETS_PER_TASK = 256
 _MOST_COLUMNS = 2048  # that are ranked by rarity, when not all of a target's can be searched
 _MOST_ENTRIES = 1 << 18  # of one target's candidates together
@@ -41,7 +43,8 @@ class _Matrix(NamedTuple):
     transposed: Cursor
     column_weights: np.ndarray
     damping: np.ndarray  # for each row: what turns an inner product with it into a similarity
-    scale: tuple[float, float]
+    scale: Scale
+    target_scale: Scale
 
 
 class _Scratch(NamedTuple):
@@ -54,7 +57,7 @@ class _Scratch(NamedTuple):
 
 
 @inline
-def endorsement(value: float, scale: tuple[float, float]) -> float:
+def endorsement(value: float, scale: Scale) -> float:
     """Liking on a curve that flattens at the top: good and best differ less than fair and good."""
     liked = liking(value, scale)
     return liked * (2 - liked)
@@ -63,8 +66,12 @@ def endorsement(value: float, scale: tuple[float, float]) -> float:
 class Regression:
     """Regresses rows of one table after another, and keeps its per-node scratch between them."""
 
-    def __init__(self, rows: int, column_weights: np.ndarray, scale: tuple[float, float]) -> None:
-        self._column_weights, self._scale = column_weights.astype(np.float32), scale
+    def __init__(
+        self, rows: int, column_weights: np.ndarray, scale: Scale, target_scale: Scale
+    ) -> None:
+        """A row's values are read on `target_scale` when it is the target, and else on `scale`."""
+        self._column_weights = column_weights.astype(np.float32)
+        self._scales = scale, target_scale
         self._damping = np.zeros(rows, np.float32)
         self._spare: list[_Scratch] = []
 
@@ -72,14 +79,16 @@ class Regression:
         self, rows: Table, transposed: Table, targets: np.ndarray, ridge: Ridge
     ) -> Iterator[Rows]:
         """Each target's weights on other rows, in rising order of both, a few targets at a time."""
-        weights, damping, scale = self._column_weights, self._damping, self._scale
+        weights, damping, scale = self._column_weights, self._damping, self._scales[0]
         for _ in rows.map(lambda part: _fill_damping(part, weights, scale, damping)):
             pass
         local = threading.local()
 
         def work(start: int) -> Rows:
             if not hasattr(local, "matrix"):
-                local.matrix = _Matrix(rows.cursor(), transposed.cursor(), weights, damping, scale)
+                local.matrix = _Matrix(
+                    rows.cursor(), transposed.cursor(), weights, damping, *self._scales
+                )
             scratch = self._borrow_scratch()
             fitted = _regress(
                 local.matrix, targets[start : start + _TARGETS_PER_TASK], ridge, scratch
@@ -107,7 +116,7 @@ class Regression:
 
 @hot
 def _fill_damping(
-    rows: Rows, column_weights: np.ndarray, scale: tuple[float, float], damping: np.ndarray
+    rows: Rows, column_weights: np.ndarray, scale: Scale, damping: np.ndarray
 ) -> None:
     """Between a cosine and a mean, and shrunk, so that one shared column is no perfect match."""
     for index, row in enumerate(rows.ids):
@@ -218,7 +227,7 @@ def _regress(matrix: _Matrix, targets: np.ndarray, ridge: Ridge, scratch: _Scrat
     for index, target in enumerate(targets):
         columns = rows.columns[: read_row(rows, target)].copy()
         for entry, column in enumerate(columns):
-            liked = endorsement(rows.values[entry, VALUE], matrix.scale)
+            liked = endorsement(rows.values[entry, VALUE], matrix.target_scale)
             scratch.residual[column] = liked * matrix.column_weights[column]
         candidates, weights = _search(matrix, target, columns, ridge, scratch)
         if ridge.sweeps:

@@ -35,7 +35,7 @@ _CHOICES = {
     "social": (0.05, 0.12, 0.25, 0.5, 0.9),
     "newcomer_popularity": (-0.1, -0.05, 0.0, 0.05, 0.1, 0.2, 0.35),
 }
-_TERMS = [Mix(*(np.eye(3)[term] + 1e-30).tolist(), 0.0, 0.0) for term in range(3)]
+_LENIENCIES = (0.0, 1.0)
 
 
 class _Trial(Desk):
@@ -49,7 +49,7 @@ class _Trial(Desk):
         return self._stand_ins.get(spec) or super().cursor(spec)
 
 
-def choose_mix(view: View, fit: NeighborFit, progress: Progress) -> Mix:
+def choose_mix(view: View, progress: Progress) -> Mix:
     random = np.random.default_rng(0)
     able = np.concatenate([x.ids[np.diff(x.offsets) > 2] for x in view.table(RATINGS).scan()])
     users = np.sort(random.permutation(able)[:_USERS])
@@ -61,26 +61,28 @@ def choose_mix(view: View, fit: NeighborFit, progress: Progress) -> Mix:
     tables = _without(view, held)
     shown = tables[RATINGS], tables[RATERS]
     counts = view.array(RATER_COUNT, ITEMS) - np.bincount(held.columns, minlength=view.count(ITEMS))
-    # Neighbours come from everyone: the clusters were formed knowing the hidden ratings, and
-    # would give them away.
-    for spec, parts in (
-        (
-            GLOBAL_TERM,
-            fit_global_term(*shown, counts, view.count(USERS), view.liking_scale, QUICK, progress),
-        ),
-        (NEIGHBORS, fit.regress(*shown, held.ids)),
-    ):
-        tables[spec] = heap_table(
-            spec, *(sort_entries(x.owners(), x.columns, x.values) for x in parts)
-        )
-    mix = _best_mix(
-        Mix(), ("overall", "popularity", "social") * 2, _judge(view, tables, held, False)
-    )
+
+    def best_with(leniency: float) -> tuple[float, Mix]:
+        start = Mix(leniency=leniency)
+        # Neighbours come from everyone: the clusters were formed knowing the hidden ratings, and
+        # would give them away.
+        for spec, parts in (
+            (GLOBAL_TERM, fit_global_term(view, shown, counts, start, QUICK, progress)),
+            (NEIGHBORS, NeighborFit(view, start).regress(*shown, held.ids)),
+        ):
+            rows = (sort_entries(part.owners(), part.columns, part.values) for part in parts)
+            tables[spec] = heap_table(spec, *rows)
+        judge = _judge(view, tables, held, start, False)
+        best = _best_mix(start, ("overall", "popularity", "social") * 2, judge)
+        return judge(best) / (1 + 5 * _LEAST_GAIN * (leniency > 0)), best
+
+    low, high = view.liking_scale
+    _, mix = max(map(best_with, _LENIENCIES if low < high else _LENIENCIES[:1]))
 
     # Newcomers: every fifth of the same users loses all of their history.
     lost = _some_of(ratings, np.isin(ratings.owners(), users[::5]))
     tables = _without(view, lost) | {NEIGHBORS: heap_table(NEIGHBORS)}
-    return _best_mix(mix, ("newcomer_popularity",), _judge(view, tables, lost, True))
+    return _best_mix(mix, ("newcomer_popularity",), _judge(view, tables, lost, mix, True))
 
 
 def _some_of(rows: Rows, chosen: np.ndarray) -> Rows:
@@ -96,7 +98,7 @@ def _without(view: View, held: Rows) -> dict[TableSpec, Table]:
 
 
 def _judge(
-    view: View, tables: dict[TableSpec, Table], held: Rows, new: bool
+    view: View, tables: dict[TableSpec, Table], held: Rows, start: Mix, new: bool
 ) -> Callable[[Mix], float]:
     """A measure of how well a mix ranks the held ratings."""
     popular = popularity(view)
@@ -105,11 +107,13 @@ def _judge(
     )
     fresh = np.zeros_like(view.array(STALE, USERS))
 
-    def shortlist(start: int) -> np.ndarray:
-        desk, users = _Trial(view, tables), held.ids[start : start + 128]
-        found = [blend_with(desk, users, mix, popular, fresh)[0] for mix in _TERMS]
+    alone = [Mix(*row, 0.0, 0.0, start.leniency) for row in (np.eye(3) + 1e-30).tolist()]
+
+    def shortlist(first: int) -> np.ndarray:
+        desk, users = _Trial(view, tables), held.ids[first : first + 128]
+        found = [blend_with(desk, users, mix, popular, fresh)[0] for mix in alone]
         terms = np.stack([candidates.scores for candidates in found], axis=1)
-        return _shortlist(found[0], terms, held, start, popular, view.liking_scale)
+        return _shortlist(found[0], terms, held, first, popular, view.liking_scale)
 
     lists = np.concatenate(
         [

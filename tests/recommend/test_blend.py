@@ -33,7 +33,7 @@ def test_weights_solve_the_ridge_regression(seed):
     ]
     weights = random.uniform(0.5, 2, 20)
     ridge = Ridge(candidates=12, search=1000, sweeps=200, penalty=0.5, growth=0.25)
-    (fitted,) = Regression(12, weights, (1.0, 5.0)).fit(
+    (fitted,) = Regression(12, weights, (1.0, 5.0), (1.0, 5.0)).fit(
         *tables, np.arange(12, dtype=np.int32), ridge
     )
     found = np.zeros((12, 12))
