@@ -13,6 +13,7 @@ from coterie import (
     commands_upkeep,
 )
 from coterie.console import run_command_line
+from coterie.stream.errors import UsageError
 
 app = typer.Typer(
     help="A streaming graph partitioner and online recommender.",
@@ -41,13 +42,26 @@ def _options(
 
 
 @app.command()
-def demo(seed: Annotated[int, typer.Option(min=0, help="Gives another town.")] = 0) -> None:
+def demo(
+    seed: Annotated[int, typer.Option(min=0, help="Gives another town.")] = 0,
+    serve: Annotated[
+        bool, typer.Option("--serve", help="Stream the town into a daemon, to watch in a browser.")
+    ] = False,
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="For --serve; 8470 unless given.")
+    ] = None,
+) -> None:
     """Generate a town, ingest it, and show its partitions and picks."""
     from rich.console import Console
 
-    from coterie.demo import run_demo
+    from coterie.demo import run_demo, serve_demo
 
-    run_demo(Console(), seed=seed)
+    if serve:
+        serve_demo(Console(stderr=True), port, seed)
+    elif port is not None:
+        raise UsageError("--port is where the demo is served; add --serve")
+    else:
+        run_demo(Console(), seed)
 
 
 for _command in (

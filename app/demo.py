@@ -1,9 +1,10 @@
-"""The demo: generate a small town, ingest it, and show its partitions and a few people's picks."""
+"""The demo: a generated town, shown in the terminal or streamed into a daemon's dashboard."""
 
+import contextlib
 import io
-import shlex
 import tempfile
-from pathlib import Path
+import time
+from collections.abc import Iterator
 
 from rich.console import Console
 from rich.table import Column, Table
@@ -11,31 +12,67 @@ from rich.text import Text
 
 from coterie.api import Coterie
 from coterie.recommend.answers import Pick
-from coterie.stream.errors import UsageError
 from coterie.stream.town import Town
 
 _CLUSTER_SIZE = 64
 _PARTITIONS_SHOWN, _PEOPLE_SHOWN, _PICKS_SHOWN, _REASONS_SHOWN = 8, 2, 3, 2
 _NEWCOMER = "nell.newcomer"
+_MADE_UP = "This town is generated: its people, places and tastes are made up."
+_SERVED_PEOPLE, _SERVED_CLUSTER_SIZE = 1000, 128
+_LINES_A_TICK, _TICK_SECONDS = 40, 0.2
 
 
-def run_demo(console: Console, folder: Path | None = None, seed: int = 0) -> None:
-    """Show the demo. The store is kept if `folder`, which must be new or empty, is given."""
-    if folder and folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise UsageError(f"{folder} is in use; give the demo's made-up town a new folder")
+def run_demo(console: Console, seed: int = 0) -> None:
     town = Town(seed=seed)
-    console.print("This town is generated: its people, places and tastes are made up.")
-    with (
-        tempfile.TemporaryDirectory(prefix="coterie-demo-") as scratch,
-        Coterie.open(folder or Path(scratch, "town"), max_cluster_size=_CLUSTER_SIZE) as store,
-    ):
+    console.print(_MADE_UP)
+    with _temporary_store(_CLUSTER_SIZE) as store:
         store.ingest(io.BytesIO(b"".join(town.lines())))
         _show_partitions(console, store)
         for number in range(_PEOPLE_SHOWN):
             _show_picks(console, store, town.person(number))
         store.add("friend", _NEWCOMER, town.person(0))
         _show_picks(console, store, _NEWCOMER, f", who has only just befriended {town.person(0)}")
-    _show_next_steps(console, folder, town.person(0))
+    _show_next_steps(console, town.person(0))
+
+
+def serve_demo(console: Console, port: int | None = None, seed: int = 0) -> None:
+    """Stream a town into a daemon, and serve on until interrupted. Nothing is kept."""
+    from coterie.daemon.server import Address, lines_from, serve
+
+    address = Address() if port is None else Address(port=port)
+    with address.listen() as listener, _temporary_store(_SERVED_CLUSTER_SIZE) as store:
+        console.print(_MADE_UP)
+        console.print("Open this address in a browser to watch them move in. Ctrl-C stops.")
+        blocks = _paced(moving_in(Town(_SERVED_PEOPLE, seed=seed)))
+        serve(store, listener, address.key, [lines_from(blocks)])
+
+
+def moving_in(town: Town) -> list[bytes]:
+    """The town's lines as if people arrived one by one, and each venue with its first guest."""
+    lines = b"".join(town.lines()).splitlines(keepends=True)
+    events = [line.split()[:3] for line in lines]
+    people = [event[1] for event in events if event[0] == b"user"]
+    arrivals = {person: turn for turn, person in enumerate(people)}
+    for kind, person, venue in (event for event in events if event[0] != b"user"):
+        if kind in (b"rate", b"visit"):
+            arrivals[venue] = min(arrivals.get(venue, len(people)), arrivals[person])
+    turns = [max(arrivals.get(name, 0) for name in event[1:]) for event in events]
+    return [lines[index] for index in sorted(range(len(lines)), key=turns.__getitem__)]
+
+
+def _paced(lines: list[bytes]) -> Iterator[bytes]:
+    for start in range(0, len(lines), _LINES_A_TICK):
+        yield b"".join(lines[start : start + _LINES_A_TICK])
+        time.sleep(_TICK_SECONDS)
+
+
+@contextlib.contextmanager
+def _temporary_store(cluster_size: int) -> Iterator[Coterie]:
+    with (
+        tempfile.TemporaryDirectory(prefix="coterie-demo-") as folder,
+        Coterie.open(folder, max_cluster_size=cluster_size) as store,
+    ):
+        yield store
 
 
 def _show_partitions(console: Console, store: Coterie) -> None:
@@ -70,12 +107,12 @@ def _reasons(pick: Pick) -> str:
     return ", ".join(people) or f"({pick.source})"
 
 
-def _show_next_steps(console: Console, folder: Path | None, user: str) -> None:
-    store = shlex.quote(str(folder or "town"))
-    commands = [] if folder else [f"coterie-bench generate town | coterie ingest {store} -"]
-    commands += [
-        f"coterie recommend {store} {user} --explain",
-        f"coterie stats {store}",
+def _show_next_steps(console: Console, user: str) -> None:
+    commands = [
+        "coterie demo --serve",
+        "coterie-bench generate town | coterie ingest town -",
+        f"coterie recommend town {user} --explain",
+        "coterie stats town",
         "coterie ingest my-store my-friends.csv --kind friend",
     ]
     _heading(console, "Try next")

@@ -15,12 +15,14 @@ from starlette.requests import ClientDisconnect
 
 from coterie.api import Coterie, User
 from coterie.daemon import schemas
+from coterie.daemon.dashboard import add_dashboard
 from coterie.daemon.guard import Guard, reply
 from coterie.daemon.hub import Hub
 from coterie.daemon.limits import BODY_SECONDS, MOST_BODY_BYTES, Refusal
 from coterie.daemon.metrics import Requests
 from coterie.options import read_place
 from coterie.parcels import Receipt
+from coterie.partition.atlas import PartitionMap
 from coterie.stream.blocks import is_compressed
 from coterie.stream.errors import InputError
 from coterie.stream.rows import LONGEST_ID
@@ -101,10 +103,13 @@ class _Routes:
     async def favorites(self, request: Request) -> Response:
         """What a partition likes; 404 when there is no such partition."""
         town, page = await self._ask(request, schemas.ItemPage)
-        number = request.path_params["p"]
-        if not number.isdecimal() or len(number) > 9:
-            raise Refusal(404, "there is no such partition; /api/partitions lists them")
-        return reply(_found(town.favorites, int(number), **page).to_json())
+        return reply(_found(town.favorites, _partition(request), **page).to_json())
+
+    async def members(self, request: Request) -> Response:
+        """A partition's members, those with the most links first."""
+        town, page = await self._ask(request, schemas.Page)
+        number = _partition(request)
+        return reply(schemas.Members(number, _found(town.members, number, **page)))
 
     async def stats(self, request: Request) -> Response:
         """Counts, the cut, the events accepted since the start, and memory."""
@@ -153,6 +158,7 @@ def create_app(
         ("DELETE", user, routes.forget, schemas.Acknowledgement, None),
         ("GET", "/api/partitions", routes.partitions, schemas.Partitions, None),
         ("GET", f"{partition}/recommendations", routes.favorites, schemas.Picks, schemas.ItemPage),
+        ("GET", f"{partition}/members", routes.members, schemas.Members, schemas.Page),
         ("GET", "/api/stats", routes.stats, schemas.Figures, None),
         ("GET", "/health/ready", routes.ready, schemas.Health, None),
         ("GET", "/metrics", routes.metrics, str, None),
@@ -166,6 +172,8 @@ def create_app(
         return reply(document.to_json(keyed=bool(key)))
 
     app.add_route("/openapi.json", openapi)
+    add_dashboard(app, town)
+    document.add("GET", "/api/map", town.partition_map, PartitionMap)
     return app
 
 
@@ -185,6 +193,13 @@ def _id(request: Request) -> str:
         return encoded.decode()
     except UnicodeDecodeError:
         raise Refusal(400, "the id is not UTF-8; percent-encode its UTF-8 bytes") from None
+
+
+def _partition(request: Request) -> int:
+    number = request.path_params["p"]
+    if not number.isdecimal() or len(number) > 9:
+        raise Refusal(404, "there is no such partition; /api/partitions lists them")
+    return int(number)
 
 
 def _read_query(query: bytes, shape: type[schemas.Page]) -> dict[str, Any]:

@@ -119,6 +119,11 @@ class Partitions(Struct):
     partitions: list[Partition]
 
 
+class Members(Struct):
+    partition: int
+    members: list[str]
+
+
 Figures = msgspec.defstruct(
     "Figures", [*Stats.__annotations__.items(), ("events", int), ("memory_bytes", int)]
 )

@@ -1,26 +1,25 @@
 import io
 
-import pytest
 from rich.console import Console
+from typer.testing import CliRunner
 
 from coterie.api import Coterie
-from coterie.demo import run_demo
-from coterie.stream.errors import UsageError
+from coterie.cli import app
+from coterie.demo import moving_in, run_demo
 from coterie.stream.town import Town
 
 
-def demo_text(folder=None):
+def demo_text():
     output = io.StringIO()
-    run_demo(Console(file=output, width=100), folder)
+    run_demo(Console(file=output, width=100))
     return output.getvalue()
 
 
-def test_the_demo_shows_what_the_kept_store_answers(tmp_path):
-    folder = tmp_path / "[bold]town"
-    text = demo_text(folder)
+def test_the_demo_shows_what_a_store_of_the_town_answers(tmp_path):
+    text = demo_text()
     assert "generated" in text
-    assert str(folder) in text
-    with Coterie.open(folder) as store:
+    with Coterie.open(tmp_path, max_cluster_size=64) as store:
+        store.ingest(io.BytesIO(b"".join(Town().lines())))
         assert len(store.partitions()) > 1
         best = store.recommend(Town().person(1), n=1, explain=True)[0]
     assert any(best.title in line and best.because[0].user in line for line in text.splitlines())
@@ -33,7 +32,18 @@ def test_the_demo_repeats_itself_and_leaves_nothing(tmp_path, monkeypatch):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_the_demo_keeps_out_of_a_folder_in_use(tmp_path):
-    (tmp_path / "mine").touch()
-    with pytest.raises(UsageError, match="new folder"):
-        demo_text(tmp_path)
+def test_people_and_venues_arrive_gradually_and_before_they_are_named():
+    town = Town()
+    lines = moving_in(town)
+    assert sorted(lines) == sorted(b"".join(town.lines()).splitlines(keepends=True))
+    arrived = set()
+    for kind, *names in (line.split()[:3] for line in lines):
+        if kind in (b"user", b"item"):
+            arrived.add(names[0])
+        elif kind != b"place":
+            assert arrived.issuperset(names)
+    assert sum(line.startswith(b"user") for line in lines[: len(lines) // 10]) < town.people / 3
+
+
+def test_a_port_needs_serve():
+    assert "add --serve" in str(CliRunner().invoke(app, ["demo", "--port", "0"]).exception)
