@@ -140,6 +140,7 @@ class Coterie:
         *,
         columns: str | Sequence[str] | None = None,
         encoding: str = "utf-8",
+        format: str | None = None,
         refresh: bool = True,
         progress: Progress = quietly,
     ) -> "IngestReport":
@@ -149,15 +150,17 @@ class Coterie:
         the report, and warned of.
         """
         from coterie.stream.apply import sort_batch
-        from coterie.stream.reader import ReadOptions, read_batches
+        from coterie.stream.reader import Account, ReadOptions, read_batches
         from coterie.writing import IngestReport
 
-        options, report = ReadOptions(kind=kind, columns=columns, encoding=encoding), IngestReport()
+        options = ReadOptions(kind=kind, columns=columns, encoding=encoding, format=format)
+        report, account = IngestReport(), Account()
         with self._writing() as writing:
-            batches = read_batches(source, writing.vocabulary, options, _BATCH_EVENTS)
+            batches = read_batches(source, writing.vocabulary, options, _BATCH_EVENTS, account)
             for batch in read_ahead(map(sort_batch, batches)):
                 report.count(batch.read, writing.write(batch))
                 progress("Storing events", report.accepted, None)
+            report.close(account)
             report.rejected_log = writing.rejects.path if report.rejected else None
         if refresh:
             self.refresh(progress=progress)

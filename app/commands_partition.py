@@ -12,7 +12,7 @@ import typer
 import coterie
 from coterie.console import showing_progress, tell, write_json, write_table
 from coterie.files import STANDARD_OUTPUT, check_writable, write_whole
-from coterie.options import AsJson, Columns, Encoding, KindOption, split_numbers
+from coterie.options import AsJson, Columns, Encoding, FormatOption, KindOption, split_numbers
 from coterie.partition.methods import METHODS, PRESETS
 from coterie.stream.errors import UsageError
 
@@ -70,6 +70,7 @@ def partition(
     kind: KindOption = None,
     columns: Columns = None,
     encoding: Encoding = "utf-8",
+    format: FormatOption = None,
     as_json: AsJson = False,
 ) -> None:
     """Cut a graph into exactly k balanced parts, with few edges between them."""
@@ -102,6 +103,7 @@ def partition(
             kind=kind,
             columns=columns,
             encoding=encoding,
+            format=format,
             progress=progress,
         )
     in_json = as_json and output == STANDARD_OUTPUT
@@ -127,6 +129,7 @@ def score(
     kind: KindOption = None,
     columns: Columns = None,
     encoding: Encoding = "utf-8",
+    format: FormatOption = None,
     as_json: AsJson = False,
 ) -> None:
     """Measure the cut, balance, communication volume and modularity of anyone's parts."""
@@ -142,6 +145,7 @@ def score(
             kind=kind,
             columns=columns,
             encoding=encoding,
+            format=format,
             progress=progress,
         )
     if as_json:

@@ -8,20 +8,34 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import coterie
-from coterie.console import showing_progress, tell, write_blocks, write_json, write_table
-from coterie.options import AsJson, Columns, Encoding, KindOption, StorePath
+from coterie.console import printable, showing_progress, tell, write_blocks, write_json, write_table
+from coterie.opening import open_store
+from coterie.options import (
+    AsJson,
+    Columns,
+    Encoding,
+    FormatOption,
+    KindOption,
+    StoreOrUrl,
+    StorePath,
+)
 from coterie.stream.errors import InputError
 
 if TYPE_CHECKING:
+    from coterie.stream.reader import ReadOptions
     from coterie.writing import IngestReport
 
 
 def ingest(
-    store: StorePath,
+    store: StoreOrUrl,
     files: Annotated[list[str], typer.Argument(metavar="FILE...", help="- is standard input.")],
     kind: KindOption = None,
     columns: Columns = None,
     encoding: Encoding = "utf-8",
+    format: FormatOption = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show how each file would be read, and store nothing.")
+    ] = False,
     refresh: Annotated[bool, typer.Option(help="End with a refresh.")] = True,
     max_cluster_size: Annotated[
         int | None, typer.Option(help="The most users in a partition. The store keeps it.")
@@ -32,23 +46,26 @@ def ingest(
     ] = None,
 ) -> None:
     """Store the events or tables in files. A store is created on its first ingest."""
+    from coterie.stream.dumps import dump_files
     from coterie.stream.reader import ReadOptions
 
     # Mistakes that are plain already must not leave a store behind, or half of the files stored.
-    ReadOptions(kind=kind, columns=columns, encoding=encoding)
+    options = ReadOptions(kind=kind, columns=columns, encoding=encoding, format=format)
     for file in files:
         if file != "-" and not Path(file).exists():
             raise InputError(f"there is no file {file}")
+        if file != "-" and Path(file).is_dir():
+            dump_files(Path(file), options)
+    if dry_run:
+        raise typer.Exit(int(sum(_preview(file, options) for file in files) > 0))
     given = {"max_cluster_size": max_cluster_size, "rating_scale": rating_scale}
     settings = {name: value for name, value in given.items() if value is not None}
     warnings.filterwarnings("ignore", r"\d+ lines rejected")
     rejected = 0
-    with coterie.Coterie.open(store, create=True, **settings) as town:
+    with open_store(store, create=True, **settings) as town:
         for file in files:
             with showing_progress() as progress:
-                report = town.ingest(
-                    file, kind, columns=columns, encoding=encoding, refresh=False, progress=progress
-                )
+                report = town.ingest(file, **asdict(options), refresh=False, progress=progress)
             _tell_report("standard input" if file == "-" else file, report)
             rejected += report.rejected
         if refresh:
@@ -58,16 +75,43 @@ def ingest(
         raise typer.Exit(1)
 
 
+def _preview(file: str, options: "ReadOptions") -> int:
+    """Returns the number of lines that would be rejected."""
+    from coterie.stream.preview import Preview
+
+    preview = Preview()
+    try:
+        preview.read(file, options)
+    finally:
+        for line in (*preview.notes, *preview.first_rejected):
+            tell(str(line))
+    account = preview.account
+    counts = {"comments": account.comments, "rejected": preview.rejected, **account.removed}
+    lines = [f"file: {file}", f"format: {account.format}"]
+    lines += [f"columns: {','.join(account.columns)}"] * bool(account.columns)
+    lines += [f"holds: {preview.accepted - account.implied:,} events{_listed(counts)}"]
+    rows = [[line] for line in lines] + preview.events
+    write_blocks(("\t".join(map(printable, row)).rstrip("\t") + "\n").encode() for row in rows)
+    return preview.rejected
+
+
+def _listed(counts: dict[str, int]) -> str:
+    return "".join(f", {count:,} {label}" for label, count in counts.items() if count)
+
+
 def _tell_report(name: str, report: "IngestReport") -> None:
     for line in (*report.notes, *report.first_rejected):
         tell(str(line))
     if report.rejected > len(report.first_rejected):
         tell(f"... and {report.rejected - len(report.first_rejected):,} more")
-    counts = {"repeated": report.repeated, "loops": report.loops, "rejected": report.rejected}
-    stored = report.accepted - report.repeated - report.loops
-    others = "".join(f", {count:,} {label}" for label, count in counts.items() if count)
-    saved = f" (saved in {report.rejected_log})" if report.rejected else ""
-    tell(f"{name}: {stored:,} stored{others}{saved}")
+    counts = {"repeated": report.repeated, "loops": report.loops, "comments": report.comments}
+    others = _listed(counts | {"rejected": report.rejected})
+    saved = f" (saved in {report.rejected_log})" if report.rejected_log else ""
+    tell(f"{name}: {report.stored:,} stored{others}{saved}")
+    for rule, count in report.removed.items():
+        tell(f"{name}: removed {count:,} {rule}")
+    if report.implied:
+        tell(f"{name}: also stored {report.implied:,} nodes or places that the format implies")
     if not report.accepted and not report.rejected:
         tell(f"warning: {name} holds no events")
 
@@ -88,14 +132,14 @@ def refresh(
 
 
 def stats(
-    store: StorePath,
+    store: StoreOrUrl,
     partitions: Annotated[
         bool, typer.Option("--partitions", help="List each partition and its size instead.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Count users, items, links, ratings and partitions, and measure the cut."""
-    with coterie.Coterie.open(store, create=False) as town:
+    with open_store(store) as town:
         figures: dict = town.partitions() if partitions else asdict(town.stats())
     if as_json:
         write_json(figures)

@@ -13,16 +13,17 @@ from typing import Any
 
 import numpy as np
 
-from coterie.partition.graph import Graph, weight_scale
+from coterie.partition.graph import Graph, entry_count, weight_scale
 from coterie.partition.memory import buffer_bytes, needed_bytes, show_size
 from coterie.partition.sorter import EdgeSorter
 from coterie.partition.stored import link_graph, link_scale
+from coterie.stream.dumps import dump_format
 from coterie.stream.errors import CoterieError, InputError
 from coterie.stream.events import Batch, Events, Kind
 from coterie.stream.ids import Vocabulary
 from coterie.stream.names import Names, pack_names
 from coterie.stream.progress import Progress, quietly
-from coterie.stream.reader import ReadOptions, read_batches
+from coterie.stream.reader import Account, ReadOptions, read_batches
 from coterie.stream.schema import USERS
 from coterie.stream.scratch import Scratch
 from coterie.stream.store import Store
@@ -36,7 +37,7 @@ _log = logging.getLogger("coterie")
 
 @dataclass
 class OpenGraph:
-    """The users of an input are its nodes, in order of first appearance, and its links its edges."""
+    """An input's users are its nodes, in order of first appearance, and its links its edges."""
 
     names: Names
     load: Callable[[], Graph]  # call it once
@@ -44,6 +45,7 @@ class OpenGraph:
     scratch: Scratch
     view: View | None = None
     users: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))
+    node_weights: np.ndarray | None = None  # if the file has them
 
 
 @dataclass(frozen=True)
@@ -72,29 +74,76 @@ class Opening:
 def open_graph(source: Any, opening: Opening) -> Iterator[OpenGraph]:
     """A bad line is an error here: the result would be that of another graph."""
     scratch = Scratch(buffer_bytes(opening.memory))
-    if isinstance(source, str | os.PathLike) and Path(source).is_dir():
+    if _is_store(source, opening.options):
         with _open_store(Path(source), opening, scratch) as opened:
             yield opened
         return
-    vocabulary, sorter = Vocabulary(), EdgeSorter(scratch)
-    batches = _checked_batches(source, vocabulary, opening)
+    vocabulary, sorter, account, seen = Vocabulary(), EdgeSorter(scratch), Account(), _Seen()
+    batches: Iterator[Batch] = map(
+        seen.count, _checked_batches(source, vocabulary, opening, account)
+    )
     if not opening.in_store:
         batches = _sort_plain_edges(batches, sorter, vocabulary)
     if (first := next(batches, None)) is None and not opening.in_store:
         names, scale = vocabulary.users.names.since(0), weight_scale(sorter.heaviest())
         del vocabulary
-        yield OpenGraph(names, lambda: sorter.graph(names.size, scale), scale, scratch)
+
+        def load() -> Graph:
+            graph = sorter.graph(names.size, scale)
+            seen.tell(entry_count(graph) // 2, account)
+            return graph
+
+        yield OpenGraph(names, load, scale, scratch, node_weights=account.node_weights)
         return
     with tempfile.TemporaryDirectory(prefix="coterie-") as folder:
         _ingest(Path(folder), itertools.chain([first] if first else [], batches))
         del first, vocabulary
         with _open_store(Path(folder), opening, scratch) as opened:
-            yield opened
+            assert opened.view is not None
+            seen.tell(opened.view.facts.get("links", 0), account)
+            yield replace(opened, node_weights=account.node_weights)
 
 
-def _checked_batches(source: Any, vocabulary: Vocabulary, opening: Opening) -> Iterator[Batch]:
+def _is_store(source: Any, options: ReadOptions) -> bool:
+    if not isinstance(source, str | os.PathLike) or not Path(source).is_dir():
+        return False
+    return options.format is None and dump_format(Path(source)) is None
+
+
+@dataclass
+class _Seen:
+    """Counts what an input holds, so as to say what did not become an edge."""
+
+    pairs: int = 0
+    loops: int = 0
+    ratings: int = 0
+
+    def count(self, batch: Batch) -> Batch:
+        kinds, first, second = batch.events[:3]
+        social = (kinds == int(Kind.FRIEND)) | (kinds == int(Kind.TRUST))
+        self.pairs += np.count_nonzero(social)
+        self.loops += np.count_nonzero(social & (first == second))
+        self.ratings += np.count_nonzero((kinds == int(Kind.RATE)) | (kinds == int(Kind.VISIT)))
+        return batch
+
+    def tell(self, edges: int, account: Account) -> None:
+        counts = {
+            "repeated, reversed or withdrawn links": self.pairs - self.loops - edges,
+            "loops": self.loops,
+            "ratings and visits": self.ratings,
+            **account.removed,
+        }
+        if others := ", ".join(f"{count:,} {name}" for name, count in counts.items() if count):
+            _log.info(f"Read {edges:,} edges; not counted are {others}.")
+        if not edges:
+            _log.warning("warning: the input has no links between users")
+
+
+def _checked_batches(
+    source: Any, vocabulary: Vocabulary, opening: Opening, account: Account
+) -> Iterator[Batch]:
     def read() -> Iterator[Batch]:
-        batches = read_batches(source, vocabulary, opening.options, _BATCH_EVENTS)
+        batches = read_batches(source, vocabulary, opening.options, _BATCH_EVENTS, account)
         for batch in batches:
             if (
                 opening.memory is not None
@@ -156,10 +205,12 @@ def _ingest(folder: Path, batches: Iterator[Batch]) -> None:
     from coterie.stream.apply import sort_batch
     from coterie.writing import Writing
 
-    with contextlib.closing(Store(folder, create=True)) as store:
-        with contextlib.closing(Writing(store)) as writing:
-            for batch in batches:
-                writing.write(sort_batch(batch))
+    with (
+        contextlib.closing(Store(folder, create=True)) as store,
+        contextlib.closing(Writing(store)) as writing,
+    ):
+        for batch in batches:
+            writing.write(sort_batch(batch))
 
 
 @contextlib.contextmanager

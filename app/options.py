@@ -10,7 +10,23 @@ from coterie.stream.errors import UsageError
 
 Number = TypeVar("Number", int, float)
 
-StorePath = Annotated[Path, typer.Argument(metavar="STORE", help="The store's folder.")]
+
+def is_url(store: str) -> bool:
+    return store.lower().startswith(("http:/", "https:/"))  # a Path keeps one slash of the two
+
+
+def _refuse_url(store: Path) -> Path:
+    if is_url(str(store)):
+        raise UsageError("this command needs the store's folder, not a daemon's URL")
+    return store
+
+
+StorePath = Annotated[
+    Path, typer.Argument(metavar="STORE", help="The store's folder.", callback=_refuse_url)
+]
+StoreOrUrl = Annotated[
+    str, typer.Argument(metavar="STORE", help="The store's folder, or a daemon's URL.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 Count = Annotated[int, typer.Option("-n", min=1, help="How many to give.")]
 KindOption = Annotated[

@@ -86,6 +86,7 @@ def partition_graph(
     kind: str | None = None,
     columns: str | Sequence[str] | None = None,
     encoding: str | None = None,
+    format: str | None = None,
     progress: Progress = quietly,
 ) -> Partitioning:
     """Cut a graph into exactly `k` non-empty parts, none over its target by more than `imbalance`.
@@ -112,7 +113,7 @@ def partition_graph(
     _check_one_pipe(source, node_weights, start)
     weights = _read_weights(node_weights, balance, encoding)
     start = None if start is None else _read_parts(start, encoding)
-    options = ReadOptions(kind=kind, columns=columns, encoding=encoding)
+    options = ReadOptions(kind=kind, columns=columns, encoding=encoding, format=format)
     budget = None if memory is None else parse_size(memory)
     opening = Opening(options, budget, k, METHODS[method].needs_store, progress)
     with open_graph(source, opening) as opened:
@@ -146,6 +147,7 @@ def score_partition(
     kind: str | None = None,
     columns: str | Sequence[str] | None = None,
     encoding: str | None = None,
+    format: str | None = None,
     progress: Progress = quietly,
 ) -> Score:
     """Measure anyone's partition of a graph. Other arguments are those of `partition_graph`.
@@ -162,7 +164,7 @@ def score_partition(
         _check_shares(k, targets)
     _check_one_pipe(source, node_weights, parts)
     weights, labels = _read_weights(node_weights, balance, encoding), _read_parts(parts, encoding)
-    options = ReadOptions(kind=kind, columns=columns, encoding=encoding)
+    options = ReadOptions(kind=kind, columns=columns, encoding=encoding, format=format)
     budget = None if memory is None else parse_size(memory)
     with open_graph(source, Opening(options, budget, progress=progress)) as opened:
         if not opened.names.size:
@@ -245,9 +247,17 @@ def _weigh(
         graph = opened.load()
         # A node with no edges still weighs a little, so that such nodes are spread out too.
         return lambda: graph, np.maximum(graph.degrees, 1).astype(float)
+    if weights is None and opened.node_weights is not None:
+        return opened.load, _positive(opened.node_weights)
     if weights is None:
         return opened.load, np.ones(opened.names.size)
     return opened.load, _given_sizes(weights, opened.names)
+
+
+def _positive(sizes: np.ndarray) -> np.ndarray:
+    """METIS allows a weight of 0. Such nodes weigh a little, and all of them under 1 together."""
+    _log.info("Balancing by the node weights in the file.")
+    return np.where(sizes > 0, sizes, 0.5 / len(sizes))
 
 
 def _given_sizes(weights: NodeValues, nodes: Names) -> np.ndarray:

@@ -42,7 +42,9 @@ class IngestReport:
         self.comments, self.implied = account.comments, account.implied
         self.removed = dict(account.removed)
         if account.node_weights is not None:
-            self.notes.append("a store keeps no node weights; partition the file itself to use them")
+            self.notes.append(
+                "a store keeps no node weights; partition the file itself to use them"
+            )
 
     def count(self, batch: Batch, changes: Changes) -> None:
         self.accepted += batch.accepted

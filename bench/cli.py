@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from coterie.bench import commands_endurance
 from coterie.console import run_command_line, tell, write_json, write_table
 from coterie.files import STANDARD_OUTPUT, check_writable, write_whole
 from coterie.options import AsJson, Columns, split_numbers
@@ -164,10 +165,17 @@ def recommend(
         int, typer.Option(min=0, metavar="N", help="Also replay in time order, with N refreshes.")
     ] = 0,
     replay_steps: Annotated[int, typer.Option(min=1, help="Ingests between refreshes.")] = 20,
+    reviews: Annotated[
+        bool, typer.Option("--reviews", help="Run the cold-start review benchmark instead.")
+    ] = False,
     as_json: AsJson = False,
     report: Report = None,
 ) -> None:
     """Compare recommenders on accuracy and cost, on your own data or a generated town."""
+    if reviews:
+        if inputs:
+            raise UsageError("--reviews generates its own data; leave out the files")
+        return _reviews(seed, as_json, report)
     from coterie.bench.rating_data import Reading, load_all
     from coterie.bench.recommend_peers import choose_peers
     from coterie.bench.recommend_report import recommend_report, result_tables
@@ -230,6 +238,36 @@ def people(
         write_table(table.headers, table.rows)
 
 
+app.command()(commands_endurance.crash)
+app.command()(commands_endurance.soak)
+
+
+@app.command()
+def serve(
+    store: Annotated[
+        Path | None, typer.Argument(help="Is left as it is. By default, a generated town.")
+    ] = None,
+    size: Annotated[
+        SizeName, typer.Option(help="Of the town and the piped graph.")
+    ] = SizeName.SMALL,
+    pipe: Annotated[Path | None, typer.Option(help="Pipe this file, not a generated one.")] = None,
+    seconds: Annotated[int, typer.Option(min=1, max=60, help="Of each run of wrk.")] = 5,
+    connections: Annotated[int, typer.Option(min=1, max=1000)] = 16,
+    events: Annotated[int, typer.Option(min=1000, help="Streamed in a second.")] = 100_000,
+    workers: Annotated[int, typer.Option(min=1, max=64)] = 1,
+    as_json: AsJson = False,
+) -> None:
+    """Drive a daemon on loopback with wrk, at rest and under a stream, and time piping into it."""
+    from coterie.bench.serve import Load, measure_daemon
+    from coterie.bench.workload import SIZES
+
+    figures = measure_daemon(store, pipe, SIZES[size], Load(seconds, connections, events, workers))
+    if as_json:
+        write_json(figures)
+    else:
+        write_table(("measure", "value"), figures.items())
+
+
 @generate.command()
 def communities(
     nodes: int = 10_000,
@@ -269,8 +307,40 @@ def town(
     _write(Town(people, venues, friends, outings, seed).lines(), output)
 
 
+@generate.command()
+def foursquare(
+    folder: Annotated[Path, typer.Argument(help="Where to write the five tables.")],
+    scale: Annotated[float, typer.Option(help="1 is 2.15M users and 27M social rows.")] = 1.0,
+    seed: Seed = 0,
+) -> None:
+    """A made-up dump in Foursquare's layout, with hubs, repeats and missing coordinates."""
+    from coterie.stream.foursquare import FoursquareDump
+
+    files = {folder / name: blocks for name, blocks in FoursquareDump(scale, seed).files().items()}
+    if taken := next(filter(Path.exists, files), None):
+        raise UsageError(f"{taken} exists, and could be real data; name another folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    write_whole(files)
+
+
 def main() -> None:
     run_command_line(app)
+
+
+def _reviews(seed: int, as_json: bool, report: Path | None) -> None:
+    from coterie.bench.report import render_report
+    from coterie.bench.reviews import reviews_table, score_reviews
+
+    _check_report(report)
+    scores = score_reviews(seed, tell)
+    table = reviews_table(scores)
+    if as_json:
+        write_json(scores)
+    else:
+        tell(f"{table.title}: {' | '.join(table.headers)}")
+        write_table(table.headers, table.rows)
+    if report:
+        _write([render_report("Cold-start reviews", "Chance is 50%.", [table]).encode()], report)
 
 
 def _write(blocks: Iterable[bytes], path: Path | None) -> None:

@@ -5,18 +5,27 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from coterie.bench import speed_partition, speed_people, speed_recommend, speed_startup, speed_store
+from coterie.bench import (
+    speed_formats,
+    speed_partition,
+    speed_people,
+    speed_recommend,
+    speed_serve,
+    speed_startup,
+    speed_store,
+)
 from coterie.bench.report import Bars, Table, describe_machine, render_report
 from coterie.bench.workload import Comparison, Size, Workload
 from coterie.stream.errors import UsageError
 
-PYTHON, COMMAND_LINE = "Python", "command line"
+PYTHON, COMMAND_LINE, HTTP = "Python", "command line", "HTTP"
 
 Cases = dict[tuple[str, str], Callable[[Workload], Comparison]]
 
 CASES: Cases = {
     ("ingest", COMMAND_LINE): speed_store.ingest_command,
     ("ingest", PYTHON): speed_store.ingest_python,
+    **{(name, PYTHON): case for name, case in speed_formats.CASES.items()},
     ("write one event", PYTHON): speed_store.write_python,
     ("remove one event", PYTHON): speed_store.removal_python,
     ("export", COMMAND_LINE): speed_store.export_command,
@@ -38,6 +47,12 @@ CASES: Cases = {
     ("partition", PYTHON): speed_partition.partition_python,
     ("score", COMMAND_LINE): speed_partition.score_command,
     ("score", PYTHON): speed_partition.score_python,
+    ("pipe", "daemon"): speed_serve.pipe_daemon,
+    ("write one event", HTTP): speed_serve.write_http,
+    ("stats", HTTP): speed_serve.stats_http,
+    ("recommend one", HTTP): speed_serve.recommend_http,
+    ("people one", HTTP): speed_serve.people_http,
+    ("similar", HTTP): speed_serve.similar_http,
     ("start-up", COMMAND_LINE): speed_startup.start_up,
 }
 

@@ -1,9 +1,13 @@
 """What a reader learns about an input besides its events."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
+
+from coterie.stream.events import Kind
+from coterie.stream.fields import FIELDS
 
 
 @dataclass
@@ -19,3 +23,7 @@ class Account:
     implied: int = 0  # events with no line of their own, such as the nodes of a matrix
     removed: Counter[str] = field(default_factory=Counter)  # rows, by the rule that removed them
     node_weights: np.ndarray | None = None  # of a METIS graph's nodes, in order
+
+    def name_columns(self, kind: Kind, columns: Iterable[int]) -> None:
+        fields = dict(enumerate(FIELDS[kind]))
+        self.columns = [fields.get(field, "-") for field in columns]

@@ -111,6 +111,10 @@ def _poll_for(file: Any) -> Any:
     return poll
 
 
+def is_compressed(data: bytes) -> bool:
+    return any(re.match(magic, data) for magic in _COMPRESSIONS)
+
+
 def _chunks(source: _Source, encoding: str | None) -> Iterator[bytes]:
     """The source's text as UTF-8, in pieces of any size."""
     read, head = source.read, source.peek()
@@ -127,7 +131,7 @@ class Feed:
     """The bytes of an input, in chunks of any size. A failure to read them is an `InputError`."""
 
     def __init__(self, file: Any, name: str, encoding: str | None) -> None:
-        self.name = name
+        self.name, self.ended = name, False
         self._source = _Source(file)
         self.keeps_up, self.can_stall = self._source.keeps_up, self._source.can_stall
         self._chunks = self._read(encoding)
@@ -161,13 +165,14 @@ class Feed:
             yield from _chunks(self._source, encoding)
         except _FAILURES as failure:
             self._fault = InputError(f"{self.name}: {_explain(failure, encoding)}")
+        self.ended = True
 
 
 class _Lines:
     """Gathers chunks into whole lines. Of an overlong line it keeps just enough to show that."""
 
-    def __init__(self) -> None:
-        self.size = 0
+    def __init__(self, longest: int) -> None:
+        self.size, self._longest = 0, longest
         self._whole: list[bytes | memoryview] = []
         self._partial = bytearray()
         self._skipping = False
@@ -189,7 +194,7 @@ class _Lines:
             self._complete(memoryview(chunk)[:cut])
             self._held_return = chunk.endswith(b"\r")
         self._partial += chunk[cut:]
-        if len(self._partial) > LONGEST_LINE:
+        if len(self._partial) > self._longest:
             self._complete(b"\n")
             self._skipping = True
 
@@ -205,12 +210,14 @@ class _Lines:
         self._partial.clear()
 
 
-def read_blocks(feed: Feed, chunks: Iterable[bytes]) -> Iterator[Block]:
+def read_blocks(
+    feed: Feed, chunks: Iterable[bytes], longest: int = LONGEST_LINE
+) -> Iterator[Block]:
     """Blocks of a feed's chunks, which may have been rewritten, up to a final one.
 
     A failure comes with that, after the whole lines before it.
     """
-    lines = _Lines()
+    lines = _Lines(longest)
     try:
         for chunk in chunks:
             lines.add(chunk)

@@ -22,6 +22,7 @@ _ROWS_OF_EVIDENCE = 8
 _SAMPLED_CHARACTERS = 1 << 14
 _NUMBER = re.compile(r"[-+]?(\d+[.]?\d*|\d*[.,]\d+)([eE][-+]?\d+)?")
 _HOLDS_NOTHING = re.compile(r'[\s,;|"]*$|[ \t]*([#%]|"# )')
+PSQL_RULE = re.compile(rb"-{2,}(\+-{2,})+")
 _MEASURES = ("value", "latitude", "longitude")
 _EVENT_COLUMNS = (SKIP, *range(MOST_FIELDS))
 
@@ -30,6 +31,9 @@ class Layout(NamedTuple):
     dialect: Dialect
     skipped: int  # lines above the data: comments, a title, the header
     notes: list[str]
+    psql: bool = False  # so a footer such as `(2 rows)` ends the table
+    kind: Kind | None = None  # what rows become, if they are scanned as another kind
+    places: Dialect | None = None  # finds an item's coordinates in the same rows
 
 
 class _Line(NamedTuple):
@@ -49,6 +53,11 @@ def _dialect(separator: str | None, kind: int, columns: Columns, header: bytes =
         columns=np.array(columns, np.int64),
         header=np.frombuffer(bytearray(header), np.uint8),
     )
+
+
+def fixed_layout(separator: str, kind: Kind, columns: Columns, skipped: int = 0) -> Layout:
+    """A table that a program wrote, without quotes, in a shape that is known."""
+    return Layout(_dialect(separator, kind, columns)._replace(quoted=False), skipped, [])
 
 
 def _split(text: str, separator: str) -> list[str]:
@@ -108,6 +117,8 @@ class _Head:
             line = self.line(index)
             if line is None:
                 break
+            if index and PSQL_RULE.fullmatch(line.raw.strip()):
+                return self._table(index - 1, header=True)
             if self._options.undecided and (dialect := self._event_dialect(index)):
                 return Layout(dialect, 0, [])
             if self._is_named_header(index):
@@ -244,10 +255,13 @@ class _Head:
 
     def _table(self, index: int, header: bool, titled: bool = False) -> Layout:
         """The table whose header or first sure row is this line."""
-        line = self._lines[index]
+        line, rule = self._lines[index], self.line(index + 1) if header else None
+        ruled = rule is not None and re.fullmatch(rb"-{2,}(\+-{2,})*", rule.raw.strip())
+        if psql := ruled and (b"|" in line.raw or len(line.cells) == 1):
+            cells = line.raw[:_SAMPLED_CHARACTERS].decode(errors="replace").split("|")
+            line = line._replace(separator="|", cells=[cell.strip() for cell in cells])
         columns, notes = self._options.table_columns(line.cells if header else None, self._name)
         if header:
-            self.line(index + 1)  # a rule under the header gives another format away
             columns += (SKIP,) * (len(line.cells) - len(columns))
         titles = index if header or titled else self._title_lines(index)
         skipped = line.number + 1 if header else self._lines[titles].number
@@ -260,6 +274,8 @@ class _Head:
             notes.append(f"{self._name}: took line {skipped} as a header: {line.cells[:8]}")
         notes += self._fraction_notes(index + header, columns)
         dialect = _dialect(line.separator, self._kind, columns, line.raw if header else b"")
+        if psql and rule:
+            return Layout(dialect._replace(quoted=False), rule.number + 1, notes, psql=True)
         return Layout(dialect, skipped, notes)
 
     def _fraction_notes(self, index: int, columns: Columns) -> list[str]:

@@ -1,50 +1,36 @@
-"""Arrays, data frames, sparse matrices and graphs as pieces, a column at a time.
+"""Arrays, data frames, sparse matrices and graphs as pieces, a column at a time."""
 
-Objects are known by their attributes, so none of their libraries is imported here.
-"""
-
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
-from coterie.stream.batches import Piece
-from coterie.stream.cells import ROWS_AT_ONCE, CellWriter, joined_categories
+from coterie.stream.account import Account
+from coterie.stream.batches import Piece, empty_piece
+from coterie.stream.cells import ALL, CellWriter, joined_categories
 from coterie.stream.errors import InputError, UsageError
 from coterie.stream.events import Kind
 from coterie.stream.fields import FIELDS, REQUIRED, SKIP, Columns, ignored_note
+from coterie.stream.frames import Frame, frame_of
 from coterie.stream.numerals import unix_times
 from coterie.stream.options import ReadOptions
 from coterie.stream.records import is_event_word, record_pieces
-from coterie.stream.rows import EMPTY, FLOAT, INTEGER_LIMIT, TEXT
+from coterie.stream.rows import EMPTY
 
 
-class _Frame(NamedTuple):
-    """A columnar table of any library."""
-
-    names: list[str] | None
-    height: int
-    width: int
-    column: Callable[[int, slice], np.ndarray]
-
-    def records(self, rows: slice) -> Iterator[tuple[Any, ...]]:
-        return zip(*(self.column(at, rows).tolist() for at in range(self.width)), strict=True)
-
-    def slices(self) -> Iterator[slice]:
-        for start in range(0, self.height, ROWS_AT_ONCE):
-            yield slice(start, min(start + ROWS_AT_ONCE, self.height))
-
-
-def object_pieces(source: Any, name: str, options: ReadOptions) -> Iterable[Piece]:
+def object_pieces(
+    source: Any, name: str, options: ReadOptions, account: Account
+) -> Iterable[Piece]:
     if isinstance(source, list | tuple):
         return record_pieces(source, name, options)
     if hasattr(source, "tocoo"):
         return _matrix_pieces(source, name, options)
     if hasattr(source, "is_multigraph"):
         return _graph_pieces(source, name, options)
-    if (frame := _frame_of(source, name)) is not None:
-        return _frame_pieces(frame, name, options)
+    if (frame := frame_of(source, name)) is not None:
+        return frame_pieces([frame], name, options, account)
     if isinstance(source, Iterable) and not isinstance(source, dict):
         return record_pieces(source, name, options)
     raise UsageError(
@@ -53,66 +39,18 @@ def object_pieces(source: Any, name: str, options: ReadOptions) -> Iterable[Piec
     )
 
 
-def _frame_of(source: Any, name: str) -> _Frame | None:
-    if isinstance(source, np.ndarray):
-        return _array_frame(np.asarray(source), name)
-    if hasattr(source, "iloc") and hasattr(source, "columns"):
-        named = any(isinstance(column, str) for column in source.columns)
-        names = list(map(str, source.columns)) if named else None
-        return _Frame(names, len(source), source.shape[1], partial(_pandas_column, source))
-    if hasattr(source, "to_series") and hasattr(source, "columns"):
-        return _Frame(
-            list(source.columns),
-            source.height,
-            source.width,
-            lambda at, rows: source.to_series(at)[rows].to_numpy(),
-        )
-    if hasattr(source, "column_names") and hasattr(source, "num_columns"):
-        return _Frame(
-            list(source.column_names),
-            source.num_rows,
-            source.num_columns,
-            lambda at, rows: source.column(at)[rows].to_numpy(zero_copy_only=False),
-        )
-    return None
-
-
-def _pandas_column(frame: Any, at: int, rows: slice) -> np.ndarray:
-    column = frame.iloc[rows, at]
-    if column.dtype.kind == "M":
-        return column.to_numpy(dtype="datetime64[us]")
-    if column.dtype.kind != "f" and column.hasnans:
-        return column.astype(object).to_numpy(na_value=None)
-    return column.to_numpy()
-
-
-def _array_frame(array: np.ndarray, name: str) -> _Frame:
-    if array.dtype.names:
-        names = list(array.dtype.names)
-        return _Frame(names, len(array), len(names), lambda at, rows: array[names[at]][rows])
-    if array.ndim == 1:
-        array = array[:, None]
-    if array.ndim != 2 or array.shape[1] > max(len(array), 16):
-        raise InputError(
-            f"{name}: has shape {array.shape}, but needs one row an event; transpose or reshape it"
-        )
-    if len(array) == array.shape[1] > 4:
-        raise InputError(
-            f"{name}: is square, like an adjacency matrix; pass scipy.sparse.csr_array(array), "
-            "or only the columns that hold the events"
-        )
-    return _Frame(None, len(array), array.shape[1], lambda at, rows: array[rows, at])
-
-
-def _frame_pieces(frame: _Frame, name: str, options: ReadOptions) -> Iterable[Piece]:
-    if frame.height == 0 or frame.width == 0:
-        return ()
-    word_column = frame.names.index("type") if frame.names and "type" in frame.names else 0
-    first = next(frame.records(slice(0, 1)))
-    edge_list = frame.names is not None and "source" in frame.names
-    worded = options.undecided and is_event_word(first[word_column]) and not edge_list
-    if options.kind == "events" or (worded and (frame.names is None or "type" in frame.names)):
-        return record_pieces(_event_records(frame), name, ReadOptions("events"))
+def frame_pieces(
+    frames: Iterable[Frame], name: str, options: ReadOptions, account: Account
+) -> Iterator[Piece]:
+    """The rows of frames that have the same columns, and follow one another."""
+    frames = (frame for frame in frames if frame.height and frame.width)
+    if (frame := next(frames, None)) is None:
+        return
+    frames = chain([frame], frames)
+    if _holds_events(frame, options):
+        records = chain.from_iterable(map(_event_records, frames))
+        yield from record_pieces(records, name, ReadOptions("events"))
+        return
     kind = options.table_kind
     columns, notes = options.table_columns(frame.names, name)
     if not set(range(REQUIRED[kind])) <= set(columns[: frame.width]):
@@ -122,10 +60,24 @@ def _frame_pieces(frame: _Frame, name: str, options: ReadOptions) -> Iterable[Pi
         )
     if frame.width > len(columns):
         notes.append(ignored_note(name, kind, f"the columns after the first {len(columns)}"))
-    return _column_pieces(frame, kind, columns[: frame.width], notes)
+    columns, before = columns[: frame.width], 0
+    account.name_columns(kind, columns)
+    yield empty_piece(notes)
+    for frame in frames:
+        yield from _column_pieces(frame, kind, columns, before)
+        before += frame.height
 
 
-def _event_records(frame: _Frame) -> Iterator[Any]:
+def _holds_events(frame: Frame, options: ReadOptions) -> bool:
+    typed = frame.names is not None and "type" in frame.names
+    word_column = frame.names.index("type") if frame.names and typed else 0
+    first = next(frame.records(slice(0, 1)))
+    edge_list = frame.names is not None and "source" in frame.names
+    worded = options.undecided and is_event_word(first[word_column]) and not edge_list
+    return options.kind == "events" or (worded and (frame.names is None or typed))
+
+
+def _event_records(frame: Frame) -> Iterator[Any]:
     """The rows of a table of mixed events, which has gaps wherever a kind lacks a field."""
     for rows in frame.slices():
         for record in frame.records(rows):
@@ -134,65 +86,56 @@ def _event_records(frame: _Frame) -> Iterator[Any]:
             yield dict(zip(frame.names or (), values, strict=True)) if by_name else values
 
 
-def _column_pieces(
-    frame: _Frame, kind: Kind, columns: Columns, notes: Sequence[str] = ()
-) -> Iterator[Piece]:
+def _column_pieces(frame: Frame, kind: Kind, columns: Columns, before: int = 0) -> Iterator[Piece]:
     for rows in frame.slices():
         writer = CellWriter(rows.stop - rows.start)
         for at, field in enumerate(columns):
-            if field != SKIP:
+            if field == SKIP:
+                continue
+            if (texts := frame.texts(at, rows)) is not None:
+                writer.put_names(field, texts)
+            else:
                 _put_column(writer, field, FIELDS[kind][field], frame.column(at, rows))
-        yield Piece(writer.rows(kind), partial(_locate, frame, rows.start), notes)
-        notes = ()
+        yield Piece(writer.rows(kind), partial(_locate, frame, before, rows.start))
 
 
-def _locate(frame: _Frame, before: int, row: int) -> tuple[int, str]:
-    row += before
-    return row + 1, repr(next(frame.records(slice(row, row + 1))))
+def _locate(frame: Frame, before: int, start: int, row: int) -> tuple[int, str]:
+    row += start
+    return before + row + 1, repr(next(frame.records(slice(row, row + 1))))
 
 
 def _put_column(writer: CellWriter, field: int, field_name: str, values: np.ndarray) -> None:
-    marks = writer.cells.marks[:, field]
     if values.dtype.kind == "M":
         values = unix_times(values)
-    if values.dtype.kind in "iu" and values.min() >= 0 and values.max() < INTEGER_LIMIT:
-        marks[:] = values
+    if values.dtype.kind in "iu":
+        writer.put_integers(ALL, field, values)
     elif values.dtype.kind == "f":
+        writer.put_floats(ALL, field, values)
         # Data frames write a gap as NaN. A weight or value that is NaN stays an error.
-        optional = field_name in ("time", "title", "categories")
-        marks[:] = np.where(np.isnan(values), EMPTY, FLOAT) if optional else FLOAT
-        writer.cells.floats[:, field] = values
+        if field_name in ("time", "title", "categories"):
+            writer.cells.marks[np.isnan(values), field] = EMPTY
     else:
-        cells = (values.astype(str) if values.dtype.kind in "iu" else values).tolist()
-        if not _put_texts(writer, field, cells):
-            for row, value in enumerate(cells):
-                is_categories = field_name == "categories"
-                writer.put(row, field, joined_categories(value) if is_categories else value)
-
-
-def _put_texts(writer: CellWriter, field: int, texts: list[Any]) -> bool:
-    """Put a whole column at once if it is all text without zero bytes, and say whether it was."""
-    try:
-        joined = ("\0".join(texts) + "\0").encode(errors="surrogatepass")
-    except TypeError:
-        return False
-    ends = np.flatnonzero(np.frombuffer(joined, np.uint8) == 0)
-    if len(ends) != len(texts):
-        return False
-    starts = np.concatenate(([0], ends[:-1] + 1))
-    writer.cells.marks[:, field] = np.where(starts < ends, TEXT, EMPTY)
-    writer.cells.spans[:, field, 0] = starts + len(writer.text)
-    writer.cells.spans[:, field, 1] = ends + len(writer.text)
-    writer.text += joined
-    return True
+        cells = values.tolist()
+        if field_name == "categories" and set(map(type, cells)) - {str, type(None)}:
+            cells = list(map(joined_categories, cells))
+        writer.put_values(ALL, field, cells)
 
 
 def _array_pieces(kind: Kind, *arrays: np.ndarray) -> Iterator[Piece]:
-    frame = _Frame(None, len(arrays[0]), len(arrays), lambda at, rows: arrays[at][rows])
+    frame = Frame(None, len(arrays[0]), len(arrays), lambda at, rows: arrays[at][rows])
     return _column_pieces(frame, kind, tuple(range(len(arrays))))
 
 
-def _edge_kind(name: str, options: ReadOptions, allowed: Sequence[str]) -> Kind:
+def numbered_pieces(kind: Kind, count: int, name: str, account: Account) -> Iterator[Piece]:
+    """The users or items 1 to `count`, which a file declares and need not mention again."""
+    if count >= 2**31 - 1:
+        raise InputError(f"{name}: declares {count:,} nodes, but the limit is {2**31 - 2:,}")
+    frame = Frame(None, count, 1, lambda _, rows: np.arange(rows.start + 1, rows.stop + 1))
+    account.implied += count
+    return _column_pieces(frame, kind, (0,))
+
+
+def edge_kind(name: str, options: ReadOptions, allowed: Sequence[str]) -> Kind:
     if options.kind not in (None, *allowed) or options.columns is not None:
         raise UsageError(f"{name}: takes no columns, and one of the kinds {', '.join(allowed)}")
     return options.table_kind
@@ -200,7 +143,7 @@ def _edge_kind(name: str, options: ReadOptions, allowed: Sequence[str]) -> Kind:
 
 def _matrix_pieces(matrix: Any, name: str, options: ReadOptions) -> Iterator[Piece]:
     """Row i is user i, and column j is user j or item j."""
-    kind = _edge_kind(name, options, ("friend", "trust", "rate", "visit"))
+    kind = edge_kind(name, options, ("friend", "trust", "rate", "visit"))
     social = kind in (Kind.FRIEND, Kind.TRUST)
     if matrix.ndim != 2 or (social and matrix.shape[0] != matrix.shape[1]):
         raise InputError(
@@ -217,7 +160,7 @@ def _matrix_pieces(matrix: Any, name: str, options: ReadOptions) -> Iterator[Pie
 
 
 def _graph_pieces(graph: Any, name: str, options: ReadOptions) -> Iterator[Piece]:
-    kind = _edge_kind(name, options, ("friend", "trust"))
+    kind = edge_kind(name, options, ("friend", "trust"))
     edges = graph.edges(data="weight")
     if kind == Kind.TRUST and not graph.is_directed():
         edges = graph.to_directed(as_view=True).edges(data="weight")

@@ -12,7 +12,7 @@ from coterie.stream.errors import InputError
 from coterie.stream.events import Batch, Kind, Rejected
 from coterie.stream.fields import FIELDS
 from coterie.stream.ids import Vocabulary
-from coterie.stream.reader import ReadOptions, read_batches
+from coterie.stream.reader import Account, ReadOptions, read_batches
 
 
 class Pieces(io.RawIOBase):
@@ -40,6 +40,7 @@ class Reading:
     items: list[str] = field(default_factory=list)
     words: list[str] = field(default_factory=list)
     error: str = ""
+    account: Account = field(default_factory=Account, compare=False)
 
     def add(self, batch: Batch) -> None:
         self.users += batch.new_users.tolist()
@@ -71,7 +72,8 @@ def read() -> Callable[..., Reading]:
             source = Pieces(source[bounds[at] : bounds[at + 1]] for at in range(len(cuts) + 1))
         reading = Reading()
         try:
-            for batch in read_batches(source, Vocabulary(), ReadOptions(**options), batch_events):
+            settings = ReadOptions(**options), batch_events, reading.account
+            for batch in read_batches(source, Vocabulary(), *settings):
                 reading.add(batch)
         except InputError as error:
             reading.error = str(error)

@@ -17,7 +17,7 @@ from coterie.stream.reader import read_batches
 PAIRS = "".join(f"{n} {n * 7919 % 100_003}\n" for n in range(100_000)).encode()
 
 
-@pytest.mark.parametrize("module", [gzip, bz2, lzma])
+@pytest.mark.parametrize("module", [gzip, bz2, lzma, blocks.zstd])
 def test_compressed_files(read, tmp_path, module):
     path = tmp_path / "edges"
     path.write_bytes(module.compress(b"1 2\n") + module.compress(b"3 4\n"))
@@ -46,14 +46,10 @@ def test_other_encodings_must_be_named(read, encoding):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("a.graph", b"2 1\n2\n1\n", "METIS"),
-        ("a", b"%%MatrixMarket matrix coordinate pattern general\n2 2 1\n1 2\n", "Matrix Market"),
-        ("a", b"% bip unweighted\n1 1\n", "KONECT"),
-        ("a", b" user_id | friend_id\n---------+----------\n 1 | 2\n", "psql"),
-        ("a", b'{"type": "user", "user": "a"}\n', "JSON"),
-        ("a", b"\x82\xa4type\xa4user\xa4user\xa1a", "msgpack"),
-        ("a", b"PAR1\x15\x04", "Parquet"),
-        ("a", b"1::10::5\n", "::"),
+        ("a.graphml", b"1 2\n", "markup"),
+        ("a.tar.gz", b"1 2\n", "archive"),
+        ("a", b"PK\x03\x04", "spreadsheet"),
+        ("a", b"<!DOCTYPE html>\n", "web page"),
         ("a", bytes(range(256)), "binary"),
         ("a", b"\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR", "binary"),
         pytest.param("a", b"x" * (3 << 20), "longer", id="long line"),

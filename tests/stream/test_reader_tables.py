@@ -46,6 +46,9 @@ def test_ratings_saved_in_many_ways(read, text):
         "friend,user\nbob,ann\ncy,bob\n",
         "Person A,Person B\nann,bob\nbob,cy\n",
         "Target;Source;Type\nbob;ann;Undirected\ncy;bob;Undirected\n",
+        ":END_ID(Person),:START_ID(Person),:TYPE\nbob,ann,KNOWS\ncy,bob,KNOWS\n",
+        "Source,Target,Type,Id,Label,timeset,Weight\nann,bob,Directed,0,,,1\nbob,cy,Directed,1,,,1\n",
+        "  a  |  b\n-----+-----\n ann | bob\n bob | cy\n(2 rows)\n\nTime: 3 ms\n",
         ":START_ID,:END_ID\nann,bob\nbob,cy\n",
         "My friends\nExported today\nfrom,to\nann,bob\nbob,cy\n",
         "friend list\nsource,target\nann,bob\nbob,cy\n",
@@ -127,26 +130,3 @@ def test_ratings_are_not_taken_for_friendships(read):
     reading = read(b"userId,movieId,rating\n1,10,3.5\n")
     assert reading.events == []
     assert "--kind rate" in reading.error
-
-
-@pytest.mark.parametrize(
-    ("path", "kind", "users", "items", "pairs"),
-    [
-        ("snap/Email-Enron.txt.gz", None, 36692, 0, 183831),
-        ("snap/CollegeMsg.txt.gz", None, 1899, 0, 13838),
-        ("snap/email-Eu-core.txt", None, 1005, 0, 16064),
-        ("filmtrust/trust.txt", "trust", 874, 0, 1309),
-        ("filmtrust/ratings.txt", "rate", 1508, 2071, 35494),
-        ("lastfm-2k/user_friends.dat", "friend", 1892, 0, 12717),
-        ("lastfm-2k/user_artists.dat", "visit", 1892, 17632, 92834),
-        ("ml-latest-small/ratings.csv", "rate", 610, 9724, 100836),
-        ("ml-latest-small/movies.csv", "item", 0, 9742, 9742),
-    ],
-)
-def test_published_files(read, data, path, kind, users, items, pairs):
-    reading = read(data / "published" / path, kind=kind)
-    found = {event[1:3] for event in reading.events}
-    if not items:
-        found = {frozenset(pair) for pair in found if pair[0] != pair[1]}
-    assert (len(reading.users), len(reading.items), len(found)) == (users, items, pairs)
-    assert (reading.rejected, reading.error) == ([], "")

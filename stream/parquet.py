@@ -1,0 +1,52 @@
+"""Parquet files as pieces, a run of rows at a time."""
+
+import io
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import Any
+
+from coterie.stream.account import Account
+from coterie.stream.batches import Piece
+from coterie.stream.blocks import Feed
+from coterie.stream.cells import ROWS_AT_ONCE
+from coterie.stream.errors import InputError
+from coterie.stream.frames import arrow_frame
+from coterie.stream.objects import frame_pieces
+from coterie.stream.options import ReadOptions
+
+_MAGIC = b"PAR1"
+
+
+def parquet_pieces(
+    file: Any, feed: Feed, options: ReadOptions, account: Account
+) -> Iterator[Piece]:
+    try:
+        import pyarrow
+        from pyarrow.parquet import ParquetFile
+    except ImportError:
+        raise InputError(
+            f"{feed.name}: reading Parquet needs pyarrow; pip install 'coterie[parquet]'"
+        ) from None
+    with ExitStack() as stack:
+        if not _is_plain_file(file):
+            # The index is at the end, so a pipe or a compressed file is read from a copy.
+            file = stack.enter_context(tempfile.TemporaryFile())
+            file.writelines(feed)
+        try:
+            table = ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+            frames = map(arrow_frame, table.iter_batches(ROWS_AT_ONCE, use_threads=False))
+            yield from frame_pieces(frames, feed.name, options, account)
+        except (pyarrow.ArrowException, OSError) as failure:
+            cause = str(failure).partition("\n")[0].rstrip(".")
+            raise InputError(f"{feed.name}: cannot be read as Parquet ({cause})") from None
+
+
+def _is_plain_file(file: Any) -> bool:
+    if not isinstance(file, io.FileIO) or not file.seekable():
+        return False
+    position = file.tell()
+    file.seek(0)
+    opening = file.read(len(_MAGIC))
+    file.seek(position)
+    return opening == _MAGIC
