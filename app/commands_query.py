@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-import coterie
 from coterie.console import showing_progress, tell, write_blocks, write_json, write_table
-from coterie.options import AsJson, Count, StorePath, read_place
+from coterie.opening import open_store
+from coterie.options import AsJson, Count, StoreOrUrl, read_place
 from coterie.stream.errors import UsageError
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ Explain = Annotated[bool, typer.Option("--explain", help="Say who is behind each
 
 
 def recommend(
-    store: StorePath,
+    store: StoreOrUrl,
     user: User = None,
     n: Count = 10,
     everyone: Everyone = False,
@@ -47,7 +47,7 @@ def recommend(
         raise UsageError("--explain needs a USER, and --json a USER or --partition")
     page: dict[str, Any] = {"n": n, "offset": offset, "category": category}
     page |= {"near": None if near is None else read_place(near, "--near"), "within": within}
-    with coterie.Coterie.open(store, create=False) as town:
+    with open_store(store) as town:
         if user is not None:
             _write_ranking(town.recommend(user, **page, model=model, explain=explain), as_json)
         elif partition is not None:
@@ -57,7 +57,7 @@ def recommend(
 
 
 def people(
-    store: StorePath,
+    store: StoreOrUrl,
     user: User = None,
     n: Count = 10,
     everyone: Everyone = False,
@@ -74,7 +74,7 @@ def people(
         raise UsageError("give exactly one of USER, --all and --users FILE")
     if user is None and (explain or as_json):
         raise UsageError("--explain and --json need a USER")
-    with coterie.Coterie.open(store, create=False) as town:
+    with open_store(store) as town:
         if user is None:
             _write_rows(partial(town.people_all, n, offset=offset, model=model), users)
         else:
@@ -83,14 +83,14 @@ def people(
 
 
 def similar(
-    store: StorePath,
+    store: StoreOrUrl,
     item: Annotated[str, typer.Argument(help="The item's id.")],
     n: Count = 10,
     offset: Offset = 0,
     as_json: AsJson = False,
 ) -> None:
     """Find the items that are most like one."""
-    with coterie.Coterie.open(store, create=False) as town:
+    with open_store(store) as town:
         _write_ranking(town.similar(item, n, offset=offset), as_json)
 
 

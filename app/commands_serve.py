@@ -1,13 +1,27 @@
 """The command that runs the daemon."""
 
 import sys
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import coterie
 from coterie.options import Columns, KindOption, StorePath
-from coterie.stream.errors import UsageError
+from coterie.stream.errors import CoterieError, UsageError
+
+if TYPE_CHECKING:
+    from coterie.daemon.server import Source
+
+
+def _kafka_source(brokers: str | None, topic: str | None, properties: Path | None) -> "Source":
+    if not (brokers and topic):
+        raise UsageError("reading from Kafka needs both --kafka BROKERS and --topic TOPIC")
+    try:
+        from coterie.daemon.kafka import KafkaSource
+    except ModuleNotFoundError:
+        raise CoterieError("--kafka needs confluent-kafka: pip install 'coterie[kafka]'") from None
+    return KafkaSource(brokers, topic, properties)
 
 
 def serve(
@@ -21,6 +35,13 @@ def serve(
     ] = False,
     kind: KindOption = None,
     columns: Columns = None,
+    kafka: Annotated[
+        str | None, typer.Option(metavar="BROKERS", help="Store the events of a Kafka topic.")
+    ] = None,
+    topic: Annotated[str | None, typer.Option(help="That topic.")] = None,
+    kafka_config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="librdkafka's name=value lines, as for TLS.")
+    ] = None,
     workers: Annotated[int, typer.Option(min=1, max=64, help="Processes that answer queries.")] = 1,
     refresh: Annotated[bool, typer.Option(help="Refresh in the background.")] = True,
 ) -> None:
@@ -33,5 +54,7 @@ def serve(
     options = ReadOptions(kind=kind, columns=columns)
     sources = [server.lines_from(sys.stdin.buffer, options)] if stdin else []
     address = server.Address(host, port)
+    if kafka or topic or kafka_config:
+        sources.append(_kafka_source(kafka, topic, kafka_config))
     with address.listen() as listener, coterie.Coterie.open(store) as town:
         server.serve(town, listener, address.key, sources, workers=workers, refresh=refresh)

@@ -60,6 +60,7 @@ def _of_store(figures: dict[str, Any], intake: Intake, refresher: Refresher) -> 
         *((name, meaning, figures[name]) for name, meaning in _GAUGES.items()),
         ("queued_events", "Roughly, the events that wait for the writer.", intake.queued),
         ("writes_failing", "1 if the last commit failed.", intake.failing),
+        ("refreshing", "1 while a background refresh runs.", refresher.running),
     ):
         yield GaugeMetricFamily(f"coterie_{name}", meaning, value)
     for name, meaning, value in (

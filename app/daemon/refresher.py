@@ -23,7 +23,7 @@ class _Stopped(Exception):
 
 class Refresher:
     def __init__(self, town: Coterie, intake: Intake, stopping: threading.Event) -> None:
-        self.count, self.seconds = 0, 0.0
+        self.count, self.seconds, self.running = 0, 0.0, False
         self._town, self._intake, self._stopping = town, intake, stopping
         self._logged = -_LOG_EVERY
 
@@ -52,7 +52,11 @@ class Refresher:
 
     def _refresh(self) -> float:
         started = time.monotonic()
-        partitions = self._town.refresh(progress=self._check)
+        self.running = True
+        try:
+            partitions = self._town.refresh(progress=self._check)
+        finally:
+            self.running = False
         seconds = time.monotonic() - started
         self.count, self.seconds = self.count + 1, self.seconds + seconds
         if started > self._logged + _LOG_EVERY:

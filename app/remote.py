@@ -1,0 +1,155 @@
+"""A daemon behind the methods of `Coterie`, so that commands can take a URL for a store."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import fields
+from typing import Any, NoReturn, Self
+from urllib.parse import quote
+
+import httpx
+import numpy as np
+
+from coterie.api import Stats
+from coterie.daemon.limits import MOST_BODY_BYTES
+from coterie.recommend.answers import People, Pick, Ranking, Reason, SimilarItems
+from coterie.stream.account import Account
+from coterie.stream.apply import Changes
+from coterie.stream.errors import CoterieError, InputError, UsageError
+from coterie.stream.names import Names
+from coterie.stream.progress import Progress, quietly
+from coterie.stream.reader import ReadOptions
+from coterie.stream.relay import relay_batches
+from coterie.stream.threads import read_ahead
+from coterie.writing import IngestReport
+
+_BATCH_EVENTS = 1 << 19
+# A busy daemon slows its producers, and a new one compiles, so only connecting has a time limit.
+_TIMEOUT = httpx.Timeout(None, connect=10)
+
+
+class Remote:
+    def __init__(self, url: str) -> None:
+        key = os.environ.get("COTERIE_API_KEY", "")
+        if not all("!" <= letter <= "~" for letter in key):
+            raise UsageError("COTERIE_API_KEY must fit in a header; use ASCII with no blanks")
+        self._url = url
+        try:
+            self._client = httpx.Client(
+                base_url=url,
+                headers={"X-API-Key": key} if key else {},
+                timeout=_TIMEOUT,
+                transport=httpx.HTTPTransport(),  # so that no proxy in the environment gets the key
+            )
+        except httpx.InvalidURL as error:
+            raise UsageError(f"cannot use {url}: {error}; write http://HOST:PORT") from None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._client.close()
+
+    def ingest(
+        self,
+        source: Any,
+        kind: str | None = None,
+        *,
+        refresh: bool = False,
+        progress: Progress = quietly,
+        **reading: Any,
+    ) -> IngestReport:
+        """The input is read here, and only its good lines are sent, as events."""
+        options, report = ReadOptions(kind=kind, **reading), IngestReport()
+        account = Account()
+        self._post(b"")  # a wrong URL or key must show before a pipe has been drained
+        for batch, lines in read_ahead(relay_batches(source, options, _BATCH_EVENTS, account)):
+            for body in _bodies(lines):
+                self._post(body)
+            report.count(batch, Changes())
+            progress("Sending events", report.accepted, None)
+        report.close(account)
+        return report
+
+    def refresh(self, *, progress: Progress = quietly) -> int:
+        """A daemon refreshes by itself, so no partition is refreshed on request."""
+        return 0
+
+    def recommend(self, user: str, n: int = 10, **options: Any) -> Ranking:
+        answer = self._get(f"users/{_segment(user)}/recommendations", n=n, **options)
+        return Ranking(_picks(answer["items"]), answer["user"], answer["partition"])
+
+    def favorites(self, partition: int, n: int = 10, **options: Any) -> Ranking:
+        answer = self._get(f"partitions/{partition}/recommendations", n=n, **options)
+        return Ranking(_picks(answer["items"]), None, answer["partition"])
+
+    def people(self, user: str, n: int = 10, **options: Any) -> People:
+        answer = self._get(f"users/{_segment(user)}/people", n=n, **options)
+        return People(_picks(answer["people"]), answer["user"], answer["partition"])
+
+    def similar(self, item: str, n: int = 10, **options: Any) -> SimilarItems:
+        answer = self._get(f"items/{_segment(item)}/similar", n=n, **options)
+        return SimilarItems(_picks(answer["items"]), answer["item"])
+
+    def recommend_all(self, *_: Any, **__: Any) -> NoReturn:
+        raise UsageError(
+            "--all and --users need the store's folder, not a URL; it can be read while served"
+        )
+
+    people_all = recommend_all
+
+    def partitions(self) -> dict[int, int]:
+        return {x["partition"]: x["users"] for x in self._get("partitions")["partitions"]}
+
+    def stats(self) -> Stats:
+        answer = self._get("stats")
+        return Stats(*(answer[field.name] for field in fields(Stats)))
+
+    def _get(self, route: str, near: tuple[float, float] | None = None, **options: Any) -> Any:
+        options["near"] = near and f"{near[0]},{near[1]}"
+        given = {name: value for name, value in options.items() if value is not None}
+        return self._ask("GET", route, params=given)
+
+    def _post(self, body: bytes) -> None:
+        answer = self._ask("POST", "events", content=body, headers={"Content-Type": "text/plain"})
+        if answer["rejected"]:
+            raise InputError(f"{self._url} rejected an event: {answer['rejected'][0]['reason']}")
+
+    def _ask(self, method: str, route: str, **request: Any) -> Any:
+        try:
+            reply = self._client.request(method, f"/api/{route}", **request)
+        except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+            raise CoterieError(
+                f"no answer from {self._url}: {error}; check that `coterie serve` runs there"
+            ) from None
+        try:
+            answer = reply.json()
+            if reply.is_success:
+                return answer
+            cause = answer["error"]
+        except (ValueError, KeyError, TypeError):
+            raise CoterieError(
+                f"{self._url} does not answer as a Coterie daemon (status {reply.status_code}); "
+                "check the URL"
+            ) from None
+        if reply.status_code == httpx.codes.UNAUTHORIZED:
+            cause = f"{self._url} needs its key; set COTERIE_API_KEY to the daemon's"
+        raise (UsageError if reply.status_code == httpx.codes.BAD_REQUEST else CoterieError)(cause)
+
+
+def _segment(name: str) -> str:
+    """Dots are encoded too, or the id `..` would be a step up the path."""
+    return quote(name, safe="", errors="surrogateescape").replace(".", "%2E")
+
+
+def _picks(entries: list[dict[str, Any]]) -> Iterator[Pick]:
+    for entry in entries:
+        because = [Reason(**reason) for reason in entry["because"]] if "because" in entry else None
+        yield Pick(entry["id"], entry["score"], entry["title"], entry["source"], because)
+
+
+def _bodies(lines: Names) -> Iterator[bytes]:
+    start = 0
+    while start < len(lines.text):
+        end = lines.offsets[np.searchsorted(lines.offsets, start + MOST_BODY_BYTES, "right") - 1]
+        yield lines.text[start:end].tobytes()
+        start = end
