@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from coterie.api import Coterie as Coterie
     from coterie.partitioning import partition_graph as partition_graph
     from coterie.partitioning import score_partition as score_partition
+    from coterie.relating import embed as embed
+    from coterie.relating import related as related
 
 _HOMES = {
     "Coterie": "coterie.api",
@@ -18,7 +20,9 @@ _HOMES = {
     "StoreBusyError": "coterie.stream.errors",
     "StoreError": "coterie.stream.errors",
     "UsageError": "coterie.stream.errors",
+    "embed": "coterie.relating",
     "partition_graph": "coterie.partitioning",
+    "related": "coterie.relating",
     "score_partition": "coterie.partitioning",
 }
 __all__ = list(_HOMES)

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from coterie.parcels import Parcel, Receipt
     from coterie.partition.atlas import PartitionMap
     from coterie.partition.engine import Engine
+    from coterie.recommend.related import Related, Seeds
     from coterie.writing import IngestReport, Writing
 
 Id = str | int  # the number 42 is the id "42"
@@ -79,6 +80,8 @@ class Coterie:
         self._desk = Desk(View(store))
         self._read_lock, self._write_lock = threading.Lock(), threading.Lock()
         self._refresh_lock = threading.Lock()
+        # Walks take milliseconds, so they have a view of their own and hold up no other query.
+        self._walk_view, self._walk_lock = View(store), threading.Lock()
         self._lock_file: IO[bytes] | None = None
         self._kept_writing: Writing | None = None
 
@@ -95,7 +98,7 @@ class Coterie:
         return opened
 
     def close(self) -> None:
-        with self._write_lock, self._read_lock:
+        with self._write_lock, self._walk_lock, self._read_lock:
             self._drop_writing()
             if self._lock_file is not None:
                 self._lock_file.close()
@@ -157,9 +160,10 @@ class Coterie:
         report, account = IngestReport(), Account()
         with self._writing() as writing:
             batches = read_batches(source, writing.vocabulary, options, _BATCH_EVENTS, account)
-            for batch in read_ahead(map(sort_batch, batches)):
-                report.count(batch.read, writing.write(batch))
-                progress("Storing events", report.accepted, None)
+            with report.telling_what_was_stored():
+                for batch in read_ahead(map(sort_batch, batches)):
+                    report.count(batch.read, writing.write(batch))
+                    progress("Storing events", report.accepted, None)
             report.close(account)
             report.rejected_log = writing.rejects.path if report.rejected else None
         if refresh:
@@ -193,6 +197,7 @@ class Coterie:
             for group in read_ahead(gather_group(x, writing.vocabulary) for x in groups):
                 writing.write_group(group)
                 yield group.receipts
+                writing.tidy(group)
 
     def refresh(self, partitions: int | None = None, *, progress: Progress = quietly) -> int:
         """Refine the partitions, and refit those that have changed. Returns how many those were.
@@ -301,6 +306,29 @@ class Coterie:
         from coterie.recommend.people import for_many
 
         return self._rows(partial(for_many, query=Query(n, offset), model=model), users, progress)
+
+    def related(
+        self,
+        seeds: "Seeds",
+        n: int = 50,
+        *,
+        method: str = "ppr",
+        labels: Any = None,
+        progress: Progress = quietly,
+        **settings: Any,
+    ) -> "Related":
+        """The users most related to the seeds by their links, as `coterie.related` finds them."""
+        from coterie.recommend.network import StoredNetwork
+        from coterie.recommend.related import Question
+        from coterie.recommend.related_methods import Recipe
+        from coterie.relating import read_labels
+
+        question = Question(seeds, n, method, Recipe.of(settings, progress))
+        with self._walk_lock if question.method.local else contextlib.nullcontext():
+            store = self._open_store()
+            with self._walk_view if question.method.local else snapshot(store) as view:
+                network = StoredNetwork(view)
+                return question.answer(network, read_labels(labels, network))
 
     def predict(
         self, pairs: Any, *, columns: str | Sequence[str] | None = None, encoding: str = "utf-8"

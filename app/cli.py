@@ -8,6 +8,7 @@ from coterie import (
     commands_partition,
     commands_predict,
     commands_query,
+    commands_related,
     commands_serve,
     commands_store,
     commands_upkeep,
@@ -77,6 +78,8 @@ for _command in (
     commands_predict.predict,
     commands_partition.partition,
     commands_partition.score,
+    commands_related.related,
+    commands_related.embed,
     commands_serve.serve,
 ):
     app.command()(_command)

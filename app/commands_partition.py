@@ -11,7 +11,7 @@ import typer
 
 import coterie
 from coterie.console import showing_progress, tell, write_json, write_table
-from coterie.files import STANDARD_OUTPUT, check_writable, write_whole
+from coterie.files import STANDARD_OUTPUT, check_distinct, check_writable, write_whole
 from coterie.options import AsJson, Columns, Encoding, FormatOption, KindOption, split_numbers
 from coterie.partition.methods import METHODS, PRESETS
 from coterie.stream.errors import UsageError
@@ -79,7 +79,7 @@ def partition(
         raise UsageError("--moves lists what changed since an earlier result; name it with --from")
     if moves == STANDARD_OUTPUT and as_json:
         raise UsageError("--json takes standard output; give --moves a file")
-    _check_distinct([output, moves], [source, node_weights])
+    check_distinct([output, moves], [source, node_weights])
     if moves is not None:
         check_writable(moves)
     _check_output(output, output_format, node_type)
@@ -152,14 +152,6 @@ def score(
         write_json(asdict(measured))
     else:
         write_table(("measure", "value"), asdict(measured).items())
-
-
-def _check_distinct(outputs: list[Path | None], inputs: list[str | None]) -> None:
-    taken = {Path(name).resolve() for name in inputs if name and Path(name).is_file()}
-    for path in filter(None, outputs):
-        if path.resolve() in taken:
-            raise UsageError(f"{path} is named twice, and would be overwritten; name another file")
-        taken.add(path.resolve())
 
 
 def _check_output(output: Path, output_format: Format, node_type: str) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from coterie.console import write_blocks
-from coterie.stream.errors import CoterieError
+from coterie.stream.errors import CoterieError, UsageError
 
 STANDARD_OUTPUT = Path("-")
 
@@ -23,6 +23,14 @@ def check_writable(path: Path) -> None:
         raise CoterieError(f"cannot write {path}: it is read-only; name another file")
     with _explaining(path):
         tempfile.TemporaryFile(dir=path.resolve().parent).close()
+
+
+def check_distinct(outputs: list[Path | None], inputs: list[str | None]) -> None:
+    taken = {Path(name).resolve() for name in inputs if name and Path(name).is_file()}
+    for path in filter(None, outputs):
+        if path.resolve() in taken:
+            raise UsageError(f"{path} is named twice, and would be overwritten; name another file")
+        taken.add(path.resolve())
 
 
 def write_whole(files: Mapping[Path, Iterable[bytes]]) -> None:

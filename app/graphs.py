@@ -32,6 +32,7 @@ from coterie.stream.view import View
 
 _BATCH_EVENTS = 1 << 18
 _COUNTING_SECONDS = 2.0  # spent reading on past a budget, so as to say what it should be
+_NEED_A_STORE = [Kind.UNFRIEND, Kind.TRUST, Kind.UNTRUST, Kind.BLOCK, Kind.FORGET]
 _log = logging.getLogger("coterie")
 
 
@@ -121,9 +122,10 @@ class _Seen:
     def count(self, batch: Batch) -> Batch:
         kinds, first, second = batch.events[:3]
         social = (kinds == int(Kind.FRIEND)) | (kinds == int(Kind.TRUST))
-        self.pairs += np.count_nonzero(social)
-        self.loops += np.count_nonzero(social & (first == second))
-        self.ratings += np.count_nonzero((kinds == int(Kind.RATE)) | (kinds == int(Kind.VISIT)))
+        self.pairs += int(np.count_nonzero(social))
+        self.loops += int(np.count_nonzero(social & (first == second)))
+        rated = (kinds == int(Kind.RATE)) | (kinds == int(Kind.VISIT))
+        self.ratings += int(np.count_nonzero(rated))
         return batch
 
     def tell(self, edges: int, account: Account) -> None:
@@ -169,14 +171,14 @@ def _sort_plain_edges(
 ) -> Iterator[Batch]:
     """Put friendships in the sorter, and yield nothing.
 
-    Trust and removals need a store's rules. At the first, this yields the whole input instead.
+    Trust, blocks and removals need a store. At the first, this yields the whole input instead.
     """
     counts = np.zeros(3, np.int64)
     for batch in batches:
         kinds = batch.events.kinds
         if kinds.max(initial=0) == Kind.FRIEND:
             sorter.add(batch.events.first, batch.events.second, batch.events.values)
-        elif np.isin(kinds, [Kind.UNFRIEND, Kind.TRUST, Kind.UNTRUST, Kind.FORGET]).any():
+        elif np.isin(kinds, _NEED_A_STORE).any():
             yield from _replay(sorter, vocabulary, counts)
             yield batch
             yield from batches

@@ -12,6 +12,7 @@ import numpy as np
 from coterie.api import Stats
 from coterie.daemon.limits import MOST_BODY_BYTES
 from coterie.recommend.answers import People, Pick, Ranking, Reason, SimilarItems
+from coterie.recommend.related import Node, Related
 from coterie.stream.account import Account
 from coterie.stream.apply import Changes
 from coterie.stream.errors import CoterieError, InputError, UsageError
@@ -89,6 +90,11 @@ class Remote:
     def similar(self, item: str, n: int = 10, **options: Any) -> SimilarItems:
         answer = self._get(f"items/{_segment(item)}/similar", n=n, **options)
         return SimilarItems(_picks(answer["items"]), answer["item"])
+
+    def related(self, seeds: list[str], n: int = 50, **options: Any) -> Related:
+        answer = self._get("related", seeds=seeds, n=n, **options)
+        nodes = (Node(**entry) for entry in answer["related"])
+        return Related(nodes, answer["seeds"], answer["method"])
 
     def recommend_all(self, *_: Any, **__: Any) -> NoReturn:
         raise UsageError(

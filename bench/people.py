@@ -50,7 +50,7 @@ def measure_people(
         name = graph.name if isinstance(graph, Path) else "generated"
         announce(f"Measuring {name}")
         with tempfile.TemporaryDirectory(prefix="coterie-bench-") as folder:
-            train, test = split_links(_links(graph, Path(folder)), split)
+            train, test = split_links(distinct_links(graph, Path(folder)), split)
             if not len(test):
                 raise InputError(f"{name} has too few links to hold any out; give a larger graph")
             with Coterie.open(Path(folder, "store")) as town:
@@ -98,7 +98,7 @@ def _measure(town: Coterie, graph: str, train: np.ndarray, test: np.ndarray) -> 
         yield Result(graph, score, found.users, found.recall, found.ndcg, speed)
 
 
-def _links(graph: Path | Communities, folder: Path) -> np.ndarray:
+def distinct_links(graph: Path | Communities, folder: Path) -> np.ndarray:
     """Each link once, so that no held-out one stays behind as a repeat or in reverse."""
     if isinstance(graph, Communities):
         return np.unique(np.sort(np.concatenate(list(graph.blocks()))), axis=0)

@@ -22,10 +22,6 @@ MOST_SEEDS = 1000
 _NAMED_STRANGERS = 5
 
 
-class UnknownSeedError(InputError):
-    """A seed that is no node of the graph."""
-
-
 @dataclass(slots=True)
 class Node:
     id: str
@@ -51,8 +47,8 @@ class Question:
     """A query, checked before any input is read."""
 
     def __init__(self, seeds: Seeds, n: int, method: str, recipe: Recipe) -> None:
-        several = isinstance(seeds, Iterable) and not isinstance(seeds, str)
-        self.seeds = list(dict.fromkeys(map(str, seeds if several else [seeds])))  # type: ignore[arg-type]
+        several = seeds if isinstance(seeds, Iterable) and not isinstance(seeds, str) else [seeds]
+        self.seeds = list(dict.fromkeys(map(str, several)))
         if not 0 < len(self.seeds) <= MOST_SEEDS:
             raise UsageError(f"there are {len(self.seeds):,} seeds; give from 1 to {MOST_SEEDS:,}")
         self.n, self.name, self.recipe = Query(n).end, method, recipe
@@ -80,7 +76,7 @@ class Question:
         if unknown := [repr(self.seeds[at][:200]) for at in np.flatnonzero(nodes < 0)]:
             more = len(unknown) - _NAMED_STRANGERS
             listed = ", ".join(unknown[:_NAMED_STRANGERS]) + f" or {more} more" * (more > 0)
-            raise UnknownSeedError(
+            raise InputError(
                 f"the graph has no node {listed}; give each seed as the input spells its id"
             )
         return nodes

@@ -23,6 +23,7 @@ from coterie.daemon.metrics import Requests
 from coterie.options import read_place
 from coterie.parcels import Receipt
 from coterie.partition.atlas import PartitionMap
+from coterie.recommend.answers import Ranking
 from coterie.stream.blocks import is_compressed
 from coterie.stream.errors import InputError
 from coterie.stream.rows import LONGEST_ID
@@ -38,7 +39,9 @@ class _Routes:
 
     def __init__(self, town: Coterie, hub: Hub, warm: Future[None]) -> None:
         self._town, self._hub, self._warm = town, hub, warm
+        self._used_models: set[tuple[object, str]] = set()
         self._large_bodies = asyncio.Semaphore(_LARGE_BODIES)
+        self._walking = asyncio.Lock()
 
     async def live(self, request: Request) -> Response:
         """Whether the process answers."""
@@ -69,23 +72,30 @@ class _Routes:
 
     async def recommendations(self, request: Request) -> Response:
         """A user's best unseen items. An unknown user gets the popular ones."""
-        town, page = await self._ask(request, schemas.PicksPage)
-        return reply(town.recommend(_id(request), **page).to_json())
+        page = await self._options(request, schemas.PicksPage)
+        return await self._rank(Coterie.recommend, _id(request), page)
 
     async def people(self, request: Request) -> Response:
         """People whom a user may know."""
-        town, page = await self._ask(request, schemas.PeoplePage)
-        return reply(town.people(_id(request), **page).to_json())
+        page = await self._options(request, schemas.PeoplePage)
+        return await self._rank(Coterie.people, _id(request), page)
 
     async def similar(self, request: Request) -> Response:
         """The items most like one; 404 when it is unknown."""
-        town, page = await self._ask(request, schemas.Page)
-        return reply(_found(town.similar, _id(request), **page).to_json())
+        page = await self._options(request, schemas.Page)
+        return reply(_found(self._town.similar, _id(request), **page).to_json())
+
+    async def related(self, request: Request) -> Response:
+        """The users who belong with a few seeds; 404 when a seed is unknown."""
+        query = await self._options(request, schemas.RelatedQuery)
+        async with self._walking:  # walks take long enough to be worth a thread
+            related = await asyncio.to_thread(_found, self._town.related, **query)
+        return reply(related.to_json())
 
     async def user(self, request: Request) -> Response:
         """A user's partition and counts; 404 when they are unknown."""
-        town, _ = await self._ask(request)
-        return reply(_found(town.user, _id(request)))
+        await self._options(request)
+        return reply(_found(self._town.user, _id(request)))
 
     async def forget(self, request: Request) -> Response:
         """Erase a user and all that names them."""
@@ -96,20 +106,20 @@ class _Routes:
 
     async def partitions(self, request: Request) -> Response:
         """Each partition and its number of users."""
-        town, _ = await self._ask(request)
-        sizes = town.partitions().items()
+        await self._options(request)
+        sizes = self._town.partitions().items()
         return reply(schemas.Partitions([schemas.Partition(*entry) for entry in sizes]))
 
     async def favorites(self, request: Request) -> Response:
         """What a partition likes; 404 when there is no such partition."""
-        town, page = await self._ask(request, schemas.ItemPage)
-        return reply(_found(town.favorites, _partition(request), **page).to_json())
+        page = await self._options(request, schemas.ItemPage)
+        return reply(_found(self._town.favorites, _partition(request), **page).to_json())
 
     async def members(self, request: Request) -> Response:
         """A partition's members, those with the most links first."""
-        town, page = await self._ask(request, schemas.Page)
+        page = await self._options(request, schemas.Page)
         number = _partition(request)
-        return reply(schemas.Members(number, _found(town.members, number, **page)))
+        return reply(schemas.Members(number, _found(self._town.members, number, **page)))
 
     async def stats(self, request: Request) -> Response:
         """Counts, the cut, the events accepted since the start, and memory."""
@@ -120,12 +130,26 @@ class _Routes:
         page = await asyncio.wrap_future(self._hub.metrics())
         return Response(page, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
-    async def _ask(self, request: Request, shape: Any = None) -> tuple[Coterie, dict[str, Any]]:
-        """The store, once a query can no longer stall the loop by compiling, and the options."""
+    async def _options(self, request: Request, shape: Any = None) -> dict[str, Any]:
+        """A query's options, once it can no longer stall the loop by compiling."""
         page = _read_query(request.scope["query_string"], shape) if shape else {}
         if not self._warm.done():
             await asyncio.wrap_future(self._warm)
-        return self._town, page
+        return page
+
+    async def _rank(self, ask: Callable[..., Ranking], user: str, page: dict[str, Any]) -> Response:
+        if page.get("model") is None or (ask, page["model"]) in self._used_models:
+            return reply(ask(self._town, user, **page).to_json())
+
+        def ask_aside() -> Ranking:
+            """A model's first use may compile, so it holds neither the loop nor the shared view."""
+            with Coterie.open(self._town.path, create=False) as town:
+                return ask(town, user, **page)
+
+        ranking = await asyncio.to_thread(ask_aside)
+        if ranking.partition is not None:
+            self._used_models.add((ask, page["model"]))
+        return reply(ranking.to_json())
 
     async def _store(self, body: bytes, format: str) -> Response:
         receipt: Receipt = await asyncio.wrap_future(self._hub.post(body, format))
@@ -154,6 +178,7 @@ def create_app(
         ("POST", "/api/events", routes.post_events, schemas.Acknowledgement, None),
         ("GET", f"{user}/people", routes.people, schemas.People, schemas.PeoplePage),
         ("GET", "/api/items/{id}/similar", routes.similar, schemas.Similar, schemas.Page),
+        ("GET", "/api/related", routes.related, schemas.Related, schemas.RelatedQuery),
         ("GET", user, routes.user, User, None),
         ("DELETE", user, routes.forget, schemas.Acknowledgement, None),
         ("GET", "/api/partitions", routes.partitions, schemas.Partitions, None),
@@ -202,10 +227,13 @@ def _partition(request: Request) -> int:
     return int(number)
 
 
-def _read_query(query: bytes, shape: type[schemas.Page]) -> dict[str, Any]:
-    if not query:
+def _read_query(query: bytes, shape: type[msgspec.Struct]) -> dict[str, Any]:
+    if not query and shape is not schemas.RelatedQuery:
         return {}
-    given = dict(parse_qsl(query.decode(errors="replace"), keep_blank_values=True))
+    pairs = parse_qsl(query.decode(errors="replace"), keep_blank_values=True)
+    given: dict[str, Any] = dict(pairs)
+    if "seeds" in given:
+        given["seeds"] = [value for name, value in pairs if name == "seeds"]
     if given.get("explain") == "":
         given["explain"] = "true"
     # A category called null must stay text, which a lax conversion would not let it.

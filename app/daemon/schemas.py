@@ -48,6 +48,15 @@ class PeoplePage(Page):
     explain: bool = False
 
 
+class RelatedQuery(Struct, forbid_unknown_fields=True):
+    seeds: Annotated[list[str], Meta(max_length=100, description="Repeat it for each seed.")]
+    n: Annotated[int, Meta(ge=1, le=MOST_PICKS, description="How many to give.")] = 50
+    method: Literal["ppr", "pfpf"] = "ppr"
+    p: Annotated[float, Meta(ge=0.1, le=10, description="For pfpf; under 1 turns back more.")] = 1
+    q: Annotated[float, Meta(ge=0.1, le=10, description="For pfpf; over 1 stays nearer.")] = 1
+    seed: Annotated[int, Meta(ge=0, description="For pfpf; gives other walks.")] = 0
+
+
 class Event(Struct):
     """Each type takes the fields that its line of text has."""
 
@@ -108,6 +117,17 @@ class Similar(Struct):
     item: str
     partition: None
     items: list[Pick]
+
+
+class Node(Struct):
+    id: str
+    score: float
+
+
+class Related(Struct):
+    seeds: list[str]
+    method: str
+    related: list[Node]
 
 
 class Partition(Struct):

@@ -111,5 +111,7 @@ def _ask_everything(town: Coterie) -> None:
         town.people(user, explain=True)
     town.recommend("ann", category="food", near=(1, 1), within=1)
     town.similar("cafe")
+    for method in ("ppr", "pfpf"):
+        town.related("ann", method=method)
     town.favorites(town.user("ann").partition)
     town.stats()

@@ -1,0 +1,139 @@
+"""The commands that find related nodes, and that write node vectors."""
+
+import csv
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import coterie
+from coterie.commands_partition import Input
+from coterie.console import showing_progress, tell, write_json, write_table
+from coterie.files import STANDARD_OUTPUT, check_distinct, check_writable, write_whole
+from coterie.options import AsJson, Columns, Count, Encoding, KindOption, is_url
+from coterie.recommend.related_methods import METHODS
+from coterie.stream.errors import UsageError
+
+if TYPE_CHECKING:
+    from coterie.recommend.related_measures import Measures
+
+Format = Annotated[
+    str | None,
+    typer.Option(help="sessions, for a log of session, page and time; or any that ingest takes."),
+]
+Walks = Annotated[
+    int | None, typer.Option(help="Walks from each start: 100 for pfpf, 10 for node2vec.")
+]
+Steps = Annotated[int | None, typer.Option(help="Steps in a walk: 100 for pfpf, 80 for node2vec.")]
+Back = Annotated[float | None, typer.Option("--p", "-p", help="Under 1, walks turn back more.")]
+Away = Annotated[float | None, typer.Option("--q", "-q", help="Over 1, walks stay nearer.")]
+Dimensions = Annotated[int | None, typer.Option(help="The length of a vector; 128 by default.")]
+Window = Annotated[int | None, typer.Option(help="How many steps apart nodes count as close.")]
+Seed = Annotated[
+    int | None, typer.Option(help="The same seed gives the same result; 0 by default.")
+]
+
+
+def related(
+    source: Input,
+    seeds: Annotated[
+        list[str],
+        typer.Option(metavar="A,B", help='Ids to start from. Write "x,y" for an id with a comma.'),
+    ],
+    method: Annotated[str, typer.Option(help=f"One of {', '.join(METHODS)}.")] = "ppr",
+    n: Count = 50,
+    labels: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Rows of id and label, to measure against.")
+    ] = None,
+    features: Annotated[
+        str | None, typer.Option(metavar="FILE", help="For gnn, rows of id, feature and value.")
+    ] = None,
+    damping: Annotated[
+        float | None, typer.Option(help="For ppr, the chance of going on; 0.85 by default.")
+    ] = None,
+    tolerance: Annotated[
+        float | None, typer.Option(help="For ppr, the error for each edge; 1e-6 by default.")
+    ] = None,
+    walks: Walks = None,
+    steps: Steps = None,
+    p: Back = None,
+    q: Away = None,
+    dimensions: Dimensions = None,
+    window: Window = None,
+    seed: Seed = None,
+    format: Format = None,
+    kind: KindOption = None,
+    columns: Columns = None,
+    encoding: Encoding = "utf-8",
+    as_json: AsJson = False,
+) -> None:
+    """Find the nodes that belong with a few seeds."""
+    ids = _split_ids(seeds)
+    options: dict[str, Any] = {"method": method, "labels": labels, "features": features}
+    options |= {"damping": damping, "tolerance": tolerance, "walks": walks, "steps": steps}
+    options |= {"p": p, "q": q, "dimensions": dimensions, "window": window, "seed": seed}
+    options |= {"format": format, "kind": kind, "columns": columns}
+    if [source, labels, features].count("-") > 1:
+        raise UsageError("only one input can be standard input; give the others as files")
+    if is_url(source):
+        from coterie.remote import Remote
+
+        with Remote(source) as daemon:
+            found = daemon.related(ids, n, **options)
+    else:
+        with showing_progress() as progress:
+            found = coterie.related(source, ids, n, **options, encoding=encoding, progress=progress)
+    if not found:
+        tell("nothing else can be reached from these seeds")
+    if as_json:
+        write_json(found.to_json())
+        return
+    write_table(["id", "score"], ([node.id, node.score] for node in found))
+    if found.measures:
+        _tell_measures(found.measures)
+
+
+def embed(
+    source: Input,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE")] = STANDARD_OUTPUT,
+    dimensions: Annotated[int, typer.Option(help="The length of a vector.")] = 128,
+    walks: Walks = None,
+    steps: Steps = None,
+    p: Back = None,
+    q: Away = None,
+    window: Window = None,
+    seed: Seed = None,
+    format: Format = None,
+    kind: KindOption = None,
+    columns: Columns = None,
+    encoding: Encoding = "utf-8",
+) -> None:
+    """Write a node2vec vector for each node, as word2vec text."""
+    if is_url(source):
+        raise UsageError("embed needs a file or the store's folder, not a daemon's URL")
+    check_distinct([output], [source])
+    check_writable(output)
+    options: dict[str, Any] = {"walks": walks, "steps": steps, "p": p, "q": q, "window": window}
+    options |= {"format": format, "kind": kind, "columns": columns, "encoding": encoding}
+    with showing_progress() as progress:
+        embedding = coterie.embed(source, dimensions, **options, seed=seed, progress=progress)
+    write_whole({output: embedding.word2vec()})
+    if embedding.escapes_ids:
+        tell("some ids have spaces, so in all ids a space is written as %20 and a % as %25")
+
+
+def _split_ids(lists: list[str]) -> list[str]:
+    try:
+        rows = list(csv.reader(lists, skipinitialspace=True, strict=True))
+    except csv.Error:
+        raise UsageError('cannot read --seeds; write ids as A,B or, with commas, "x,y",B') from None
+    return [cell.strip() for row in rows for cell in row if cell.strip()]
+
+
+def _tell_measures(measures: "Measures") -> None:
+    count = len(measures.precision)
+    ranks = sorted(rank for rank in {1, 5, 10, 20, 30, 40, count} if 0 < rank <= count)
+    listed = ", ".join(f"{measures.precision[rank - 1]:.2f} at {rank}" for rank in ranks)
+    separation = "undefined" if measures.separation is None else f"{measures.separation:.3f}"
+    tell(f"precision: {listed or 'undefined'}")
+    tell(f"separation: {separation}, with {measures.relevant:,} relevant nodes")

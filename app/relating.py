@@ -1,0 +1,111 @@
+"""Related nodes and node vectors, for any input that can be opened as a graph."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from coterie.graphs import Opening, open_graph
+from coterie.recommend.embedding import Embedding
+from coterie.recommend.network import Network, StoredNetwork
+from coterie.recommend.related import Question, Related, Seeds
+from coterie.recommend.related_measures import Labels
+from coterie.recommend.related_methods import Recipe
+from coterie.stream.errors import InputError, UsageError
+from coterie.stream.progress import Progress, quietly
+from coterie.stream.reader import ReadOptions
+
+
+def related(
+    source: Any,
+    seeds: Seeds,
+    n: int = 50,
+    *,
+    method: str = "ppr",
+    labels: Any = None,
+    format: str | None = None,
+    kind: str | None = None,
+    columns: str | Sequence[str] | None = None,
+    encoding: str | None = None,
+    progress: Progress = quietly,
+    **settings: Any,
+) -> Related:
+    """The `n` nodes most related to the seeds, in a store or anything that `ingest` reads.
+
+    `settings` are those of `Recipe`. With `labels`, a mapping or a file of id and label, the answer
+    has `measures`. `format="sessions"` reads a log of session, page and time.
+
+    >>> [node.id for node in related([("a", "b"), ("b", "c"), ("d", "e")], ["a"])]
+    ['b', 'c']
+    """
+    question = Question(seeds, n, method, Recipe.of(settings, progress))
+    with open_network(source, format, kind, columns, encoding, progress) as network:
+        return question.answer(network, read_labels(labels, network, encoding))
+
+
+def embed(
+    source: Any,
+    dimensions: int = 128,
+    *,
+    format: str | None = None,
+    kind: str | None = None,
+    columns: str | Sequence[str] | None = None,
+    encoding: str | None = None,
+    progress: Progress = quietly,
+    **settings: Any,
+) -> Embedding:
+    """A node2vec vector for each node. The same input, settings and `seed` give the same vectors.
+
+    >>> embed([("a", "b"), ("b", "c")], 8).vectors.shape
+    (3, 8)
+    """
+    from coterie.recommend.node2vec import embed_nodes
+
+    recipe = Recipe.of(settings | {"dimensions": dimensions}, progress)
+    if recipe.features is not None:
+        raise UsageError("embed reads no features; leave them out")
+    with open_network(source, format, kind, columns, encoding, progress) as network:
+        live = np.flatnonzero(~network.gone(np.arange(network.names.size)))
+        if not len(live):
+            raise InputError("the input has no nodes; give links between users, or see --kind")
+        vectors = embed_nodes(network.whole_ways, recipe)
+        whole = len(live) == len(vectors)
+        return Embedding(network.names.take(live), vectors if whole else vectors[live])
+
+
+@contextlib.contextmanager
+def open_network(
+    source: Any,
+    format: str | None = None,
+    kind: str | None = None,
+    columns: str | Sequence[str] | None = None,
+    encoding: str | None = None,
+    progress: Progress = quietly,
+) -> Iterator[Network]:
+    if format is not None and format.lower() == "sessions":
+        from coterie.sessions import read_sessions
+
+        if kind is not None:
+            raise UsageError("a log of sessions has one kind of row; leave out --kind")
+        yield Network(*read_sessions(source, columns, encoding, progress))
+        return
+    opening = Opening(ReadOptions(kind, columns, encoding, format), progress=progress)
+    with open_graph(source, opening) as opened:
+        view = opened.view
+        yield Network(opened.names, opened.load()) if view is None else StoredNetwork(view)
+
+
+def read_labels(source: Any, network: Network, encoding: str | None = None) -> Labels | None:
+    """A file may give a node several labels, one a row. Ids that are no nodes are passed over."""
+    if source is None:
+        return None
+    from coterie.node_values import read_values
+
+    values = read_values(source, "the labels", encoding)
+    if values.ids is None:
+        nodes, codes = np.arange(network.names.size), values.codes_of(network.names)
+    else:
+        nodes, codes = network.find_all(values.ids.names)[values.owners], values.codes
+    known = (nodes >= 0) & (codes >= 0)
+    return Labels(nodes[known], codes[known], network.names.size)
