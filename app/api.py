@@ -207,6 +207,7 @@ class Coterie:
         """
         from coterie.partition.refreshing import Refreshing
         from coterie.refresh import refresh
+        from coterie.stream.pinning import pinned_snapshot
 
         if partitions is not None and not (isinstance(partitions, Integral) and partitions > 0):
             raise UsageError(f"partitions is {partitions!r}; give a whole number from 1 up")
@@ -216,7 +217,9 @@ class Coterie:
             with self._writing() as writing:
                 yield writing.engine
 
-        with self._refresh_lock, snapshot(self._open_store()) as view:
+        self.become_writer()
+        assert self._lock_file is not None
+        with self._refresh_lock, pinned_snapshot(self._open_store(), self._lock_file) as view:
             return refresh(Refreshing(view, borrow_engine, progress), partitions)
 
     def recommend(

@@ -59,7 +59,7 @@ def _mirrors(view: View) -> Iterator[str]:
 
 @hot
 def _fingerprint(rows: Rows, turned: bool, fields: np.ndarray) -> int:
-    total = 0
+    total = np.int64(0)
     for index, row in enumerate(rows.ids):
         for entry in range(rows.offsets[index], rows.offsets[index + 1]):
             one, other = np.int64(row), np.int64(rows.columns[entry])
@@ -71,7 +71,7 @@ def _fingerprint(rows: Rows, turned: bool, fields: np.ndarray) -> int:
                 mark += np.uint64(1) if np.isnan(value) else value.view(np.uint64)
             mark = (mark ^ mark >> np.uint64(32)) * _MIXER
             total += np.int64(mark ^ mark >> np.uint64(32))
-    return total
+    return int(total)
 
 
 def _row_sums(rows: Rows, amounts: np.ndarray) -> np.ndarray:

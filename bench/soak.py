@@ -103,7 +103,8 @@ def run_soak(
         ThreadPoolExecutor(2) as pool,
     ):
         daemon.wait_until_ready()
-        load, samples = _Load(daemon, users, seed), []
+        load = _Load(daemon, users, seed)
+        samples: list[Sample] = []
         load.fill()
         started = time.monotonic()
         work = [pool.submit(load.write, rate), pool.submit(load.ask)]

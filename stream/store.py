@@ -13,7 +13,7 @@ import struct
 import threading
 import zlib
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
@@ -58,6 +58,14 @@ def run_segments(manifest: dict[str, Any]) -> set[int]:
     return {run[0] for runs in manifest["tables"].values() for run in runs}
 
 
+@dataclass
+class Pins:
+    """The segments that views with no transaction still read. No commit overlaps a change."""
+
+    by_view: dict[object, set[int]] = field(default_factory=dict)
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+
 class Store:
     """An open store. Read it through a `View`, and change it through a `Writer`."""
 
@@ -70,7 +78,7 @@ class Store:
             with _environments_lock:
                 environment, users = _environments.get(self._identity) or (self._open(), 0)
                 _environments[self._identity] = environment, users + 1
-        self.environment = environment
+        self.environment, self.pins = environment, Pins()
         # LMDB gives a value of this size pages of its own, which are aligned, and which stay where
         # they are for as long as the value is neither replaced nor deleted.
         self.least_page_bytes: int = environment.stat()["psize"] // 2 + 64
@@ -104,6 +112,8 @@ class Store:
 
     def _check_folder(self, create: bool) -> None:
         if self._data_file.exists():
+            if not create and not self._data_file.stat().st_size:
+                raise self._cut_short()
             return
         if not create:
             raise StoreError(f"there is no store at {self.path}; `coterie ingest` creates one")
@@ -128,7 +138,7 @@ class Store:
     def _check_format(self, environment: lmdb.Environment) -> None:
         # Reading past the end of a truncated file would kill the process with SIGBUS.
         if self._missing_bytes(environment) > 0:
-            raise StoreError(f"the store at {self.path} is cut short; restore it from a backup")
+            raise self._cut_short()
         if environment.info()["last_txnid"] == 0:
             manifest = {
                 "format": FORMAT,
@@ -155,6 +165,9 @@ class Store:
                 f"{FORMAT}; {remedy}"
             )
 
+    def _cut_short(self) -> StoreError:
+        return StoreError(f"the store at {self.path} is cut short; restore it from a backup")
+
     def _missing_bytes(self, environment: lmdb.Environment) -> int:
         used = (environment.info()["last_pgno"] + 1) * environment.stat()["psize"]
         return used - os.stat(self._data_file).st_size
@@ -163,7 +176,7 @@ class Store:
     def transaction(self) -> Iterator[lmdb.Transaction]:
         """A write transaction, durable when the block ends. Only the writer may begin one."""
         with self.translate_errors():
-            with self.environment.begin(write=True) as transaction:
+            with self.pins.lock, self.environment.begin(write=True) as transaction:
                 yield transaction
             # LMDB does not write last pages that it took and freed again, and the file would then
             # look cut short.
@@ -175,7 +188,7 @@ class Store:
     def share(self) -> "Store":
         """Another handle, which must be closed too."""
         shared = Store(self._identity[1], create=False)
-        shared.path, shared.unverified = self.path, self.unverified
+        shared.path, shared.unverified, shared.pins = self.path, self.unverified, self.pins
         return shared
 
     def lock_for_writing(self) -> IO[bytes]:

@@ -86,7 +86,7 @@ class Writer(View):
             for segment, pages in self._staged.items():
                 _put_values(transaction, segment, 0, pages)
             self._put_columns(transaction)
-            put_manifest(transaction, self.manifest)
+            self._put_manifest(transaction)
         # From here on the staged pages are read from the map.
         for segment in self._staged:
             del self._runs[segment]
@@ -114,6 +114,18 @@ class Writer(View):
         self.manifest["next_segment"] += 1
         return self.manifest["next_segment"] - 1
 
+    def _retire(self, segment: int) -> None:
+        self.manifest.setdefault("retired", []).append(segment)
+
+    def _put_manifest(self, transaction: lmdb.Transaction) -> None:
+        """Retired segments are deleted, but for the pinned, which stay listed until they can be."""
+        retired = set(self.manifest.get("retired", ()))
+        unpinned = retired.difference(*self.store.pins.by_view.values())
+        for segment in sorted(unpinned):
+            _delete_segment(transaction, segment)
+        self.manifest["retired"] = sorted(retired - unpinned)
+        put_manifest(transaction, self.manifest)
+
     def _put_columns(self, transaction: lmdb.Transaction) -> None:
         for name, ((segment, pieces, _, stored), column) in self._columns.items():
             unsaved = column.unsaved_bytes()
@@ -123,7 +135,7 @@ class Writer(View):
             whole = segment < 0 or stored + unsaved > 2 * column.array.nbytes
             if whole or pieces > MOST_PIECES + (column.array.nbytes >> 17):
                 if segment >= 0:
-                    _delete_segment(transaction, segment)
+                    self._retire(segment)
                 whole, segment, pieces, stored = True, self._new_segment(), 0, column.array.nbytes
             else:
                 stored += unsaved
@@ -149,9 +161,9 @@ class Writer(View):
         with self.store.transaction() as transaction:
             run[1] = _put_values(transaction, segment, run[1], group)
             for old in merged:
-                _delete_segment(transaction, old[0])
+                self._retire(old[0])
             self.manifest["tables"][spec.name] = [run, *older] if run[1] else older
-            put_manifest(transaction, self.manifest)
+            self._put_manifest(transaction)
         self.advance()
 
     def _encode(self, rows: Rows) -> _Encoded:
