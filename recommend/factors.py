@@ -5,8 +5,7 @@ from functools import partial
 import numpy as np
 
 from coterie.recommend.desk import Desk
-from coterie.recommend.rating_model import estimate, new_system
-from coterie.recommend.rating_state import live_model, stored_fit
+from coterie.recommend.rating_state import live_estimates, live_model, stored_fit
 from coterie.recommend.shortlist import NOTHING, Answer, every_item, one_by_one
 from coterie.recommend.voices import Source
 from coterie.stream.schema import ITEMS, RATINGS
@@ -21,7 +20,7 @@ def _by_rating(desk: Desk, user: int) -> Answer:
     fit, count = stored_fit(view), view.count(ITEMS)
     pairs = np.full(count, user, np.int32), np.arange(count, dtype=np.int32)
     times = np.full(count, fit.latest if fit else np.nan)
-    ratings = estimate(model, desk.cursor(RATINGS), *pairs, times, new_system())
+    ratings = live_estimates(view, model, desk.cursor(RATINGS), *pairs, times)
     scores = np.clip((ratings / 2 - low / 2) / (high / 2 - low / 2), 0, 1e30)
     return every_item(scores), Source.GLOBAL, NOTHING
 

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from coterie.recommend.rating_model import Model, estimate, new_system
-from coterie.recommend.rating_state import live_model
+from coterie.recommend.rating_model import Model
+from coterie.recommend.rating_state import live_estimates, live_model
 from coterie.stream.errors import InputError
 from coterie.stream.events import Kind
 from coterie.stream.ids import Vocabulary
@@ -62,7 +62,7 @@ def _predict(
 
     def fill(start: int) -> None:
         at = order[start : start + _PAIRS_PER_TASK]
-        ratings[at] = estimate(model, table.cursor(), users[at], items[at], times[at], new_system())
+        ratings[at] = live_estimates(view, model, table.cursor(), users[at], items[at], times[at])
 
     list(in_order(fill, range(0, len(users), _PAIRS_PER_TASK)))
     return np.clip(ratings, *view.rating_scale)

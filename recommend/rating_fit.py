@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from coterie.partition.refreshing import Refreshing
+from coterie.recommend.rating_attributes import AttributeMaps
 from coterie.recommend.rating_model import (
     LARGEST,
     RANK,
@@ -22,13 +23,24 @@ from coterie.recommend.rating_model import (
 from coterie.recommend.rating_state import (
     TREND_PENALTY,
     Fit,
+    expected_biases,
+    item_numbers,
     save_model,
     stored_fit,
     value_counts,
 )
 from coterie.stream.pages import Rows
 from coterie.stream.progress import Progress
-from coterie.stream.schema import RATERS, RATINGS, TIME, USERS, VALUE, VISITED
+from coterie.stream.schema import (
+    ITEM_ATTRIBUTES,
+    RATERS,
+    RATINGS,
+    TIME,
+    USER_ATTRIBUTES,
+    USERS,
+    VALUE,
+    VISITED,
+)
 from coterie.stream.view import View
 
 _REFIT_SHARE = 0.05  # of the fitted ratings, that must have been edited since
@@ -50,18 +62,22 @@ class _Trial(NamedTuple):
 
 
 def refit_ratings(refreshing: Refreshing) -> None:
-    """Fit and commit the model, if there are values and enough of them have changed."""
+    """Fit and commit the model, if there are values and enough of its inputs have changed."""
     view = refreshing.view
     last, edits = stored_fit(view), view.facts.get("rating edits", 0)
-    if last is not None and edits - last.edits < _REFIT_SHARE * last.ratings:
+    attribute_edits = view.facts.get("attribute edits", 0)
+    if (
+        last is not None
+        and edits - last.edits < _REFIT_SHARE * last.ratings
+        and attribute_edits <= last.attribute_edits * (1 + _REFIT_SHARE)
+    ):
         return
     counts = value_counts(view)
     if counts.any():
-        best = _Fitter(view, counts, refreshing.progress).run()
+        best, maps = _Fitter(view, counts, refreshing.progress).run()
+        fit = replace(best.fit, edits=edits, attribute_edits=attribute_edits)
         with refreshing.committing() as engine:
-            save_model(
-                view, engine.writer, replace(best.fit, edits=edits), best.model, best.evidence
-            )
+            save_model(view, engine.writer, fit, best.model, best.evidence, maps)
 
 
 class _Fitter:
@@ -69,9 +85,22 @@ class _Fitter:
         self._view, self._counts, self._progress = view, counts, progress
         self._passes = 0
         self._holding_out = bool(counts.sum() >= _LEAST_TO_TUNE)
+        self._maps = AttributeMaps()
 
-    def run(self) -> _Trial:
-        best = self._train(_untrained(self._view, self._counts), 2 * _BIAS_PASSES)
+    def run(self) -> tuple[_Trial, AttributeMaps]:
+        view, start = self._view, _untrained(self._view, self._counts)
+        if not view.table(USER_ATTRIBUTES) and not view.table(ITEM_ATTRIBUTES):
+            return self._search(start), self._maps
+        from coterie.recommend.rating_attribute_fit import fit_factor_map, fit_matches
+
+        # Attributes go first: a newcomer has only them, so no other term may take their share.
+        self._maps = fit_matches(view, start.model, start.fit.ratings, self._progress)
+        traits = self._maps.traits.of(view.table(ITEM_ATTRIBUTES), item_numbers(view))
+        best = self._search(start._replace(model=start.model._replace(traits=traits)))
+        return best, self._maps._replace(factors=fit_factor_map(view, best.model, self._progress))
+
+    def _search(self, start: _Trial) -> _Trial:
+        best = self._train(start, 2 * _BIAS_PASSES)
         if self._holding_out:
             best = self._tune(best, "user_penalty", 1.8, _BIAS_PASSES)
             best = self._tune(best, "item_penalty", 1.5, _BIAS_PASSES)
@@ -97,10 +126,10 @@ class _Fitter:
     def _train(self, start: _Trial, passes: int) -> _Trial:
         """The error is that of the last pass over the users, before the items' last step."""
         fit, old, evidence, error = start
-        model = fit.model(old.terms.copy(), old.rows, old.factors.copy())
+        model = fit.model(old.terms.copy(), old.rows, old.factors.copy(), old.traits)
         for _ in range(passes):
             lessons, error = self._pass_over_users(model)
-            fit, evidence = _move_biases(fit, model.terms, lessons.sums)
+            fit, evidence = _move_biases(fit, model, lessons.sums)
             if len(model.factors) > 1:
                 self._pass_over_items(model, lessons)
             self._passes += 1
@@ -111,32 +140,37 @@ class _Fitter:
         """On one thread, since every user adds to the same sums and their order must not vary."""
         tastes = np.empty((self._view.count(USERS), RANK), np.float32)
         lessons = Lessons(np.zeros((len(model.terms), 5)), np.zeros_like(model.factors), tastes)
-        return lessons, sum(
-            learn_from_users(model, ratings, self._holding_out, new_system(), lessons)
-            for ratings in self._view.table(RATINGS).scan()
-        )
+        error = 0.0
+        for ratings in self._view.table(RATINGS).scan():
+            leanings = self._maps.leanings.of(self._view.table(USER_ATTRIBUTES), ratings.ids)
+            error += learn_from_users(
+                model, ratings, leanings, self._holding_out, new_system(), lessons
+            )
+        return lessons, error
 
     def _pass_over_items(self, model: Model, lessons: Lessons) -> None:
         table = self._view.table(RATERS)
         list(table.map(lambda raters: move_factors(model, raters, new_system(), lessons)))
 
 
-def _move_biases(fit: Fit, terms: np.ndarray, sums: np.ndarray) -> tuple[Fit, np.ndarray]:
+def _move_biases(fit: Fit, model: Model, sums: np.ndarray) -> tuple[Fit, np.ndarray]:
     """Solve the line that biases shrink to, and then each item's bias and drift together."""
+    terms, traits = model.terms, model.traits
     counts, eras, squares, rests, products = np.ascontiguousarray(sums.T)
     reach, shrunk = terms[:, 2].astype(np.float64), counts + fit.item_penalty
     # An item's mean says as much about the line as count * penalty / (count + penalty) ratings.
-    weights, targets = counts / shrunk, (rests - terms[:, 1] * eras) / shrunk
+    weights = counts / shrunk
+    targets = (rests - terms[:, 1] * eras - counts * expected_biases(traits)) / shrunk
     mixed = (weights * reach).sum()
     gram = np.array([[weights.sum(), mixed], [mixed, (weights * reach * reach).sum()]])
     gram += np.eye(2) * TREND_PENALTY / fit.item_penalty
     level, slope = np.linalg.solve(gram, [targets.sum(), (targets * reach).sum()]).tolist()
     fit = replace(fit, prior=(level, slope))
 
-    unexplained = products - eras * fit.biases(rests, counts, reach)
+    unexplained = products - eras * fit.biases(rests, counts, reach, traits)
     terms[:, 1] = unexplained / (squares - eras * eras / shrunk + TREND_PENALTY)
     evidence = rests - terms[:, 1] * eras
-    terms[:, 0] = fit.biases(evidence, counts, reach)
+    terms[:, 0] = fit.biases(evidence, counts, reach, traits)
     return fit, evidence
 
 
@@ -160,7 +194,8 @@ def _untrained(view: View, counts: np.ndarray) -> _Trial:
     )
     terms = np.zeros((len(counts), 3), np.float32)
     terms[:, 2] = fit.reach(counts)
-    model = fit.model(terms, np.zeros(len(counts), np.int32), np.zeros((1, RANK), np.float32))
+    factors, traits = np.zeros((1, RANK), np.float32), np.zeros((len(counts), 0), np.float32)
+    model = fit.model(terms, np.zeros(len(counts), np.int32), factors, traits)
     return _Trial(fit, model, np.zeros(len(counts)), np.inf)
 
 

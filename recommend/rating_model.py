@@ -3,10 +3,12 @@
 With ratings standardised, user u gives item i at time t
 
     bias[i] + drift[i] * era(t) + weights[u] . (1, reach[i], age(u, t), factors[i])
+        + leanings[u] . (1, traits[i])
 
 Reach is the standardised logarithm of an item's number of ratings. Era is time standardised over
 all ratings, and age over the user's own. A user's weights are a ridge regression on their live
 ratings, solved when they are needed: they are always current, and nothing is stored about a user.
+Leanings and traits are linear in the live attributes of the user and of the item.
 """
 
 from typing import NamedTuple
@@ -43,6 +45,7 @@ class Model(NamedTuple):
     terms: np.ndarray  # float32, by item: bias, drift, reach
     rows: np.ndarray  # int32, by item: its row of `factors`. Row 0 is zero, for items with none
     factors: np.ndarray  # float32
+    traits: np.ndarray  # float32, by item. The first of any is part of its bias already
 
 
 class Lessons(NamedTuple):
@@ -125,6 +128,14 @@ def _describe(
 
 
 @inline
+def _match(model: Model, leanings: np.ndarray, item: int) -> float:
+    total = 0.0
+    for at in range(len(leanings)):
+        total += leanings[at] * (model.traits[item, at] if at else 1.0)
+    return total
+
+
+@inline
 def _user_part(system: _System) -> float:
     total = 0.0
     for at in range(WIDTH):
@@ -152,7 +163,12 @@ def _is_held_out(seed: int, item: int) -> bool:
 
 @hot
 def _solve_user(
-    model: Model, items: np.ndarray, fields: np.ndarray, seed: int, system: _System
+    model: Model,
+    items: np.ndarray,
+    fields: np.ndarray,
+    leanings: np.ndarray,
+    seed: int,
+    system: _System,
 ) -> Spread:
     """Find a user's weights, and return the spread of their times. Seed -1 holds nothing out."""
     own_times = _own_times(model, fields)
@@ -160,6 +176,7 @@ def _solve_user(
     for entry, item in enumerate(items):
         if fields[entry, VALUE] != VISITED and not _is_held_out(seed, item):
             part, _ = _describe(model, item, fields[entry, TIME], own_times, system.features)
+            part += _match(model, leanings, item)
             target = _standard(fields[entry, VALUE], model.values, MOST_SPREADS) - part
             _observe(system, target, len(system.features) if model.rows[item] else BIASES)
     _solve(system.gram, system.weights)
@@ -168,7 +185,12 @@ def _solve_user(
 
 @hot
 def learn_from_users(
-    model: Model, ratings: Rows, holding_out: bool, system: _System, lessons: Lessons
+    model: Model,
+    ratings: Rows,
+    leanings: np.ndarray,
+    holding_out: bool,
+    system: _System,
+    lessons: Lessons,
 ) -> float:
     """Solve these users and add to the lessons. Returns the squared error on what was held out."""
     squares, sums = 0.0, lessons.sums
@@ -176,7 +198,7 @@ def learn_from_users(
         start, stop = ratings.offsets[index], ratings.offsets[index + 1]
         items, fields = ratings.columns[start:stop], ratings.values[start:stop]
         seed = np.int64(user if holding_out else -1)
-        own_times = _solve_user(model, items, fields, seed, system)
+        own_times = _solve_user(model, items, fields, leanings[index], seed, system)
         for factor in range(RANK):
             lessons.tastes[user, factor] = system.weights[BIASES + factor]
         for entry, item in enumerate(items):
@@ -184,6 +206,7 @@ def learn_from_users(
                 continue
             part, era = _describe(model, item, fields[entry, TIME], own_times, system.features)
             rest = _standard(fields[entry, VALUE], model.values, MOST_SPREADS) - _user_part(system)
+            rest -= _match(model, leanings[index], item)
             if _is_held_out(seed, item):
                 squares += (rest - part) ** 2
                 continue
@@ -224,6 +247,7 @@ def estimate(
     users: np.ndarray,
     items: np.ndarray,
     times: np.ndarray,
+    leanings: np.ndarray,
     system: _System,
 ) -> np.ndarray:
     """Ratings, not yet held to the scale. A user is solved once for each run of their pairs."""
@@ -232,7 +256,8 @@ def estimate(
         if pair == 0 or user != users[pair - 1]:
             count = read_row(ratings, user)
             columns, fields = ratings.columns[:count], ratings.values[:count]
-            own_times = _solve_user(model, columns, fields, np.int64(-1), system)
+            own_times = _solve_user(model, columns, fields, leanings[pair], np.int64(-1), system)
         part, _ = _describe(model, items[pair], times[pair], own_times, system.features)
+        part += _match(model, leanings[pair], items[pair])
         estimates[pair] = model.values.mean + model.values.deviation * (part + _user_part(system))
     return estimates

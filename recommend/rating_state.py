@@ -1,12 +1,22 @@
 """What a store keeps of the rating model, and how live ratings are folded into its items."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
-from coterie.recommend.rating_model import LARGEST, MOST_SPREADS, RANK, Model, Spread
+from coterie.recommend.rating_attributes import AttributeMaps, unpack_loadings
+from coterie.recommend.rating_model import (
+    LARGEST,
+    MOST_SPREADS,
+    RANK,
+    Model,
+    Spread,
+    estimate,
+    new_system,
+)
 from coterie.stream.column import ColumnSpec
-from coterie.stream.schema import ITEMS, VALUE_COUNT, VALUE_SUM
+from coterie.stream.pages import Cursor
+from coterie.stream.schema import ITEM_ATTRIBUTES, ITEMS, USER_ATTRIBUTES, VALUE_COUNT, VALUE_SUM
 from coterie.stream.view import View
 from coterie.stream.writer import Writer
 
@@ -16,7 +26,9 @@ _LENIENCY = ColumnSpec("rating model leniency", np.float32)  # what its raters a
 _DRIFT = ColumnSpec("rating model drift", np.float32)
 _ROW = ColumnSpec("rating model row", np.int32)
 _FACTORS = ColumnSpec("rating model factors", np.float32)  # rows, end to end
+_MAPS = [ColumnSpec(f"rating model map of {name}", np.float64) for name in AttributeMaps._fields]
 
+_MOST_REACH = 4.0  # among items with like counts, a new one would be far outside what was fitted
 TREND_PENALTY = 40.0  # on every slope: over time, and over reach
 
 
@@ -34,19 +46,43 @@ class Fit:
     factor_penalty: float = 13.0
     edits: int = 0  # the store's count of rating edits when it was made
     ratings: int = 0  # the values that it was made from
+    attribute_edits: int = 0  # as `edits`
+    map_shapes: tuple[tuple[int, ...], ...] = ()  # of the packed attribute maps
 
     def reach(self, counts: np.ndarray) -> np.ndarray:
-        return (np.log1p(counts) - self.log_counts[0]) / self.log_counts[1]
+        reach = (np.log1p(counts) - self.log_counts[0]) / self.log_counts[1]
+        return np.clip(reach, -_MOST_REACH, _MOST_REACH)
 
-    def biases(self, evidence: np.ndarray, counts: np.ndarray, reach: np.ndarray) -> np.ndarray:
+    def biases(
+        self, evidence: np.ndarray, counts: np.ndarray, reach: np.ndarray, traits: np.ndarray
+    ) -> np.ndarray:
         """Each item's bias, given the sum of what the other terms leave of its ratings."""
-        expected = self.prior[0] + self.prior[1] * reach
+        expected = self.prior[0] + self.prior[1] * reach + expected_biases(traits)
         return (evidence + self.item_penalty * expected) / (counts + self.item_penalty)
 
-    def model(self, terms: np.ndarray, rows: np.ndarray, factors: np.ndarray) -> Model:
+    def model(
+        self, terms: np.ndarray, rows: np.ndarray, factors: np.ndarray, traits: np.ndarray
+    ) -> Model:
         penalties = [self.user_penalty, TREND_PENALTY, TREND_PENALTY, *[self.factor_penalty] * RANK]
         spreads = Spread(*self.values), Spread(*self.times)
-        return Model(*spreads, np.array(penalties), terms, rows, factors)
+        return Model(*spreads, np.array(penalties), terms, rows, factors, traits)
+
+
+def expected_biases(traits: np.ndarray) -> np.ndarray | float:
+    return traits[:, 0] if traits.size else 0.0
+
+
+def item_numbers(view: View) -> np.ndarray:
+    return np.arange(view.count(ITEMS) + 1, dtype=np.int32)  # the last is the unknown one
+
+
+def stored_maps(view: View) -> AttributeMaps:
+    fit = stored_fit(view)
+    packed = (
+        view.column(spec).array[: rows * columns].reshape(rows, columns)
+        for spec, (rows, columns) in zip(_MAPS, fit.map_shapes if fit else (), strict=False)
+    )
+    return AttributeMaps(*map(unpack_loadings, packed))
 
 
 def stored_fit(view: View) -> Fit | None:
@@ -85,10 +121,36 @@ def live_model(view: View) -> Model | None:
     fit = stored_fit(view) or _first_guess(view, counts)
     added = _by_item(view, _LENIENCY) * np.minimum(counts, _by_item(view, _COUNT))
     reach, rated = fit.reach(counts), counts > 0
-    biases = fit.biases(_standard_means(view, fit, counts) * counts - added, counts, reach)
+    traits = view.derived(stored_maps).traits.of(view.table(ITEM_ATTRIBUTES), item_numbers(view))
+    biases = fit.biases(_standard_means(view, fit, counts) * counts - added, counts, reach, traits)
     terms = np.stack([biases, _by_item(view, _DRIFT) * rated, reach], 1, dtype=np.float32)
     factors = view.column(_FACTORS).array if fit.ratings else np.zeros(RANK, np.float32)
-    return fit.model(terms, _by_item(view, _ROW) * rated, factors.reshape(-1, RANK))
+    rows = _by_item(view, _ROW) * rated
+    return fit.model(terms, *_with_mapped_factors(view, rows, factors.reshape(-1, RANK)), traits)
+
+
+def _with_mapped_factors(
+    view: View, rows: np.ndarray, factors: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    loadings = view.derived(stored_maps).factors
+    if not loadings.weights.size:
+        return rows, factors
+    lacking = np.flatnonzero(rows == 0)
+    rows[lacking] = len(factors) + np.arange(len(lacking))
+    return rows, np.vstack([factors, loadings.of(view.table(ITEM_ATTRIBUTES), lacking)])
+
+
+def live_estimates(
+    view: View,
+    model: Model,
+    ratings: Cursor,
+    users: np.ndarray,
+    items: np.ndarray,
+    times: np.ndarray,
+) -> np.ndarray:
+    """Ratings, not yet held to the scale. Keep each user's pairs together."""
+    leanings = view.derived(stored_maps).leanings.of(view.table(USER_ATTRIBUTES), users)
+    return estimate(model, ratings, users, items, times, leanings, new_system())
 
 
 def _first_guess(view: View, counts: np.ndarray) -> Fit:
@@ -97,11 +159,15 @@ def _first_guess(view: View, counts: np.ndarray) -> Fit:
     return Fit(values=(mean, min(high / 4 - low / 4, LARGEST) or 1.0))
 
 
-def save_model(view: View, writer: Writer, fit: Fit, model: Model, evidence: np.ndarray) -> None:
+def save_model(
+    view: View, writer: Writer, fit: Fit, model: Model, evidence: np.ndarray, maps: AttributeMaps
+) -> None:
     """`view` is what the model was fitted to."""
     counts = value_counts(view)
     leniency = _standard_means(view, fit, counts) - evidence / np.maximum(counts, 1)
+    packed = [loadings.packed() for loadings in maps]
     for spec, values in (
+        *zip(_MAPS, map(np.ravel, packed), strict=True),
         (_COUNT, counts[:-1]),
         (_LENIENCY, np.where(counts, leniency, 0)[:-1]),
         (_DRIFT, model.terms[:-1, 1]),
@@ -112,4 +178,4 @@ def save_model(view: View, writer: Writer, fit: Fit, model: Model, evidence: np.
         # A column never shrinks, so whatever an earlier fit left past the end is wiped.
         length = len(column.grow(len(values)))
         column.set(np.arange(length, dtype=np.uint32), np.pad(values, (0, length - len(values))))
-    writer.facts[_FACT] = asdict(fit)
+    writer.facts[_FACT] = asdict(replace(fit, map_shapes=tuple(x.shape for x in packed)))

@@ -135,6 +135,8 @@ def _edit_pairs(
         values = new[edited, VALUE]
         writer.put(schema.RATERS, columns, rows, values[:, None])
         _count_ratings(writer, columns, old_values[edited], values)
+    elif spec is not schema.BLOCKS:
+        writer.add_fact("attribute edits", len(edited))
     return idle
 
 
