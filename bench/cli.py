@@ -269,6 +269,25 @@ def serve(
         write_table(("measure", "value"), figures.items())
 
 
+@app.command()
+def classify(
+    folder: Annotated[Path, typer.Argument(help="Holds edges, features, labels and split files.")],
+    models: Annotated[str | None, typer.Option(help="As in gcn,gat. By default, all.")] = None,
+    seeds: Annotated[int, typer.Option(min=1, help="How many runs to average.")] = 5,
+    as_json: AsJson = False,
+) -> None:
+    """Compare the networks of `coterie classify` on a split into train, val and test."""
+    from coterie.bench.classify import accuracy_table, measure_models
+    from coterie.recommend.gnn_models import MODELS
+
+    results = list(measure_models(folder, _distinct(models or ",".join(MODELS)), seeds, tell))
+    if as_json:
+        write_json(list(map(asdict, results)))
+    else:
+        table = accuracy_table(results)
+        write_table(table.headers, table.rows)
+
+
 @generate.command()
 def communities(
     nodes: int = 10_000,
@@ -329,8 +348,8 @@ def main() -> None:
 
 
 def _reviews(seed: int, as_json: bool, report: Path | None) -> None:
-    from coterie.bench.report import render_report
     from coterie.bench.reviews import reviews_table, score_reviews
+    from coterie.report import render_report
 
     _check_report(report)
     scores = score_reviews(seed, tell)

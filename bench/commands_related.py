@@ -11,7 +11,7 @@ from coterie.console import tell, write_json, write_table
 from coterie.options import AsJson, split_numbers
 
 if TYPE_CHECKING:
-    from coterie.bench.report import Table
+    from coterie.report import Table
 
 app = typer.Typer(help="Measure related nodes and node vectors.", no_args_is_help=True)
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from coterie.bench.partition_runs import COMPARED, Plan, Run, mean_ratios, summarize
-from coterie.bench.report import Bars, Scatter, Section, Table, describe_machine, render_report
+from coterie.report import Bars, Scatter, Section, Table, describe_machine, render_report
 
 _RATIO_HEADERS = ["Cut ratio", "Volume ratio", "Time ratio", "Memory ratio"]
 

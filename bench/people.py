@@ -12,9 +12,9 @@ import numpy as np
 from coterie.api import Coterie
 from coterie.bench.graph_files import GraphFiles
 from coterie.bench.measures import measure_ranking
-from coterie.bench.report import Table
 from coterie.graphs import Opening, open_graph
 from coterie.recommend.link_scores import LINK_SCORES
+from coterie.report import Table
 from coterie.stream.errors import InputError, UsageError
 from coterie.stream.generate import Communities
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from coterie.bench.plots import Changes, Panel, Panels
 from coterie.bench.recommend_runs import Run, summarize
-from coterie.bench.report import Section, Table, describe_machine, render_report
+from coterie.plots import Changes, Panel, Panels
+from coterie.report import Section, Table, describe_machine, render_report
 
 
 class _Column(NamedTuple):

@@ -11,13 +11,13 @@ import numpy as np
 from coterie.api import Coterie
 from coterie.bench.people import distinct_links
 from coterie.bench.process import Command, coterie_command, run_process
-from coterie.bench.report import Table
 from coterie.bench.workload import time_each
 from coterie.recommend.network import Network
 from coterie.recommend.related import Question
 from coterie.recommend.related_measures import Labels
 from coterie.recommend.related_methods import METHODS, Recipe
 from coterie.relating import open_network, read_labels
+from coterie.report import Table
 from coterie.stream.errors import InputError, UsageError
 from coterie.stream.generate import Communities
 from coterie.stream.threads import thread_count

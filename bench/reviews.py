@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from coterie.api import Coterie
-from coterie.bench.report import Table
+from coterie.report import Table
 from coterie.stream.tsv import format_rows
 
 _PEOPLE, _PRODUCTS = 8000, 160  # with reviews; as many again of each are new

@@ -15,8 +15,8 @@ from coterie.bench import (
     speed_startup,
     speed_store,
 )
-from coterie.bench.report import Bars, Table, describe_machine, render_report
 from coterie.bench.workload import Comparison, Size, Workload
+from coterie.report import Bars, Table, describe_machine, render_report
 from coterie.stream.errors import UsageError
 
 PYTHON, COMMAND_LINE, HTTP = "Python", "command line", "HTTP"

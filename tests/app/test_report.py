@@ -1,6 +1,6 @@
 from xml.etree import ElementTree
 
-from coterie.bench.report import Bars, Table, render_report
+from coterie.report import Bars, Table, render_report
 
 
 def test_every_text_is_escaped():
