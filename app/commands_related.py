@@ -28,7 +28,7 @@ Steps = Annotated[int | None, typer.Option(help="Steps in a walk: 100 for pfpf, 
 Back = Annotated[float | None, typer.Option("--p", "-p", help="Under 1, walks turn back more.")]
 Away = Annotated[float | None, typer.Option("--q", "-q", help="Over 1, walks stay nearer.")]
 Dimensions = Annotated[int | None, typer.Option(help="The length of a vector; 128 by default.")]
-Window = Annotated[int | None, typer.Option(help="How many steps apart nodes count as close.")]
+Window = Annotated[int | None, typer.Option(help="The most steps between close nodes; 5 by default.")]
 Seed = Annotated[
     int | None, typer.Option(help="The same seed gives the same result; 0 by default.")
 ]

@@ -69,7 +69,7 @@ def embed(
         live = np.flatnonzero(~network.gone(np.arange(network.names.size)))
         if not len(live):
             raise InputError("the input has no nodes; give links between users, or see --kind")
-        vectors = embed_nodes(network.whole_ways, recipe)
+        vectors = embed_nodes(network, recipe)
         whole = len(live) == len(vectors)
         return Embedding(network.names.take(live), vectors if whole else vectors[live])
 

@@ -1,5 +1,6 @@
 """The graph in which related nodes are sought: one that was read whole, or a store's links."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from coterie.partition.graph import Graph
 from coterie.partition.membership import DEGREE
 from coterie.partition.memory import buffer_bytes
+from coterie.recommend.related_methods import Recipe
 from coterie.recommend.ways import NO_NODES, Ways, stored_ways, whole_ways
 from coterie.stream.ids import Interner
 from coterie.stream.names import Names
@@ -16,9 +18,10 @@ from coterie.stream.view import View
 
 
 class Network:
-    """Node i is `names.at(i)`. A network serves one query, on one thread."""
+    """Node i is `names.at(i)`. One thread asks it; on a store, for one set of seeds."""
 
     closed: np.ndarray = NO_NODES  # rising: those blocked with a seed, through whom no walk goes
+    _learned: tuple[object, Recipe, np.ndarray] | None = None
 
     def __init__(self, names: Names, graph: Graph) -> None:
         self.names, self._graph = names, graph
@@ -35,6 +38,14 @@ class Network:
     def local_ways(self) -> Ways:
         """For walking near the seeds."""
         return self.whole_ways
+
+    def learned(
+        self, learn: Callable[["Network", Recipe], np.ndarray], recipe: Recipe
+    ) -> np.ndarray:
+        """`learn(self, recipe)`, which is not repeated for further seeds with the same recipe."""
+        if not (self._learned and self._learned[0] is learn and self._learned[1] is recipe):
+            self._learned = learn, recipe, learn(self, recipe)
+        return self._learned[2]
 
     def find_all(self, names: Names) -> np.ndarray:
         """The node of each name, or -1."""

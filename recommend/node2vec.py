@@ -7,10 +7,9 @@ from coterie.recommend.network import Network
 from coterie.recommend.related_methods import Recipe, Scores
 from coterie.recommend.skip_gram import Pairs, SkipGram
 from coterie.recommend.walker import ENDED, walk
-from coterie.recommend.ways import Ways
 from coterie.stream.threads import in_order
 
-_RATE = 0.025
+_RATE = 0.05  # twice word2vec's, under which one pass over the walks learns too little
 _BATCH_PAIRS = 1 << 20
 _BATCHES = 4  # in a round, which has one learning rate
 _LEAST_ROUNDS = 32
@@ -18,7 +17,7 @@ _COSINES_AT_ONCE = 1 << 22
 
 
 def node2vec(network: Network, seeds: np.ndarray, _: int, recipe: Recipe) -> Scores:
-    return nearest_to_seeds(embed_nodes(network.whole_ways, recipe), seeds)
+    return nearest_to_seeds(network.learned(embed_nodes, recipe), seeds)
 
 
 def nearest_to_seeds(vectors: np.ndarray, seeds: np.ndarray) -> Scores:
@@ -34,9 +33,9 @@ def nearest_to_seeds(vectors: np.ndarray, seeds: np.ndarray) -> Scores:
     return Scores(nodes, np.minimum(best[nodes] / lengths[nodes], 1))
 
 
-def embed_nodes(ways: Ways, recipe: Recipe) -> np.ndarray:
+def embed_nodes(network: Network, recipe: Recipe) -> np.ndarray:
     """A float32 row for each node; zeros for one with no edges. Walks are never all held."""
-    recipe = recipe.walking(walks=10, steps=80)
+    ways, recipe = network.whole_ways, recipe.walking(walks=10, steps=80)
     order, count = shuffled(ways.size, recipe.seed), ways.size * recipe.walks
     batch = _BATCH_PAIRS // ((recipe.steps + 1) * (recipe.window + 1))
     batch = max(1, min(batch, count // (_BATCHES * _LEAST_ROUNDS)))

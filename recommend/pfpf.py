@@ -5,11 +5,18 @@ import numpy as np
 from coterie.recommend.network import Network
 from coterie.recommend.related_methods import Recipe, Scores
 from coterie.recommend.walker import ENDED, walk
+from coterie.stream.errors import UsageError
+
+_MOST_STEPS = 20_000_000  # all are held at once
 
 
 def pfpf(network: Network, seeds: np.ndarray, _: int, recipe: Recipe) -> Scores:
     """(The walks that contain a node) * (its most visits in one walk), over all seeds' walks."""
     recipe = recipe.walking(walks=100, steps=100)
+    if len(seeds) * recipe.walks * recipe.steps > _MOST_STEPS:
+        raise UsageError(
+            f"pfpf takes at most {_MOST_STEPS:,} steps in all; give fewer seeds, walks or steps"
+        )
     starts, ways = np.repeat(seeds, recipe.walks), network.local_ways()
     return score_walks(walk(ways, starts, recipe.steps, recipe.p, recipe.q, recipe.seed))
 

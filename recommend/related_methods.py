@@ -41,7 +41,7 @@ class Recipe:
     p: float = 1.0  # a walk goes back with weight 1/p
     q: float = 1.0  # and away from where it has just been with weight 1/q
     dimensions: int = 128
-    window: int = 10
+    window: int = 5
     seed: int = 0
     features: Any = None  # a table of node, feature and value, as anything that the reader takes
     progress: Progress = quietly
@@ -93,6 +93,7 @@ METHODS = {
     "ppr": Method("push", "personalized_pagerank", local=True),
     "pfpf": Method("pfpf", "pfpf", local=True),
     "node2vec": Method("node2vec", "node2vec"),
+    "gnn": Method("gnn_related", "gnn", takes_features=True),
 }
 
 

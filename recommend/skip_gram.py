@@ -80,8 +80,9 @@ class SkipGram:
         self._trained += len(batches)
 
     def vectors(self) -> np.ndarray:
-        """By node. One that was in no pair has zeros, and not its random start."""
+        """The sum of each node's two, which is less noisy than either. Zeros if it had no pair."""
         vectors = self._centers[self._rows, : self._dimensions]
+        vectors += self._contexts[self._rows, : self._dimensions]
         vectors[~self._paired[self._rows]] = 0
         return vectors
 

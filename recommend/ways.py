@@ -17,14 +17,18 @@ from coterie.stream.threads import in_order
 
 NO_NODES = np.empty(0, np.int32)
 NO_ROWS = Table(TIES, []).cursor()
+_NOTES = 1 << 14
+_LEAST_NOTED = 32  # ways; fewer are read again about as fast as they are recalled
+_NOTED_WAYS = 1 << 22  # room that takes memory only as it is written
 
 
 class Ways(NamedTuple):
     """Read a node's ways with `ways_of`. Edges may be directed.
 
     Those of a whole graph are laid out in `graph`, whose weights are running shares, and threads
-    may share them. Those of a store are read from `ties` as they are needed, into two slots at the
-    start of `graph`'s arrays, by one thread.
+    may share them. Those of a store are read from `ties` as they are needed, by one thread, into
+    two slots at the start of `graph`'s arrays. Hubs, to which walks keep returning, are kept after
+    the slots while there is room.
     """
 
     graph: Graph
@@ -32,6 +36,7 @@ class Ways(NamedTuple):
     stored: bool
     ties: Cursor
     closed: np.ndarray  # int32, rising: the nodes to which no way leads
+    notes: np.ndarray  # of kept hubs: node + 1, start, count, even. A last row says where they end
 
     @property
     def size(self) -> int:
@@ -48,15 +53,18 @@ def whole_ways(graph: Graph, scratch: Scratch, closed: np.ndarray = NO_NODES) ->
 
         return in_order(make, even_spans(graph.degrees, SLICE_ENTRIES))
 
-    return Ways(assemble(make_all, len(even), scratch), even, False, NO_ROWS, closed)
+    laid_out = assemble(make_all, len(even), scratch)
+    return Ways(laid_out, even, False, NO_ROWS, closed, np.empty((0, 4), np.int64))
 
 
 def stored_ways(ties: Cursor, degrees: np.ndarray, closed: np.ndarray) -> Ways:
     """Reads nothing yet."""
-    room, starts = 2 * len(ties.columns), np.empty(0, np.int64)
+    room, starts = 3 * len(ties.columns) + _NOTED_WAYS, np.empty(0, np.int64)
+    notes = np.zeros((_NOTES + 1, 4), np.int64)
+    notes[_NOTES, 0] = 2 * len(ties.columns)
     neighbors, shares = np.empty(room, np.uint32), np.empty(room, np.float32)
     slots = Graph(starts, degrees, neighbors, starts, shares, np.empty(0))
-    return Ways(slots, np.empty(0, np.bool_), True, ties, closed)
+    return Ways(slots, np.empty(0, np.bool_), True, ties, closed, notes)
 
 
 @inline
@@ -110,7 +118,7 @@ def _lay_out(
     return degrees, neighbors[:end], shares[: end * weighted]
 
 
-@hot
+@inline
 def _read_ways(
     ties: Cursor, node: int, closed: np.ndarray, neighbors: np.ndarray, shares: np.ndarray
 ) -> tuple[int, bool]:
@@ -125,20 +133,35 @@ def _read_ways(
     return count, even or _accumulate(borrow(weights, 0, count), shares)
 
 
+@hot
+def _stored_span(ways: Ways, node: int, slot: int) -> tuple[int, int, bool]:
+    """Where a node's ways start, their number, and whether they are equally likely."""
+    notes, room = ways.notes, len(ways.ties.columns)
+    note, end = notes[node % _NOTES], notes[_NOTES, 0]
+    if note[0] == node + 1 or not room:
+        return note[1], note[2], note[3] != 0
+    degree = ways.graph.degrees[node]
+    lasting = degree >= max(note[2], _LEAST_NOTED) and end + room <= len(ways.graph.neighbors)
+    start = end if lasting else slot * room
+    neighbors, shares = ways.graph.neighbors[start:], ways.graph.weights[start:]
+    count, even = _read_ways(ways.ties, node, ways.closed, neighbors, shares)
+    if lasting:
+        note[0], note[1], note[2], note[3] = node + 1, start, count, even
+        notes[_NOTES, 0] += count
+    return start, count, even
+
+
 @inline
 def ways_of(ways: Ways, node: int, slot: int) -> tuple[np.ndarray, np.ndarray]:
     """A node's rising neighbours, and their running shares; no shares if all are equally likely.
 
-    They last until the same slot, 0 or 1, is used again.
+    They last at least until the same slot, 0 or 1, is used again.
     """
     if ways.stored:
-        room = len(ways.ties.columns)
-        neighbors = borrow(ways.graph.neighbors, slot * room, room)
-        shares = borrow(ways.graph.weights, slot * room, room)
-        count, even = 0, True
-        if room:
-            count, even = _read_ways(ways.ties, np.int64(node), ways.closed, neighbors, shares)
+        start, count, even = _stored_span(ways, np.int64(node), np.int64(slot))
+        neighbors = borrow(ways.graph.neighbors, start, count)
+        shares = borrow(ways.graph.weights, start, count)
     else:
         neighbors, shares = edges_of(ways.graph, np.uint64(node))
-        count, even = len(neighbors), ways.even[np.uint64(node)]
-    return borrow(neighbors, 0, count), borrow(shares, 0, 0 if even else count)
+        even = ways.even[np.uint64(node)]
+    return neighbors, borrow(shares, 0, 0 if even else len(shares))
