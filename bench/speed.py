@@ -33,6 +33,8 @@ CASES: Cases = {
     ("export", PYTHON): speed_store.export_python,
     ("stats", COMMAND_LINE): speed_startup.stats_command,
     ("stats", PYTHON): speed_store.stats_python,
+    ("backup", PYTHON): speed_store.backup_python,
+    ("check", PYTHON): speed_store.check_python,
     ("partition map", PYTHON): speed_store.map_python,
     ("refresh", COMMAND_LINE): speed_recommend.refresh_command,
     ("refresh", PYTHON): speed_recommend.refresh_python,

@@ -52,6 +52,23 @@ def stats_python(workload: Workload) -> Comparison:
     return Comparison(workload.town_label, ours, "SQLite counting the friendships", theirs)
 
 
+def backup_python(workload: Workload) -> Comparison:
+    with Coterie.open(workload.town_store) as town:
+        ours = workload.time_call(lambda: town.backup(workload.new_path()))
+    with closing(_friends_database(workload)) as database:
+        copy = "VACUUM INTO ?"
+        theirs = workload.time_call(lambda: database.execute(copy, [str(workload.new_path())]))
+    return Comparison(workload.town_label, ours, "SQLite copying just the friendships", theirs)
+
+
+def check_python(workload: Workload) -> Comparison:
+    with Coterie.open(workload.town_store) as town:
+        ours = workload.time_call(town.check)
+    with closing(_friends_database(workload)) as database:
+        theirs = workload.time_call(lambda: database.execute("PRAGMA integrity_check").fetchall())
+    return Comparison(workload.town_label, ours, "SQLite checking just the friendships", theirs)
+
+
 def map_python(workload: Workload) -> Comparison:
     friends = workload.town_matrices.friends
     with Coterie.open(workload.town_store) as town:

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, TopicPartition
 
@@ -32,6 +32,21 @@ _MSGPACK_STARTS = {*range(0x80, 0xA0), *range(0xDC, 0xE0)}  # maps and arrays
 _DEFAULTS = {"group.id": "coterie", "queued.max.messages.kbytes": 16384, "fetch.wait.max.ms": 100}
 
 _log = logging.getLogger("coterie")
+_library_log = _log.getChild("kafka")
+
+
+class _Sparing(logging.Filter):
+    """librdkafka logs every attempt to reach a broker that is down. One line a minute will do."""
+
+    _due: ClassVar[dict[int, float]] = {}  # by level
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if due := record.created >= self._due.get(record.levelno, 0):
+            self._due[record.levelno] = record.created + 60
+        return due
+
+
+_library_log.addFilter(_Sparing())
 
 
 class KafkaSource:
@@ -45,7 +60,7 @@ class KafkaSource:
             "bootstrap.servers": brokers,
             "enable.auto.commit": False,
             "auto.offset.reset": "earliest",
-            "logger": logging.getLogger("coterie.kafka"),
+            "logger": _library_log,
         }
         try:
             self._consumer = Consumer(_DEFAULTS | _read_properties(properties) | required)
