@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import coterie
-from coterie.options import Columns, KindOption, StorePath
+from coterie.options import Columns, FormatOption, KindOption, StorePath
 from coterie.stream.errors import CoterieError, UsageError
 
 if TYPE_CHECKING:
@@ -35,6 +35,7 @@ def serve(
     ] = False,
     kind: KindOption = None,
     columns: Columns = None,
+    format: FormatOption = None,
     kafka: Annotated[
         str | None, typer.Option(metavar="BROKERS", help="Store the events of a Kafka topic.")
     ] = None,
@@ -49,9 +50,9 @@ def serve(
     from coterie.daemon import server
     from coterie.stream.reader import ReadOptions
 
-    if not stdin and (kind or columns):
-        raise UsageError("--kind and --columns describe standard input; add --stdin")
-    options = ReadOptions(kind=kind, columns=columns)
+    if not stdin and (kind or columns or format):
+        raise UsageError("--kind, --columns and --format describe standard input; add --stdin")
+    options = ReadOptions(kind=kind, columns=columns, format=format)
     sources = [server.lines_from(sys.stdin.buffer, options)] if stdin else []
     address = server.Address(host, port)
     if kafka or topic or kafka_config:

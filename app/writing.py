@@ -1,5 +1,8 @@
 """The write path: each batch is applied, clustered, added to the tree and committed as one."""
 
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,14 +12,17 @@ from coterie.partition.tree_stored import follow_links
 from coterie.recommend.learned import NEIGHBORS
 from coterie.stream.account import Account
 from coterie.stream.apply import Changes, SortedBatch, apply_batch
+from coterie.stream.errors import InputError
 from coterie.stream.events import Batch, Rejected
 from coterie.stream.ids import Vocabulary
 from coterie.stream.rejects import RejectLog
-from coterie.stream.schema import ITEMS, USERS, WORDS
+from coterie.stream.schema import ITEMS, RATERS, RATINGS, TIES, USERS, WORDS
 from coterie.stream.store import Store
 from coterie.stream.writer import Writer
 
 MOST_LISTED = 20
+_TIDY_SHARE = 0.15  # of the time, at most
+_BULK_EVENTS = 1 << 17  # a commit this large is part of a load, which wants all the time itself
 
 
 @dataclass
@@ -37,6 +43,15 @@ class IngestReport:
     @property
     def stored(self) -> int:
         return self.accepted - self.implied - self.repeated - self.loops
+
+    @contextmanager
+    def telling_what_was_stored(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as fault:
+            if not self.accepted:
+                raise
+            raise InputError(f"{fault}. {self.accepted:,} events from it are stored") from None
 
     def close(self, account: Account) -> None:
         self.comments, self.implied = account.comments, account.implied
@@ -63,6 +78,7 @@ class Writing:
         self.engine = Engine(self.writer)
         self.vocabulary = Vocabulary(*map(self.writer.interner, (USERS, ITEMS, WORDS)))
         self.rejects = RejectLog(store.path)
+        self._tidy_due = time.monotonic() + 1  # or a merge that has no room would fail every write
 
     def write(self, batch: SortedBatch) -> Changes:
         """Store a batch that was read with `vocabulary`. On return it is durable and visible."""
@@ -90,6 +106,15 @@ class Writing:
             self.write(group.batches[-1])
         elif group.facts:
             self.writer.commit()
+
+    def tidy(self, group: Group) -> None:
+        """Merge runs early while that is cheap, since a query searches each of them."""
+        started = time.monotonic()
+        if started < self._tidy_due or sum(x.accepted for x in group.receipts) > _BULK_EVENTS:
+            return
+        for spec in (RATINGS, RATERS, TIES):
+            self.writer.compact(spec)
+        self._tidy_due = started + (time.monotonic() - started) / _TIDY_SHARE
 
     def close(self) -> None:
         self.writer.close()

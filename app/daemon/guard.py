@@ -80,9 +80,7 @@ class Guard:
         foreign = origin is not None and origin.partition(b"://")[2].lower() != host.lower()
         embedded = headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site")
         if foreign or (embedded and scope["path"] != "/"):
-            raise Refusal(
-                403, "pages of other origins may not use this daemon; call it from a server"
-            )
+            raise Refusal(403, "pages of other origins are refused; call from a server")
         if self._digest is not None and not _KEYLESS.fullmatch(scope["path"]):
             # Digests have one length, so not even that of the key shows in the time taken.
             given = hashlib.sha256(headers.get(b"x-api-key", b"")).digest()

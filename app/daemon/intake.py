@@ -17,8 +17,8 @@ from coterie.stream.errors import StoreError
 _QUEUE_ROWS = 1 << 17
 _GROUP_ROWS = 3 << 18
 _PARCEL_ROWS = 64  # what a parcel weighs beyond its rows, so that empty ones fill the queue too
-_TRICKLE_ROWS = 256  # up to this many are committed at once
-_LINGER = 0.25  # seconds for which a commit may wait for more of a source that is still flowing
+_TRICKLE_ROWS = 128  # a group that weighs no more is committed without waiting
+_LINGER = 0.5  # seconds for which a commit may wait for more of a source that is still flowing
 _TURN = 2.0  # seconds after which the write lock is offered to a refresh
 _RETRY = 0.5
 _WARN_EVERY = 10.0

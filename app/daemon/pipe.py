@@ -1,5 +1,6 @@
 """Feeding the intake from a pipe, a file or an iterable of lines."""
 
+import contextlib
 import io
 import logging
 import os
@@ -11,6 +12,7 @@ from typing import Any
 from coterie.daemon.intake import Intake
 from coterie.parcels import Parcel
 from coterie.stream.batches import Piece
+from coterie.stream.errors import InputError
 from coterie.stream.reader import ReadOptions, read_pieces
 
 _PIPE_BYTES = 1 << 20  # the most that a pipe holds
@@ -26,7 +28,7 @@ class _Drained:
     def __init__(self, file: Any, stopping: threading.Event) -> None:
         self.name = "standard input" if file.fileno() == 0 else "the stream"
         self.fileno, self._stopping = file.fileno, stopping
-        self._left, self._mid_line = _PIPE_BYTES, False
+        self._left, self._mid_line, self.cut_short = _PIPE_BYTES, False, False
 
     def read(self, size: int) -> bytes:
         while not self._stopping.is_set():
@@ -41,7 +43,14 @@ class _Drained:
         if self._left > -_PIPE_BYTES and self._has_bytes(_LINE_GRACE):
             self._left -= 1
             return self._take(1)
-        raise _CutShort
+        # Half a line could be a valid but different event, so it must not pass for a last line.
+        self.cut_short = True
+        raise EOFError
+
+    def close(self) -> None:
+        """Let go of the pipe, so that its producer fails instead of writing what no one reads."""
+        with open(os.devnull, "rb") as nothing:
+            os.dup2(nothing.fileno(), self.fileno())
 
     def _has_bytes(self, seconds: float) -> bool:
         return bool(select.select([self.fileno()], [], [], seconds)[0])
@@ -52,22 +61,23 @@ class _Drained:
         return chunk
 
 
-class _CutShort(OSError):
-    """Half a line could be a valid but different event, so it must not pass for a last line."""
-
-    def __init__(self) -> None:
-        super().__init__(0, "the daemon stopped in the middle of a line, which is left out")
-
-
 def feed_from(source: Any, options: ReadOptions, intake: Intake, stopping: threading.Event) -> None:
     """Submit a binary file's events, or those of an iterable of blocks of whole lines."""
-    pieces: Iterable[Piece]
-    if not isinstance(source, io.IOBase):
-        name, pieces = "the stream", _pieces_of_blocks(source, options, stopping)
-    elif isinstance(source, io.BytesIO):
-        name, pieces = read_pieces(source, options)
+    if isinstance(source, io.BytesIO):
+        _submit(*read_pieces(source, options), intake)
+    elif not isinstance(source, io.IOBase):
+        _submit("the stream", _pieces_of_blocks(source, options, stopping), intake)
     else:
-        name, pieces = read_pieces(_Drained(source, stopping), options)
+        with contextlib.closing(_Drained(source, stopping)) as file:
+            try:
+                _submit(*read_pieces(file, options), intake)
+            except InputError:
+                if not file.cut_short:
+                    raise
+                _log.warning("%s stopped in the middle of a line, which is left out", file.name)
+
+
+def _submit(name: str, pieces: Iterable[Piece], intake: Intake) -> None:
     rows = 0
     for piece in pieces:
         for note in piece.notes:

@@ -73,8 +73,7 @@ def serve(
 ) -> None:
     """Serve until SIGTERM or SIGINT, then store all that was read. Call it in the main thread.
 
-    address = Address(port=0)
-    serve(town, address.listen(), address.key, [lines_from([b"friend ann bob\\n"])])
+    `listener` and `key` come from an `Address`. The URL is printed on standard output.
     """
     log_to_standard_error()
     town.become_writer()
