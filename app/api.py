@@ -199,14 +199,18 @@ class Coterie:
                 yield group.receipts
                 writing.tidy(group)
 
-    def refresh(self, partitions: int | None = None, *, progress: Progress = quietly) -> int:
+    def refresh(
+        self, partitions: int | None = None, *, client: Any = None, progress: Progress = quietly
+    ) -> int:
         """Refine the partitions, and refit those that have changed. Returns how many those were.
 
         With `partitions`, regroup into that many and set the size cap to suit, which then lasts.
         Other threads may write meanwhile. An error raised by `progress` stops it safely.
+        `client`, a Dask client or address or "local:N", runs the fits; the result is the same.
         """
         from coterie.partition.refreshing import Refreshing
         from coterie.refresh import refresh
+        from coterie.spread.executor import executor_for
         from coterie.stream.pinning import pinned_snapshot
 
         if partitions is not None and not (isinstance(partitions, Integral) and partitions > 0):
@@ -219,8 +223,9 @@ class Coterie:
 
         self.become_writer()
         assert self._lock_file is not None
-        with self._refresh_lock, pinned_snapshot(self._open_store(), self._lock_file) as view:
-            return refresh(Refreshing(view, borrow_engine, progress), partitions)
+        pinned = pinned_snapshot(self._open_store(), self._lock_file)
+        with self._refresh_lock, executor_for(client) as executor, pinned as view:
+            return refresh(Refreshing(view, borrow_engine, progress, executor), partitions)
 
     def recommend(
         self,
@@ -253,11 +258,16 @@ class Coterie:
         near: tuple[float, float] | None = None,
         within: float | None = None,
         model: str | None = None,
+        client: Any = None,
         progress: Progress = quietly,
     ) -> Iterator[bytes]:
         """Blocks of tab-separated lines of user, item and score, all from one commit."""
-        query = Query(n, offset, category, near, within)
-        return self._rows(partial(queries.for_many, query=query, model=model), users, progress)
+        query, ask = Query(n, offset, category, near, within), queries.for_many
+        if client is not None:
+            from coterie.spread.picks import spread_picks
+
+            ask = partial(spread_picks, client=client)
+        return self._rows(partial(ask, query=query, model=model), users, progress)
 
     def favorites(
         self,
@@ -427,6 +437,19 @@ class Coterie:
 
         with snapshot(self._open_store()) as view:
             back_up(view, Path(destination), progress)
+
+    def split(
+        self, k: int, destination: str | os.PathLike[str], *, progress: Progress = quietly
+    ) -> list[Path]:
+        """Write `k` shard stores, and a table from user to shard. Stale partitions are refreshed."""
+        from coterie.shards import needs_refresh, split_store
+
+        with snapshot(self._open_store()) as view:
+            stale = needs_refresh(view)
+        if stale:
+            self.refresh(progress=progress)
+        with snapshot(self._open_store()) as view:
+            return split_store(view, k, Path(destination), progress)
 
     def check(self, *, progress: Progress = quietly) -> None:
         """Verify the latest commit. Damage is a `StoreError` that says what is wrong."""

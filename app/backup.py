@@ -2,7 +2,8 @@
 
 import os
 import shutil
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -22,17 +23,29 @@ from coterie.stream.writer import Writer
 
 
 def back_up(view: View, destination: Path, progress: Progress) -> None:
-    """The copy is made beside its destination, and renamed once it is complete and durable."""
-    _require_free(destination)
     require_known_tables(view)
+    with drafting(view, destination) as draft, new_writer(view, draft) as writer:
+        _copy(view, writer, progress)
+
+
+@contextmanager
+def new_writer(view: View, folder: Path) -> Iterator[Writer]:
+    """The writer of a new store that is as private as the view's."""
+    with closing(Store(folder, create=True)) as store, closing(Writer(store)) as writer:
+        shutil.copymode(view.store.path / "data.mdb", folder / "data.mdb")
+        yield writer
+    _sync_folder(folder)
+
+
+@contextmanager
+def drafting(view: View, destination: Path) -> Iterator[Path]:
+    """A folder beside the destination, which takes its place once it is complete and durable."""
+    _require_free(destination)
     target = destination.resolve()
     draft = target.with_name(f".coterie-{os.urandom(6).hex()}.draft")
     try:
-        # The copy is as private as the store.
         draft.mkdir(view.store.path.stat().st_mode & 0o777 | 0o700)
-        with closing(Store(draft, create=True)) as store, closing(Writer(store)) as writer:
-            shutil.copymode(view.store.path / "data.mdb", draft / "data.mdb")
-            _copy(view, writer, progress)
+        yield draft
         _sync_folder(draft)
         draft.rename(target)
         _sync_folder(target.parent)
@@ -85,8 +98,7 @@ def _without_users(gone: np.ndarray, spaces: Spaces, rows: Rows) -> Rows:
     """What others derived from a forgotten user outlasts them, until their next fit."""
     if spaces[1] is not USERS or (kept := ~gone[rows.columns]).all():
         return rows
-    ids, counts = np.unique(rows.owners()[kept], return_counts=True)
-    return Rows(ids, np.append(0, np.cumsum(counts)), rows.columns[kept], rows.values[kept])
+    return rows.only(kept)
 
 
 def _used_words(view: View) -> np.ndarray:

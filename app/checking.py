@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from coterie.inventory import TABLES, require_known_tables
+from coterie.inventory import SHARD, TABLES, require_known_tables
 from coterie.partition.membership import CLUSTER, DEGREE, cluster_sizes
 from coterie.partition.tree_stored import tree_faults
 from coterie.stream import schema
@@ -82,7 +82,7 @@ def _links(view: View) -> Iterator[str]:
     degrees = np.zeros(view.count(USERS), np.int32)
     for rows in view.table(schema.TIES).scan():
         degrees[rows.ids] = _row_sums(rows, schema.link_weights(rows.values) > 0)
-    if not np.array_equal(degrees, view.array(DEGREE, USERS)):
+    if not _counts_agree(view, degrees, view.array(DEGREE, USERS)):
         yield "a user's count of links is wrong"
     if degrees.sum() != 2 * view.facts.get("links", 0):
         yield "the count of links is wrong"
@@ -101,17 +101,24 @@ def _ratings(view: View) -> Iterator[str]:
     for rows in view.table(schema.RATERS).scan():
         found[:, rows.ids] = _rating_sums(rows)
     for spec, counts in zip((schema.RATER_COUNT, schema.VALUE_COUNT), found, strict=False):
-        if not np.array_equal(counts, view.array(spec, ITEMS)):
+        if not _counts_agree(view, counts, view.array(spec, ITEMS)):
             yield f"an item's {spec.name} is wrong"
+    if found[0].sum() != view.facts.get("ratings", 0):
+        yield "the count of ratings is wrong"
+    if SHARD in view.facts:
+        return
     # A running sum carries the rounding of every value that has passed through it.
     largest = max(map(abs, view.facts.get("values seen", [0.0])))
     with np.errstate(all="ignore"):
         errors = abs(found[2] - view.array(schema.VALUE_SUM, ITEMS))
     if (np.isfinite(errors) & (errors > 1e-6 * largest * (found[1] + 1))).any():
         yield "an item's sum of values is wrong"
-    recorded = [view.facts.get("ratings", 0), view.facts.get("values", [0])[0]]
-    if found[:2].sum(axis=1).tolist() != recorded:
-        yield "the count of ratings is wrong"
+    if found[1].sum() != view.facts.get("values", [0])[0]:
+        yield "the count of values is wrong"
+
+
+def _counts_agree(view: View, found: np.ndarray, kept: np.ndarray) -> bool:
+    return bool((found <= kept if SHARD in view.facts else found == kept).all())
 
 
 def _forgotten(view: View) -> Iterator[str]:

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from coterie import (
+    commands_classify,
     commands_partition,
     commands_predict,
     commands_query,
@@ -72,6 +73,7 @@ for _command in (
     commands_store.export,
     commands_upkeep.backup,
     commands_upkeep.check,
+    commands_upkeep.split,
     commands_query.recommend,
     commands_query.people,
     commands_query.similar,
@@ -80,6 +82,7 @@ for _command in (
     commands_partition.score,
     commands_related.related,
     commands_related.embed,
+    commands_classify.classify,
     commands_serve.serve,
 ):
     app.command()(_command)

@@ -8,7 +8,7 @@ import typer
 
 from coterie.console import showing_progress, tell, write_blocks, write_json, write_table
 from coterie.opening import open_store
-from coterie.options import AsJson, Count, StoreOrUrl, read_place
+from coterie.options import AsJson, Count, Dask, StoreOrUrl, read_place
 from coterie.stream.errors import UsageError
 
 if TYPE_CHECKING:
@@ -39,12 +39,15 @@ def recommend(
     model: Annotated[str | None, typer.Option(help="The model to use.")] = None,
     explain: Explain = False,
     as_json: AsJson = False,
+    dask: Dask = None,
 ) -> None:
     """Pick items for a user, for many users, or for a partition."""
     if sum([user is not None, everyone, users is not None, partition is not None]) != 1:
         raise UsageError("give exactly one of USER, --all, --users FILE and --partition P")
     if user is None and (explain or (as_json and partition is None)):
         raise UsageError("--explain needs a USER, and --json a USER or --partition")
+    if dask is not None and not everyone and users is None:
+        raise UsageError("--dask is for --all and --users")
     page: dict[str, Any] = {"n": n, "offset": offset, "category": category}
     page |= {"near": None if near is None else read_place(near, "--near"), "within": within}
     with open_store(store) as town:
@@ -53,7 +56,7 @@ def recommend(
         elif partition is not None:
             _write_ranking(town.favorites(partition, **page), as_json)
         else:
-            _write_rows(partial(town.recommend_all, **page, model=model), users)
+            _write_rows(partial(town.recommend_all, **page, model=model, client=dask), users)
 
 
 def people(

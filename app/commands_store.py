@@ -13,6 +13,7 @@ from coterie.opening import open_store
 from coterie.options import (
     AsJson,
     Columns,
+    Dask,
     Encoding,
     FormatOption,
     KindOption,
@@ -124,10 +125,11 @@ def refresh(
             min=1, metavar="K", help="Regroup into K partitions, and set the cap to suit."
         ),
     ] = None,
+    dask: Dask = None,
 ) -> None:
     """Refine the partitions, and refit those that have changed."""
     with coterie.Coterie.open(store, create=False) as town, showing_progress() as progress:
-        count = town.refresh(partitions, progress=progress)
+        count = town.refresh(partitions, client=dask, progress=progress)
     tell(f"{count:,} partitions refreshed")
 
 

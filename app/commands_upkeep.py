@@ -1,4 +1,4 @@
-"""The commands that copy and verify a store. Both only read it, so a daemon may be writing."""
+"""The commands that copy, verify and split a store."""
 
 from pathlib import Path
 from typing import Annotated
@@ -25,3 +25,14 @@ def check(store: StorePath) -> None:
     with coterie.Coterie.open(store, create=False) as town, showing_progress() as progress:
         town.check(progress=progress)
     tell(f"{store} is sound")
+
+
+def split(
+    store: StorePath,
+    destination: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
+    k: Annotated[int, typer.Option("-k", min=1, help="The number of shards.")],
+) -> None:
+    """Write self-contained shard stores, and a table from user to shard."""
+    with coterie.Coterie.open(store, create=False) as town, showing_progress() as progress:
+        town.split(k, destination, progress=progress)
+    tell(f"{k:,} shards of {store} are in {destination}, and shards.tsv says who is in which")

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from coterie.partition.graph import Graph, edges_of
-from coterie.partition.lender import Resident
 from coterie.partition.weight import NEUTRAL, trust_weight, vote, weight_from
 from coterie.stream.jit import hot, inline, kernel
 from coterie.stream.pages import Rows
@@ -37,17 +36,15 @@ class _Raters(NamedTuple):
     values: np.ndarray
 
 
-def float_edges(resident: Resident, tolerance: float, by_taste: int = BY_TASTE) -> Rows:
+def float_edges(links: Graph, ratings: Rows, tolerance: float, by_taste: int = BY_TASTE) -> Rows:
     """The floated edges of each member, which replace those they had."""
-    ratings, members = resident.ratings, resident.members
-    if not len(ratings.columns):
-        return ratings._replace(values=np.empty((0, 1)))
+    members = ratings.ids
     owners = np.repeat(np.arange(len(members), dtype=np.int32), np.diff(ratings.offsets))
     order = stable_order(ratings.columns)
     items = ratings.columns[order]
     starts, stops = (np.searchsorted(items, ratings.columns, side) for side in ("left", "right"))
     raters = _Raters(starts, stops, owners[order], ratings.values[order, VALUE])
-    counts, others, weights = _float(resident.links, ratings, raters, tolerance, by_taste)
+    counts, others, weights = _float(links, ratings, raters, tolerance, by_taste)
     floated = sort_entries(np.repeat(members, counts), members[others], weights[:, None])
     return Rows(members, np.append(0, np.cumsum(counts)), floated.columns, floated.values)
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from coterie.partition.engine import Engine
+from coterie.stream.executors import HERE, Executor
 from coterie.stream.pages import Rows
 from coterie.stream.progress import Progress
 from coterie.stream.schema import FORGOTTEN, USERS
@@ -25,7 +26,9 @@ class Refreshing:
         view: View,
         borrow_engine: Callable[[], contextlib.AbstractContextManager[Engine]],
         progress: Progress,
+        executor: Executor = HERE,
     ) -> None:
+        self.executor = executor
         self.view, self.progress, self._borrow_engine = view, progress, borrow_engine
         with borrow_engine() as engine:
             engine.begin_refresh()

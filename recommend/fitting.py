@@ -1,16 +1,16 @@
 """The stages of a refresh that fit the default model, each of which commits as it goes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from coterie.partition.floating import FLOATED, KINDRED, float_edges
+from coterie.partition.floating import FLOATED, KINDRED
 from coterie.partition.membership import STALE, stale_clusters
 from coterie.partition.refreshing import Refreshing, replace_user_rows
 from coterie.partition.weight import tolerance_of
 from coterie.recommend.global_term import FULL, fit_global_term
 from coterie.recommend.learned import GLOBAL_TERM, MIX, NEIGHBORS, mix_of
-from coterie.recommend.neighbors import NeighborFit
+from coterie.recommend.neighbors import NEAREST, ClusterFit, fit_cluster, halo_of, user_regression
 from coterie.recommend.tuning import LEAST_RATINGS, choose_mix
 from coterie.stream.pages import Rows, join_rows
 from coterie.stream.schema import ITEMS, RATER_COUNT, RATERS, RATINGS, USERS
@@ -28,8 +28,12 @@ def float_by_taste(refreshing: Refreshing) -> None:
     view = refreshing.view
     users = np.flatnonzero(view.array(STALE, USERS)).astype(np.int32)
     if len(users) and view.facts.get("rating edits"):
-        found = NeighborFit(view, mix_of(view)).kindred(users, refreshing.progress)
-        for (rows,) in _in_groups(zip(found)):
+        regression, done = user_regression(view, mix_of(view)), 0
+        tables = view.table(RATINGS), view.table(RATERS)
+        for (rows,) in _in_groups(
+            zip(regression.fit(*tables, users, NEAREST, refreshing.executor))
+        ):
+            refreshing.progress("Floating edges by taste", done := done + len(rows.ids), len(users))
             with refreshing.committing() as engine:
                 replace_user_rows(engine.writer, KINDRED, rows)
         refreshing.compact(KINDRED)
@@ -37,18 +41,18 @@ def float_by_taste(refreshing: Refreshing) -> None:
 
 def fit_globally(refreshing: Refreshing) -> None:
     """The mix and the global term, when they are due. This makes no cluster stale."""
-    view, progress = refreshing.view, refreshing.progress
+    view = refreshing.view
     ratings, edits = view.facts.get("ratings", 0), view.facts.get("rating edits", 0)
     if edits - view.facts.get("global term at", 0) <= _REFIT_GLOBAL * ratings * (ratings > _SMALL):
         return
     mix, facts = mix_of(view), {"global term at": edits}
     if ratings >= LEAST_RATINGS and edits - view.facts.get("mix at", 0) > _RETUNE * ratings:
-        mix, facts["mix at"] = choose_mix(view, progress), edits
+        mix, facts["mix at"] = choose_mix(refreshing), edits
     left_out = {_ABLATED[name]: 0.0 for name in view.settings.without if name in _ABLATED}
     facts[MIX] = list(mix._replace(**left_out))
 
     tables, counts = (view.table(RATINGS), view.table(RATERS)), view.array(RATER_COUNT, ITEMS)
-    parts = fit_global_term(view, tables, counts, mix, FULL, progress)
+    parts = fit_global_term(refreshing, tables, counts, mix, FULL)
     uncovered = np.ones(len(counts), np.bool_)
     for (rows,) in _in_groups(zip(parts)):
         uncovered[rows.ids] = False
@@ -66,18 +70,20 @@ def fit_stale_clusters(refreshing: Refreshing) -> int:
     stale = stale_clusters(view)
     if not stale:
         return 0
-    fit, tolerance = NeighborFit(view, mix_of(view)), tolerance_of(view.rating_scale)
+    executor, regression = refreshing.executor, user_regression(view, mix_of(view))
+    shared = executor.share(ClusterFit(regression, tolerance_of(view.rating_scale), executor.inner))
 
-    def fit_cluster(done: int, members: np.ndarray) -> tuple[Rows, Rows]:
+    def start(done: int, members: np.ndarray) -> Callable[[], tuple[Rows, Rows]]:
         refreshing.progress("Fitting partitions", done, len(stale))
         with lender.turn, lender.lend(view, members) as cluster:
-            floated = float_edges(cluster, tolerance)
             if not len(cluster.ratings.columns):
-                return floated, floated
-            with lender.lend(view, fit.halo_of(members)) as halo:
-                return fit.neighbors(cluster, halo), floated
+                nothing = cluster.ratings._replace(values=np.empty((0, 1)))
+                return lambda: (nothing, nothing)
+            with lender.lend(view, halo_of(view, members)) as halo:
+                task = cluster.links, cluster.ratings, halo.ratings
+                return executor.start(fit_cluster, shared, task)
 
-    for neighbors, floated in _in_groups(map(fit_cluster, range(len(stale)), stale)):
+    for neighbors, floated in _in_groups(executor.finish(map(start, range(len(stale)), stale))):
         with refreshing.committing() as engine:
             replace_user_rows(engine.writer, NEIGHBORS, neighbors)
             replace_user_rows(engine.writer, FLOATED, floated)

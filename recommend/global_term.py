@@ -5,16 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
+from coterie.partition.refreshing import Refreshing
 from coterie.recommend.learned import Mix
 from coterie.recommend.regression import Regression, Ridge
 from coterie.recommend.selection import strongest
 from coterie.stream.jit import kernel
 from coterie.stream.pages import Rows
-from coterie.stream.progress import Progress
 from coterie.stream.schema import USERS
 from coterie.stream.table import Table
 from coterie.stream.threads import in_order
-from coterie.stream.view import View
 
 LEAST_RATERS = 2
 MOST_ITEMS = 1 << 17  # the most rated are covered; the partitions' own models reach the others
@@ -25,17 +24,17 @@ _ITEMS_PER_PART = 1 << 11
 
 
 def fit_global_term(
-    view: View,
+    refreshing: Refreshing,
     tables: tuple[Table, Table],
     counts: np.ndarray,
     mix: Mix,
     ridge: Ridge,
-    progress: Progress,
 ) -> Iterator[Rows]:
     """For each covered item, its weight in the regressions of others.
 
     `tables` are the ratings and the raters, and `counts` each item's number of raters.
     """
+    view, progress = refreshing.view, refreshing.progress
     (ratings, raters), scale = tables, view.liking_scale
     covered = np.argsort(-counts, kind="stable")[:MOST_ITEMS]
     covered = np.sort(covered[counts[covered] >= LEAST_RATERS]).astype(np.int32)
@@ -51,7 +50,7 @@ def fit_global_term(
     # `ridge.candidates` for each covered item, however many ratings there are.
     parts, done = [], 0
     regression = Regression(len(counts), user_weights, mix.interest_scale(scale), scale)
-    for fitted in regression.fit(raters, ratings, covered, ridge):
+    for fitted in regression.fit(raters, ratings, covered, ridge, refreshing.executor):
         arrays = (
             fitted.values[:, 0].astype(np.float32),
             fitted.columns,

@@ -64,9 +64,13 @@ def best_linked(view: View, partition: int, query: Query) -> list[str]:
 def for_many(view: View, names: Names | None, query: Query, model: str | None) -> Blocks:
     """Rows of user, item and score for the named users or for all."""
     chain = chain_of(model)
+    warn_of(view, query)
+    return rows_for(view, names, query, view.names(ITEMS), lambda x, y: rank(x, chain, y, query))
+
+
+def warn_of(view: View, query: Query) -> None:
     if note := note_on(view, query):
         logging.getLogger("coterie").warning(note)
-    return rows_for(view, names, query, view.names(ITEMS), lambda x, y: rank(x, chain, y, query))
 
 
 def rows_for(

@@ -9,7 +9,6 @@ regression behind EASE, kept to a few candidates, and solved by coordinate desce
 so no Gram matrix is formed. Rows are users in a partition's model, and items in the global term.
 """
 
-import threading
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -17,11 +16,11 @@ import numpy as np
 
 from coterie.recommend.selection import strongest
 from coterie.recommend.voices import liking
+from coterie.stream.executors import Executor
 from coterie.stream.jit import hot, inline, kernel
 from coterie.stream.pages import Cursor, Rows, read_row, row_bound
 from coterie.stream.schema import VALUE
 from coterie.stream.table import Table
-from coterie.stream.threads import in_order
 
 Scale = tuple[float, float]
 
@@ -75,28 +74,28 @@ class Regression:
         self._damping = np.zeros(rows, np.float32)
         self._spare: list[_Scratch] = []
 
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_spare": []}
+
     def fit(
-        self, rows: Table, transposed: Table, targets: np.ndarray, ridge: Ridge
+        self, rows: Table, transposed: Table, targets: np.ndarray, ridge: Ridge, executor: Executor
     ) -> Iterator[Rows]:
         """Each target's weights on other rows, in rising order of both, a few targets at a time."""
         weights, damping, scale = self._column_weights, self._damping, self._scales[0]
         for _ in rows.map(lambda part: _fill_damping(part, weights, scale, damping)):
             pass
-        local = threading.local()
+        step = _TARGETS_PER_TASK * executor.grain
+        tasks = [targets[start : start + step] for start in range(0, len(targets), step)]
+        return executor.map(Regression._fit_some, (self, rows, transposed, ridge), tasks)
 
-        def work(start: int) -> Rows:
-            if not hasattr(local, "matrix"):
-                local.matrix = _Matrix(
-                    rows.cursor(), transposed.cursor(), weights, damping, *self._scales
-                )
-            scratch = self._borrow_scratch()
-            fitted = _regress(
-                local.matrix, targets[start : start + _TARGETS_PER_TASK], ridge, scratch
-            )
-            self._spare.append(scratch)
-            return fitted
-
-        return in_order(work, range(0, len(targets), _TARGETS_PER_TASK))
+    @staticmethod
+    def _fit_some(shared: tuple["Regression", Table, Table, Ridge], targets: np.ndarray) -> Rows:
+        self, rows, transposed, ridge = shared
+        cursors, scratch = (rows.cursor(), transposed.cursor()), self._borrow_scratch()
+        matrix = _Matrix(*cursors, self._column_weights, self._damping, *self._scales)
+        fitted = _regress(matrix, targets, ridge, scratch)
+        self._spare.append(scratch)
+        return fitted
 
     def _borrow_scratch(self) -> _Scratch:
         try:

@@ -9,17 +9,17 @@ from collections.abc import Callable
 import numpy as np
 
 from coterie.partition.membership import STALE
+from coterie.partition.refreshing import Refreshing
 from coterie.recommend.blend import blend_with
 from coterie.recommend.desk import Desk
 from coterie.recommend.global_term import QUICK, fit_global_term
 from coterie.recommend.learned import GLOBAL_TERM, NEIGHBORS, Mix
-from coterie.recommend.neighbors import NeighborFit
+from coterie.recommend.neighbors import LEARNED, user_regression
 from coterie.recommend.popular import popularity
 from coterie.recommend.selection import strongest
 from coterie.recommend.voices import Candidates, liking
 from coterie.stream.jit import hot, kernel
 from coterie.stream.pages import Cursor, Rows
-from coterie.stream.progress import Progress
 from coterie.stream.schema import ITEMS, RATER_COUNT, RATERS, RATINGS, USERS, VALUE
 from coterie.stream.table import Table, TableSpec, heap_table, sort_entries
 from coterie.stream.threads import in_order
@@ -49,12 +49,12 @@ class _Trial(Desk):
         return self._stand_ins.get(spec) or super().cursor(spec)
 
 
-def choose_mix(view: View, progress: Progress) -> Mix:
-    random = np.random.default_rng(0)
+def choose_mix(refreshing: Refreshing) -> Mix:
+    view, executor, random = refreshing.view, refreshing.executor, np.random.default_rng(0)
     able = np.concatenate([x.ids[np.diff(x.offsets) > 2] for x in view.table(RATINGS).scan()])
     users = np.sort(random.permutation(able)[:_USERS])
     ratings = view.table(RATINGS).rows(users)
-    held = _some_of(ratings, random.random(len(ratings.columns)) < _HIDDEN_SHARE)
+    held = ratings.only(random.random(len(ratings.columns)) < _HIDDEN_SHARE)
     if len(held.ids) < _LEAST_USERS:
         return Mix()
 
@@ -67,8 +67,8 @@ def choose_mix(view: View, progress: Progress) -> Mix:
         # Neighbours come from everyone: the clusters were formed knowing the hidden ratings, and
         # would give them away.
         for spec, parts in (
-            (GLOBAL_TERM, fit_global_term(view, shown, counts, start, QUICK, progress)),
-            (NEIGHBORS, NeighborFit(view, start).regress(*shown, held.ids)),
+            (GLOBAL_TERM, fit_global_term(refreshing, shown, counts, start, QUICK)),
+            (NEIGHBORS, user_regression(view, start).fit(*shown, held.ids, LEARNED, executor)),
         ):
             rows = (sort_entries(part.owners(), part.columns, part.values) for part in parts)
             tables[spec] = heap_table(spec, *rows)
@@ -80,13 +80,9 @@ def choose_mix(view: View, progress: Progress) -> Mix:
     _, mix = max(map(best_with, _LENIENCIES if low < high else _LENIENCIES[:1]))
 
     # Newcomers: every fifth of the same users loses all of their history.
-    lost = _some_of(ratings, np.isin(ratings.owners(), users[::5]))
+    lost = ratings.only(np.isin(ratings.owners(), users[::5]))
     tables = _without(view, lost) | {NEIGHBORS: heap_table(NEIGHBORS)}
     return _best_mix(mix, ("newcomer_popularity",), _judge(view, tables, lost, mix, True))
-
-
-def _some_of(rows: Rows, chosen: np.ndarray) -> Rows:
-    return sort_entries(rows.owners()[chosen], rows.columns[chosen], rows.values[chosen])
 
 
 def _without(view: View, held: Rows) -> dict[TableSpec, Table]:

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
-from numba.core import event
+from numba.core import event, types
 
 Result = TypeVar("Result")
 Function = Callable[..., Result]  # Numba checks the arguments, and takes integers of any width
@@ -63,10 +63,19 @@ def _cache_root() -> Path | None:
     return root if os.access(root, os.W_OK) else None
 
 
+def _widened(kind: Any) -> Any:
+    if isinstance(kind, types.Integer) and kind != types.uint64:
+        return types.int64
+    return types.unliteral(kind) if isinstance(kind, types.BooleanLiteral) else kind
+
+
 def _compile(function: Function[Result], *, cache: bool, **options: Any) -> Function[Result]:
     compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
         function
     )
+    # Numba would compile a kernel anew for each constant and each width of integer passed to it.
+    resolve = compiled.get_call_template
+    compiled.get_call_template = lambda given, named: resolve(tuple(map(_widened, given)), named)
     root = _cache_root()
     if cache and root is not None:
         source = Path(function.__code__.co_filename)

@@ -39,6 +39,11 @@ class Rows(NamedTuple):
         """The row of each entry."""
         return np.repeat(self.ids, np.diff(self.offsets))
 
+    def only(self, kept: np.ndarray | slice) -> "Rows":
+        """These entries, without the rows that are left empty."""
+        ids, counts = np.unique(self.owners()[kept], return_counts=True)
+        return Rows(ids, np.append(0, np.cumsum(counts)), self.columns[kept], self.values[kept])
+
 
 def join_rows(parts: Sequence[Rows]) -> Rows:
     ids, offsets, columns, values = zip(*parts, strict=True)

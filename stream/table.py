@@ -43,6 +43,9 @@ class Run:
         if not describe_pages(addresses, lengths, self.directory):
             raise StoreError("a page of the store is damaged; restore the store from a backup")
 
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return Run, (self.pages, (self.directory.shape[1] - FIELDS) // 2, self.longest_row)
+
 
 class Table:
     """One state of a table. Threads may share it, each with a cursor of its own."""
@@ -57,6 +60,10 @@ class Table:
         self._runs = np.zeros((len(runs), 6), np.int64)
         self._runs[:, :3] = np.column_stack([bounds[:-1], bounds[1:], bounds[:-1]])
         self._longest_row = sum(run.longest_row for run in runs)
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        """A copy finds its own addresses."""
+        return Table, (self.spec, self._held)
 
     def __bool__(self) -> bool:
         return len(self._runs) > 0

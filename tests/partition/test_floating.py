@@ -56,7 +56,9 @@ def floated(people, links, by_taste):
             town.ingest(events, refresh=False)
         store = Store(folder, create=False)
         with Lender().lend(Writer(store), np.arange(len(people), dtype=np.int32)) as resident:
-            rows = floating.float_edges(resident, tolerance_of((1, 5)), by_taste)
+            rows = floating.float_edges(
+                resident.links, resident.ratings, tolerance_of((1, 5)), by_taste
+            )
         store.close()
     pairs = zip(rows.owners().tolist(), rows.columns.tolist(), strict=True)
     return dict(zip(pairs, rows.values[:, 0].tolist(), strict=True))

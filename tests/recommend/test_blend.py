@@ -9,6 +9,7 @@ from scipy.optimize import nnls
 from coterie import Coterie
 from coterie.recommend.regression import Regression, Ridge
 from coterie.recommend.selection import strongest
+from coterie.stream.executors import HERE
 from coterie.stream.schema import RATERS
 from coterie.stream.table import heap_table, sort_entries
 from coterie.stream.town import Town
@@ -34,7 +35,7 @@ def test_weights_solve_the_ridge_regression(seed):
     weights = random.uniform(0.5, 2, 20)
     ridge = Ridge(candidates=12, search=1000, sweeps=200, penalty=0.5, growth=0.25)
     (fitted,) = Regression(12, weights, (1.0, 5.0), (1.0, 5.0)).fit(
-        *tables, np.arange(12, dtype=np.int32), ridge
+        *tables, np.arange(12, dtype=np.int32), ridge, HERE
     )
     found = np.zeros((12, 12))
     found[fitted.owners(), fitted.columns] = fitted.values[:, 0]

@@ -1,0 +1,127 @@
+"""Batch picks on an executor: a cluster, with the rows that its picks depend on, is one task."""
+
+import tempfile
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from coterie.partition.floating import FLOATED
+from coterie.partition.membership import CLUSTER, STALE
+from coterie.partition.tree_stored import TREE_COLUMNS
+from coterie.recommend.desk import Desk
+from coterie.recommend.exclusion import Picks
+from coterie.recommend.filters import Query
+from coterie.recommend.learned import GLOBAL_TERM, NEIGHBORS
+from coterie.recommend.models import chain_of
+from coterie.recommend.queries import Blocks, rows_for, warn_of
+from coterie.recommend.ranking import Ranked, rank
+from coterie.recommend.reach import MODELS_IN_REACH, reach_of
+from coterie.spread.executor import executor_for
+from coterie.stream.column import Column, ColumnSpec
+from coterie.stream.errors import UsageError
+from coterie.stream.names import Names
+from coterie.stream.pages import Rows
+from coterie.stream.schema import BLOCKS, ITEMS, RATERS, RATINGS, TIES, USERS
+from coterie.stream.settings import Settings
+from coterie.stream.soundness import raw_column
+from coterie.stream.table import Table, TableSpec, heap_table, stable_order
+from coterie.stream.view import View
+
+_USERS_AT_ONCE = 128
+
+
+class _Shared(NamedTuple):
+    manifest: dict[str, Any]
+    columns: dict[str, np.ndarray]
+    query: Query
+    model: str | None
+
+
+class _Task(NamedTuple):
+    users: np.ndarray
+    rows: dict[TableSpec, Rows]
+
+
+class _Excerpt(View):
+    """A view of what a task was sent."""
+
+    def __init__(self, shared: _Shared, rows: dict[TableSpec, Rows]) -> None:
+        super().__init__(None)  # type: ignore[arg-type]
+        self.manifest, self._raw = shared.manifest, shared.columns
+        self.settings = Settings(**self.manifest["settings"])
+        self._sent = {spec: heap_table(spec, x.only(slice(None))) for spec, x in rows.items()}
+        self._viewed: dict[str, Column] = {}
+
+    def table(self, spec: TableSpec) -> Table:
+        return self._sent[spec]
+
+    def column(self, spec: ColumnSpec) -> Column:
+        if spec.name not in self._viewed:
+            column = self._viewed[spec.name] = Column(spec)
+            if spec.name in self._raw:
+                column.append(self._raw[spec.name].view(spec.dtype))
+        return self._viewed[spec.name]
+
+
+def spread_picks(
+    view: View, names: Names | None, query: Query, model: str | None, client: Any
+) -> Blocks:
+    """The same rows as one process gives. None comes until all the tasks are done."""
+    chain = chain_of(model)
+    if model not in (None, *MODELS_IN_REACH):
+        raise UsageError(f"on Dask the model is {' or '.join(MODELS_IN_REACH)}, not {model}")
+    warn_of(view, query)
+    users = view.live_users() if names is None else np.unique(view.find_all(USERS, names))
+    users = users[users >= 0]
+    labels = view.array(CLUSTER, USERS)[users]
+    order = stable_order(labels)
+    groups = np.split(users[order], np.flatnonzero(np.diff(labels[order])) + 1)
+    wanted = view.manifest["columns"].keys() - {spec.name for spec in TREE_COLUMNS}
+    shared = _Shared(view.manifest, {x: raw_column(view, x).array for x in wanted}, query, model)
+    desk, counts = Desk(view), np.zeros(view.count(USERS) + 1, np.int64)
+    width = max(min(query.end, view.count(ITEMS)) - query.offset, 1)
+    with tempfile.TemporaryFile() as file, executor_for(client) as executor:
+        # One more row, which is where an unknown user's -1 leads.
+        table = np.memmap(
+            file, [("item", np.int32), ("score", np.float32)], "w+", shape=(len(counts), width)
+        )
+        tasks = (_task_for(desk, group) for group in groups if len(group))
+        for group, picks in zip(groups, executor.map(_rank_all, shared, tasks), strict=False):
+            _note(table, counts, group, picks)
+        nobody = np.array([-1], np.int32)
+        _note(table, counts, nobody, rank(desk, chain, nobody, query)[0])
+
+        def look_up(_: Desk, users: np.ndarray) -> Ranked:
+            found = np.asarray(table[users])
+            return Picks(counts[users], found["item"], found["score"], found, found), []
+
+        yield from rows_for(view, names, query, view.names(ITEMS), look_up)
+
+
+def _note(table: np.ndarray, counts: np.ndarray, users: np.ndarray, picks: Picks) -> None:
+    counts[users], given = picks.counts, slice(picks.items.shape[1])
+    table["item"][users, given], table["score"][users, given] = picks.items, picks.scores
+
+
+def _task_for(desk: Desk, users: np.ndarray) -> _Task:
+    view, reach = desk.view, reach_of(desk, users)
+
+    def items_of(owners: np.ndarray) -> np.ndarray:
+        return np.unique(view.table(RATINGS).rows(owners).columns)
+
+    ids = dict.fromkeys((BLOCKS, NEIGHBORS, FLOATED), users) | {
+        TIES: reach.linkers,
+        RATINGS: reach.raters,
+        GLOBAL_TERM: items_of(users),
+        RATERS: items_of(users[view.array(STALE, USERS)[users]]),
+    }
+    return _Task(users, {spec: view.table(spec).rows(rows) for spec, rows in ids.items()})
+
+
+def _rank_all(shared: _Shared, task: _Task) -> Picks:
+    desk, chain = Desk(_Excerpt(shared, task.rows)), chain_of(shared.model)
+    parts = [
+        rank(desk, chain, task.users[start : start + _USERS_AT_ONCE], shared.query)[0]
+        for start in range(0, len(task.users), _USERS_AT_ONCE)
+    ]
+    return Picks(*map(np.concatenate, zip(*parts, strict=True)))

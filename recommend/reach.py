@@ -1,0 +1,41 @@
+"""The part of a store that some users' picks depend on, which a shard or a remote task needs."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from coterie.partition.floating import FLOATED
+from coterie.partition.membership import STALE
+from coterie.recommend.blend import blend
+from coterie.recommend.circle import SHORT_HISTORY
+from coterie.recommend.desk import Desk
+from coterie.recommend.learned import NEIGHBORS, mix_of
+from coterie.stream.schema import RATINGS, TIES, USERS, VALUE
+
+MODELS_IN_REACH = ("blend", "classic")  # the others read rows from anywhere
+_USERS_AT_ONCE = 128
+
+
+class Reach(NamedTuple):
+    raters: np.ndarray  # the users whose ratings are read, in rising order
+    linkers: np.ndarray  # those whose ties are
+
+
+def reach_of(desk: Desk, users: np.ndarray) -> Reach:
+    view = desk.view
+    ties, ratings = view.table(TIES).rows(users), view.table(RATINGS).rows(users)
+    heard = [
+        users,
+        ties.columns,
+        *(view.table(x).rows(users).columns for x in (NEIGHBORS, FLOATED)),
+    ]
+
+    # Whom the others hear is only found by a walk, so it is taken here.
+    low, high = mix_of(view).interest_scale(view.liking_scale)
+    surely_liked = (ratings.values[:, VALUE] > low / 2 + high / 2) | (low >= high)
+    short = np.diff(np.append(0, np.cumsum(surely_liked))[ratings.offsets]) < SHORT_HISTORY
+    walkers = users[short | view.array(STALE, USERS)[users]]
+    for start in range(0, len(walkers), _USERS_AT_ONCE):
+        heard.append(np.unique(blend(desk, walkers[start : start + _USERS_AT_ONCE])[1].users))
+    friends = ties.columns[np.repeat(short, np.diff(ties.offsets))]
+    return Reach(np.unique(np.concatenate(heard)), np.union1d(users, friends))
