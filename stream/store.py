@@ -96,7 +96,7 @@ class Store:
             f"the store at {self.path} is damaged ({fault}); restore it from a backup"
         )
 
-    def value(self, transaction: lmdb.Transaction, key: bytes, verify: bool) -> memoryview:
+    def value(self, transaction: lmdb.Transaction, key: bytes, verify: bool) -> bytes | memoryview:
         try:
             sealed = transaction.get(key)
         except lmdb.Error as error:
