@@ -44,6 +44,14 @@ FormatOption = Annotated[
         "metis, mtx, konect, psql, gowalla, movielens or foursquare.",
     ),
 ]
+Dask = Annotated[
+    str | None,
+    typer.Option(
+        "--dask",
+        metavar="ADDRESS",
+        help="Work on a Dask cluster: its scheduler's address, or local:N for N workers here.",
+    ),
+]
 Encoding = Annotated[str, typer.Option(help="The encoding of the text.")]
 
 

@@ -1,6 +1,9 @@
 """Settings and fixtures for every test."""
 
 import os
+import subprocess
+import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -24,3 +27,26 @@ def data() -> Path:
     if not folder:
         pytest.skip("set COTERIE_DATA to the folder of real data sets")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def isolated(tmp_path_factory):
+    """`isolated(script, *arguments)` runs Python where loopback is the only network.
+
+    Dask's processes must run nowhere else. The script must succeed, and its output is returned.
+    Spawned workers do not run it again. Every process that it starts ends with it.
+    """
+    pytest.importorskip("distributed")
+    enter = ["unshare", "--map-root-user", "--net", "--pid", "--kill-child", "--mount-proc"]
+    enter += ["sh", "-c", 'ip link set lo up && "$@"', "sh"]
+    if subprocess.run(["env", *enter, "true"], capture_output=True).returncode:
+        pytest.skip("cannot make a network namespace")
+
+    def run(script, *arguments, timeout=600):
+        command = [*enter, sys.executable, "-c", textwrap.dedent(script), *map(str, arguments)]
+        folder = tmp_path_factory.mktemp("isolated")
+        done = subprocess.run(command, capture_output=True, text=True, timeout=timeout, cwd=folder)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    return run
