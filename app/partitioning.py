@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from coterie.arguments import check_choice, check_one_pipe, check_seed
 from coterie.graphs import OpenGraph, Opening, open_graph
 from coterie.node_values import NodeValues, keyed_values, read_values, whole_numbers
 from coterie.partition.balance import mend, part_bounds
@@ -104,13 +105,15 @@ def partition_graph(
     >>> result.ids, len(set(result.parts[:3])), result.score.cut_edges
     (['1', '2', '3', '4', '5', '6'], 1, 1)
     """
-    _check_choice("method", method, list(METHODS))
-    _check_choice("preset", preset, PRESETS)
+    check_choice("method", method, list(METHODS))
+    check_choice("preset", preset, PRESETS)
     _check_shares(k, targets)
-    _check_numbers(seed, imbalance)
+    check_seed(seed)
+    if not 0 <= imbalance < math.inf:
+        raise UsageError(f"the imbalance is {imbalance!r}; give a share from 0 up, such as 0.03")
     if start is not None and method != "multilevel":
         raise UsageError("only the multilevel method can update an earlier result")
-    _check_one_pipe(source, node_weights, start)
+    check_one_pipe(source, node_weights, start)
     weights = _read_weights(node_weights, balance, encoding)
     start = None if start is None else _read_parts(start, encoding)
     options = ReadOptions(kind=kind, columns=columns, encoding=encoding, format=format)
@@ -162,7 +165,7 @@ def score_partition(
     k = len(targets) if k is None and targets is not None else k
     if k is not None:
         _check_shares(k, targets)
-    _check_one_pipe(source, node_weights, parts)
+    check_one_pipe(source, node_weights, parts)
     weights, labels = _read_weights(node_weights, balance, encoding), _read_parts(parts, encoding)
     options = ReadOptions(kind=kind, columns=columns, encoding=encoding, format=format)
     budget = None if memory is None else parse_size(memory)
@@ -231,7 +234,7 @@ def _earlier_parts(start: NodeValues, nodes: Names) -> np.ndarray:
 
 
 def _read_weights(node_weights: Any, balance: str, encoding: str | None) -> NodeValues | None:
-    _check_choice("balance", balance, ("nodes", "edges"))
+    check_choice("balance", balance, ("nodes", "edges"))
     if node_weights is None:
         return None
     if balance == "edges":
@@ -301,23 +304,6 @@ def _pose(
     return Problem(
         sizes, targets, limits, load, opened.scratch, view=opened.view, users=opened.users
     )
-
-
-def _check_choice(name: str, value: str, choices: Sequence[str]) -> None:
-    if value not in choices:
-        raise UsageError(f"there is no {name} {value!r}; choose from {', '.join(choices)}")
-
-
-def _check_one_pipe(*sources: Any) -> None:
-    if sum(isinstance(source, str) and source == "-" for source in sources) > 1:
-        raise UsageError("only one input can be standard input; give the others as files")
-
-
-def _check_numbers(seed: int, imbalance: float) -> None:
-    if not isinstance(seed, Integral) or not 0 <= seed < 2**32:
-        raise UsageError(f"the seed is {seed!r}; give a whole number from 0 to {2**32 - 1}")
-    if not 0 <= imbalance < math.inf:
-        raise UsageError(f"the imbalance is {imbalance!r}; give a share from 0 up, such as 0.03")
 
 
 def _check_shares(k: int, targets: Sequence[float] | None) -> None:

@@ -30,7 +30,7 @@ _OPENINGS = {
     "msgpack": rb"(?s)([\x91-\x9f]|\xdc..|\xdd\x00...)?[\x81-\x8f][\xa1-\xbf][A-Za-z_]",
     "parquet": rb"PAR1\x15",
     "mtx": rb"(?i)%%?MatrixMarket",
-    "konect": rb"% *(sym|asym|bip)[ \t]+[a-z]*(weighted|positive|signed|ratings|dynamic)",
+    "konect": rb"\s*% *(sym|asym|bip)\s",
 }
 _ENDINGS = {
     "metis": "graph|metis",

@@ -168,6 +168,11 @@ class _Head:
         if dialect is None:
             return None
         cells = self._event_cells(line)
+        if cells[0] not in KINDS:
+            # Split at its tab, `user 1<tab>user 2` is two ids, unless true events follow it.
+            below = self.line(index + 1)
+            worded = below and self._starts_with_word(index + 1)
+            return dialect if below and worded and self._event_cells(below)[0] in KINDS else None
         kind = KINDS[cells[0]]
         complete = REQUIRED[kind] < len(cells) <= len(FIELDS[kind]) + 1
         if index > 0:

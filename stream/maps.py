@@ -107,7 +107,7 @@ class MapReader:
         if words.count(words[0]) == len(words):
             words = words[:1]
         # A type that is given and unknown is a mistake, and must not get the default.
-        numbers = {None: self._default, **_NUMBERS}
+        numbers: dict[Any, int] = {None: self._default} | _NUMBERS
         unknown = _UNKNOWN if self._options.kind is None or not self._aliases else self._default
         if _nests(words):
             words = [word if type(word) in _SCALARS else "" for word in words]

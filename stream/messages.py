@@ -148,11 +148,10 @@ class _Frames:
 
     def cut(self, chunk: bytes) -> list[bytes]:
         self._unpacker.feed(chunk)
-        data, events, start = self._rest + chunk, [], 0
+        data, events, start = self._rest + chunk, list[bytes](), 0
         while True:
-            ends, more = self._ends()
-            if self._header_end:
-                start = self._header_end - self._rest_start
+            header_end, ends, more = self._ends()
+            start = max(start, header_end - self._rest_start)
             bounds = [start, *(np.array(ends, np.int64) - self._rest_start).tolist()]
             events += map(data.__getitem__, map(slice, bounds, bounds[1:]))
             start = bounds[-1]
@@ -163,15 +162,14 @@ class _Frames:
             self.fault = f"is larger than {LARGEST_SKIPPED:,} bytes"
         return events
 
-    def _ends(self) -> tuple[list[int], bool]:
-        """Where each of a run of events ends, and whether another run could follow."""
-        unpacker, ends, more = self._unpacker, list[int](), False
-        self._header_end = 0
+    def _ends(self) -> tuple[int, list[int], bool]:
+        """Where an array's header and each of a run of events end, and if more could follow."""
+        unpacker, header_end, ends, more = self._unpacker, 0, list[int](), False
         skipped: Iterable[Any] = zip(iter(unpacker.skip, 0), iter(unpacker.tell, -1), strict=False)
         try:
             if self._in_arrays and not self._left_in_array:
                 self._left_in_array = unpacker.read_array_header()
-                self._header_end = unpacker.tell()
+                header_end = unpacker.tell()
             skipped = islice(skipped, self._left_in_array if self._in_arrays else None)
             ends.extend(map(itemgetter(1), skipped))
             more = True
@@ -182,7 +180,7 @@ class _Frames:
         except ValueError:
             self.fault = "is not valid msgpack"
         self._left_in_array -= len(ends) * self._in_arrays
-        return ends, more
+        return header_end, ends, more
 
 
 def msgpack_pieces(feed: Feed, options: ReadOptions, account: Account) -> Iterator[Piece]:

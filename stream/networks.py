@@ -23,7 +23,7 @@ _BANNER = re.compile(
     rb"%%?matrixmarket\s+matrix\s+(coordinate|array)\s+(real|double|integer|pattern|complex)"
     rb"\s+(general|symmetric|skew-symmetric|hermitian)\s*"
 )
-_KONECT = re.compile(rb"% *(sym|asym|bip)\s+([a-z]+)")
+_KONECT = re.compile(rb"\s*% *(sym|asym|bip)\b\s*([a-z]*)")
 _COUNTS = re.compile(rb"[%\s]*(\d{1,18})\s+(\d{1,18})\s+(\d{1,18})\s*")
 _SOCIAL = (Kind.FRIEND, Kind.TRUST)
 _REMOVALS = {Kind.FRIEND: Kind.UNFRIEND, Kind.TRUST: Kind.UNTRUST, Kind.VISIT: Kind.UNRATE}
@@ -153,6 +153,7 @@ class Konect(_Network):
     """Rows of from, to, weight and time. In a bipartite network, the right side is items."""
 
     def _layout(self, lines: Iterator[bytes]) -> Layout:
+        lines = filter(bytes.strip, lines)
         if not (opening := _KONECT.match(_first_line(lines))):
             raise InputError(
                 f"{self._name}: does not start like `% sym unweighted`; "
@@ -163,13 +164,15 @@ class Konect(_Network):
         second = next(lines, b"")
         if second.startswith(b"%") and (counts := _COUNTS.fullmatch(second)):
             self._promised, self._height, self._width = map(int, counts.groups())
-        valued = weights not in ("unweighted", "positive", "dynamic")
+        valued = weights not in ("", "unweighted", "positive", "dynamic")
         if bipartite:
             self._choose_kind(Kind.RATE if valued else Kind.VISIT, True)
         else:
             self._choose_kind(Kind.TRUST if valued and "pos" not in weights else Kind.FRIEND, False)
         if self._dynamic and self._kind not in _REMOVALS:
             raise UsageError(f"{self._name}: is dynamic, and has no ratings; use --kind visit")
+        if not weights and self._kind in (Kind.FRIEND, Kind.VISIT):
+            return self._fixed(self._kind, (0, 1), 0)
         if self._kind in _SOCIAL:
             return self._fixed(Kind.TRUST if self._dynamic else self._kind, (0, 1, 2, SKIP), 0)
         if self._dynamic or self._kind == Kind.RATE:

@@ -11,7 +11,7 @@ from coterie.stream.batches import Piece
 from coterie.stream.blocks import Feed
 from coterie.stream.cells import ROWS_AT_ONCE
 from coterie.stream.errors import InputError
-from coterie.stream.frames import arrow_frame
+from coterie.stream.frames import Frame, arrow_frame
 from coterie.stream.objects import frame_pieces
 from coterie.stream.options import ReadOptions
 
@@ -35,11 +35,16 @@ def parquet_pieces(
             file.writelines(feed)
         try:
             table = ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
-            frames = map(arrow_frame, table.iter_batches(ROWS_AT_ONCE, use_threads=False))
+            frames = map(_checked_frame, table.iter_batches(ROWS_AT_ONCE, use_threads=False))
             yield from frame_pieces(frames, feed.name, options, account)
-        except (pyarrow.ArrowException, OSError) as failure:
+        except (pyarrow.ArrowException, OSError, UnicodeError) as failure:
             cause = str(failure).partition("\n")[0].rstrip(".")
             raise InputError(f"{feed.name}: cannot be read as Parquet ({cause})") from None
+
+
+def _checked_frame(batch: Any) -> Frame:
+    batch.validate(full=True)  # a damaged file could hold offsets that point anywhere
+    return arrow_frame(batch)
 
 
 def _is_plain_file(file: Any) -> bool:

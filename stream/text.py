@@ -17,6 +17,11 @@ from coterie.stream.scanner import EVENTS, Dialect, Scan, scan_block
 from coterie.stream.threads import in_order
 
 _LINE = re.compile(rb"(?=.)([^\r\n]*)(?:\r\n?|\n|\Z)", re.DOTALL)
+_OTHER_TIMES = {
+    (25_000, 60_000): "a spreadsheet's count of days; save dates as 2024-01-31",
+    (19_700_101, 21_000_101): "a date without dashes; write it as 2024-01-31",
+    (1e11, 1e19): "milliseconds or less; divide them down to seconds",
+}
 _FOOTER = re.compile(rb"\((?<![^\r\n]\()(\d{1,18}) [^|\r\n]*\)[ \t]*(?![^\r\n])")
 
 
@@ -140,6 +145,7 @@ class _Joiner:
         self.misencoded = self.rows = 0
         self._account = account
         self._dialect, self._name = layout.dialect, name
+        self._timed = "time" in account.columns
         self._lines = layout.skipped
         self._unfinished = b""
         self._opening_notes = layout.notes
@@ -169,8 +175,15 @@ class _Joiner:
         if scan.further_columns and not len(self._dialect.header):
             further = f"the columns after the first {len(self._dialect.columns)}"
             yield ignored_note(self._name, Kind(self._dialect.kind), further)
+        if self.rows == len(scan.rows.kinds) > 0 and not scan.rows.problems[0]:
+            yield from self._time_notes(scan.rows.numbers[0, 1])
         if scan.comments:
             yield f"{self._name}: skipped lines that start with # or %; quote an id that does"
+
+    def _time_notes(self, first_time: float) -> Iterator[str]:
+        for (low, high), unit in _OTHER_TIMES.items():
+            if self._timed and low <= first_time <= high:
+                yield f"{self._name}: read times as Unix seconds, but the first looks like {unit}"
 
 
 def _locate(data: bytes, scan: Scan, lines_before: int, row: int) -> tuple[int, str]:

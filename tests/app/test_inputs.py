@@ -125,7 +125,7 @@ def test_another_encoding_is_named_or_refused(tmp_path, rows, kind, encoding):
 
 def test_a_foursquare_dump_is_cleaned_as_a_naive_reader_would(tmp_path):
     tables, total = {}, 0
-    for name, blocks in FoursquareDump(0.0005).files().items():
+    for name, blocks in FoursquareDump(0.002).files().items():
         (tmp_path / name).write_bytes(text := b"".join(blocks))
         lines = text.decode().splitlines()
         tables[name[:-4]] = [[cell.strip() for cell in x.split("|")] for x in lines[2:-2]]

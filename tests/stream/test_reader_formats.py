@@ -136,6 +136,7 @@ def test_odd_matrices(read):
             [("friend", "1", "2", 1), ("unfriend", "2", "1")],
         ),
         (b"% bip unweighted\n1 1\n", [("visit", "1", "1")]),
+        (b"\n% bip\n1 1 9\n", [("visit", "1", "1")]),
         (b"% bip weighted\n1\t1\t4\t99\n", [("rate", "1", "1", 4, 99)]),
         (b"% bip dynamic\n1 1 +1 5\n1 1 -1 6\n", [("visit", "1", "1", 5), ("unrate", "1", "1")]),
         (b"1::10::4.5::99\n", [("rate", "1", "10", 4.5, 99)]),

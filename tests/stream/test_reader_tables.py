@@ -75,6 +75,11 @@ def test_a_first_row_is_not_lost_as_a_header(read, rows):
     assert read(data).events == [("friend", *row, 1) for row in rows]
 
 
+def test_ids_may_start_with_an_events_word(read):
+    assert read(b"user 1\tuser 2\nuser 2\tuser 3\n").users == ["user 1", "user 2", "user 3"]
+    assert read(b"friend a\tb\nfriend c d\n").users == ["c", "d"]
+
+
 def test_unnamed_columns_are_ignored_with_a_note(read):
     reading = read(b"1 2 1700000000\n")
     assert reading.events == [("friend", "1", "2", 1)]
@@ -89,6 +94,11 @@ def test_ids_saved_as_floats_are_kept_with_a_note(read):
     reading = read(b"1.0,2.0\n")
     assert reading.users == ["1.0", "2.0"]
     assert "1.0 is not the id 1" in reading.notes[0]
+
+
+@pytest.mark.parametrize("time", [45322, 20240131, 1706659200000])
+def test_times_in_other_units_get_a_note(read, time):
+    assert "Unix seconds" in read(b"user,item,time\n1,2,%d" % time, kind="visit").notes[0]
 
 
 def test_named_columns(read):
