@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from coterie import (
+    commands_analyze,
     commands_classify,
     commands_partition,
     commands_predict,
@@ -83,6 +84,7 @@ for _command in (
     commands_related.related,
     commands_related.embed,
     commands_classify.classify,
+    commands_analyze.analyze,
     commands_serve.serve,
 ):
     app.command()(_command)

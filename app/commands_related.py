@@ -7,10 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import coterie
+from coterie.arguments import check_one_pipe
+from coterie.commands_classify import Text, TextModel
 from coterie.commands_partition import Input
 from coterie.console import showing_progress, tell, write_json, write_table
 from coterie.files import STANDARD_OUTPUT, check_distinct, check_writable, write_whole
 from coterie.options import AsJson, Columns, Count, Encoding, KindOption, is_url
+from coterie.recommend.gnn_models import TEXT_MODEL
 from coterie.recommend.related_methods import METHODS
 from coterie.stream.errors import UsageError
 
@@ -28,7 +31,9 @@ Steps = Annotated[int | None, typer.Option(help="Steps in a walk: 100 for pfpf, 
 Back = Annotated[float | None, typer.Option("--p", "-p", help="Under 1, walks turn back more.")]
 Away = Annotated[float | None, typer.Option("--q", "-q", help="Over 1, walks stay nearer.")]
 Dimensions = Annotated[int | None, typer.Option(help="The length of a vector; 128 by default.")]
-Window = Annotated[int | None, typer.Option(help="The most steps between close nodes; 5 by default.")]
+Window = Annotated[
+    int | None, typer.Option(help="The most steps between close nodes; 5 by default.")
+]
 Seed = Annotated[
     int | None, typer.Option(help="The same seed gives the same result; 0 by default.")
 ]
@@ -48,6 +53,8 @@ def related(
     features: Annotated[
         str | None, typer.Option(metavar="FILE", help="For gnn, rows of id, feature and value.")
     ] = None,
+    text: Text = None,
+    text_model: TextModel = TEXT_MODEL,
     damping: Annotated[
         float | None, typer.Option(help="For ppr, the chance of going on; 0.85 by default.")
     ] = None,
@@ -68,13 +75,13 @@ def related(
     as_json: AsJson = False,
 ) -> None:
     """Find the nodes that belong with a few seeds."""
-    ids = _split_ids(seeds)
+    ids = split_ids(seeds)
     options: dict[str, Any] = {"method": method, "labels": labels, "features": features}
     options |= {"damping": damping, "tolerance": tolerance, "walks": walks, "steps": steps}
     options |= {"p": p, "q": q, "dimensions": dimensions, "window": window, "seed": seed}
     options |= {"format": format, "kind": kind, "columns": columns}
-    if [source, labels, features].count("-") > 1:
-        raise UsageError("only one input can be standard input; give the others as files")
+    options |= {"text": text, "text_model": text_model} if text else {}
+    check_one_pipe(source, labels, features, text)
     if is_url(source):
         from coterie.remote import Remote
 
@@ -122,7 +129,7 @@ def embed(
         tell("some ids have spaces, so in all ids a space is written as %20 and a % as %25")
 
 
-def _split_ids(lists: list[str]) -> list[str]:
+def split_ids(lists: list[str]) -> list[str]:
     try:
         rows = list(csv.reader(lists, skipinitialspace=True, strict=True))
     except csv.Error:

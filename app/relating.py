@@ -2,12 +2,14 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from coterie.graphs import Opening, open_graph
 from coterie.recommend.embedding import Embedding
+from coterie.recommend.gnn_models import TEXT_MODEL
 from coterie.recommend.network import Network, StoredNetwork
 from coterie.recommend.related import Question, Related, Seeds
 from coterie.recommend.related_measures import Labels
@@ -24,6 +26,8 @@ def related(
     *,
     method: str = "ppr",
     labels: Any = None,
+    text: Any = None,
+    text_model: str = TEXT_MODEL,
     format: str | None = None,
     kind: str | None = None,
     columns: str | Sequence[str] | None = None,
@@ -34,12 +38,20 @@ def related(
     """The `n` nodes most related to the seeds, in a store or anything that `ingest` reads.
 
     `settings` are those of `Recipe`. With `labels`, a mapping or a file of id and label, the answer
-    has `measures`. `format="sessions"` reads a log of session, page and time.
+    has `measures`. `format="sessions"` reads a log of session, page and time. For `gnn`,
+    the named entities in `text`, a mapping or a file of id and text, add to the `features`.
 
     >>> [node.id for node in related([("a", "b"), ("b", "c"), ("d", "e")], ["a"])]
     ['b', 'c']
     """
-    question = Question(seeds, n, method, Recipe.of(settings, progress))
+    table = settings.pop("features", None)
+    recipe = Recipe.of(settings | {"features": text if table is None else table}, progress)
+    question = Question(seeds, n, method, recipe)
+    if recipe.features is not None:
+        from coterie.features import gather_features
+
+        features = gather_features(table, text, text_model, encoding, progress)
+        question.recipe = replace(recipe, features=features)
     with open_network(source, format, kind, columns, encoding, progress) as network:
         return question.answer(network, read_labels(labels, network, encoding))
 

@@ -1,0 +1,22 @@
+"""Checks on the arguments that several of the library's functions take."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
+
+from coterie.stream.errors import UsageError
+
+
+def check_choice(name: str, value: str, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise UsageError(f"there is no {name} {value!r}; choose from {', '.join(choices)}")
+
+
+def check_one_pipe(*sources: Any) -> None:
+    if sum(isinstance(source, str) and source == "-" for source in sources) > 1:
+        raise UsageError("only one input can be standard input; give the others as files")
+
+
+def check_seed(seed: int) -> None:
+    if not isinstance(seed, Integral) or not 0 <= seed < 2**32:
+        raise UsageError(f"the seed is {seed!r}; give a whole number from 0 to {2**32 - 1}")
