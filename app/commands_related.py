@@ -28,8 +28,12 @@ Walks = Annotated[
     int | None, typer.Option(help="Walks from each start: 100 for pfpf, 10 for node2vec.")
 ]
 Steps = Annotated[int | None, typer.Option(help="Steps in a walk: 100 for pfpf, 80 for node2vec.")]
-Back = Annotated[float | None, typer.Option("--p", "-p", help="Under 1, walks turn back more.")]
-Away = Annotated[float | None, typer.Option("--q", "-q", help="Over 1, walks stay nearer.")]
+Back = Annotated[
+    float | None, typer.Option("--p", "-p", help="Lower turns back more: 0.25 for pfpf, else 1.")
+]
+Away = Annotated[
+    float | None, typer.Option("--q", "-q", help="Higher stays nearer: 4 for pfpf, else 1.")
+]
 Dimensions = Annotated[int | None, typer.Option(help="The length of a vector; 128 by default.")]
 Window = Annotated[
     int | None, typer.Option(help="The most steps between close nodes; 5 by default.")

@@ -88,7 +88,7 @@ def classify_vectors(
         for tool, command in commands.items():
             announce(f"Embedding with {tool}")
             seconds, rows = run_process(command).seconds, np.loadtxt(output, skiprows=1, ndmin=2)
-            vectors = np.zeros((known.count, rows.shape[1] - 1))
+            vectors = np.zeros((known.size, rows.shape[1] - 1))
             vectors[rows[:, 0].astype(int)] = rows[:, 1:]
             yield Classified(tool, *half_labelled_f1(vectors, known, seed), seconds)
 

@@ -1,6 +1,7 @@
 """Speed cases for related nodes and node vectors, beside the plainest NumPy and SciPy for each."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -26,12 +27,13 @@ def ppr_python(workload: Workload) -> Comparison:
 
 
 def pfpf_python(workload: Workload) -> Comparison:
+    """With first-order walks, which are all that the baseline can take."""
     friends = workload.town_matrices.friends
     theirs = time_each(
         lambda seeds: score_walks(_numpy_walks(friends, np.repeat(seeds, 100), 100)),
         _queries(workload),
     )
-    return Comparison(workload.town_label, _ask(workload, "pfpf"), "NumPy walks", theirs)
+    return Comparison(workload.town_label, _ask(workload, "pfpf", p=1, q=1), "NumPy walks", theirs)
 
 
 def ppr_command(workload: Workload) -> Comparison:
@@ -63,11 +65,11 @@ def _queries(workload: Workload) -> list[np.ndarray]:
     return list(np.random.default_rng(0).choice(linked, (_QUERIES, _SEEDS)))
 
 
-def _ask(workload: Workload, method: str) -> Cost:
+def _ask(workload: Workload, method: str, **settings: Any) -> Cost:
     users = workload.town_matrices.users
     queries = [[users[row] for row in rows] for rows in _queries(workload)]
     with Coterie.open(workload.town_store) as town:
-        return time_each(partial(town.related, method=method), queries)
+        return time_each(partial(town.related, method=method, **settings), queries)
 
 
 def _power_iteration(friends: sparse.csr_array, seeds: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Node vectors from walks and skip-gram (Grover and Leskovec, 2016), and ranking by their cosine."""
+"""Node vectors from walks and skip-gram (Grover and Leskovec, 2016), and ranking by cosine."""
 
 import numpy as np
 

@@ -12,7 +12,8 @@ _MOST_STEPS = 20_000_000  # all are held at once
 
 def pfpf(network: Network, seeds: np.ndarray, _: int, recipe: Recipe) -> Scores:
     """(The walks that contain a node) * (its most visits in one walk), over all seeds' walks."""
-    recipe = recipe.walking(walks=100, steps=100)
+    # First-order walks this long forget their seed, and rank the hubs of the whole graph.
+    recipe = recipe.walking(walks=100, steps=100, p=0.25, q=4.0)
     if len(seeds) * recipe.walks * recipe.steps > _MOST_STEPS:
         raise UsageError(
             f"pfpf takes at most {_MOST_STEPS:,} steps in all; give fewer seeds, walks or steps"

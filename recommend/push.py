@@ -63,12 +63,12 @@ def _with_room(reached: _Reached, count: int, least: int) -> _Reached:
 
 
 @inline
-def _home(slots: np.ndarray, node: int) -> int:
+def _home(slots: np.ndarray, node: int) -> np.int64:
     return np.int64(node) * 0x9E3779B97F4A7C1 >> 28 & len(slots) - 1
 
 
 @inline
-def _slot_of(slots: np.ndarray, node: int) -> int:
+def _slot_of(slots: np.ndarray, node: int) -> np.uint64:
     slot = _home(slots, node)
     while slots[np.uint64(slot), 0] != node and slots[np.uint64(slot), 0] != _FREE:
         slot = slot + 1 & len(slots) - 1

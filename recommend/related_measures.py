@@ -11,11 +11,11 @@ RANKS = 50
 
 
 class Labels(NamedTuple):
-    """Node `nodes[r]` of `count` has label `codes[r]`. A node may have several, or none."""
+    """Node `nodes[r]` of `size` has label `codes[r]`. A node may have several, or none."""
 
     nodes: np.ndarray
     codes: np.ndarray
-    count: int
+    size: int
 
     def like(self, seeds: np.ndarray) -> np.ndarray:
         """Flags the nodes with the label that most seeds have, or with any that ties for that."""
@@ -24,7 +24,7 @@ class Labels(NamedTuple):
         )
         if not len(votes):
             raise InputError("no seed has a label, so nothing is relevant; label at least one seed")
-        tally, relevant = np.bincount(votes[:, 1]), np.zeros(self.count, np.bool_)
+        tally, relevant = np.bincount(votes[:, 1]), np.zeros(self.size, np.bool_)
         relevant[self.nodes[np.isin(self.codes, np.flatnonzero(tally == tally.max()))]] = True
         return relevant
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
     from coterie.recommend.network import Network
 
-_LIMITS = {
+_LIMITS: dict[str, tuple[Any, float, float]] = {
     "damping": (Real, 0.01, 0.99),
     "tolerance": (Real, 1e-12, 1),
     "walks": (Integral, 1, 10_000),
@@ -32,14 +32,14 @@ _LIMITS = {
 
 @dataclass(frozen=True)
 class Recipe:
-    """The settings of every method. Zero walks or steps leave the number to the method."""
+    """The settings of every method. Zero for walks, steps, p or q leaves it to the method."""
 
     damping: float = 0.85  # the chance that a PageRank walk goes on
     tolerance: float = 1e-6  # the PageRank that may be left unspread, for each edge of a node
     walks: int = 0  # from each start
     steps: int = 0  # in each walk
-    p: float = 1.0  # a walk goes back with weight 1/p
-    q: float = 1.0  # and away from where it has just been with weight 1/q
+    p: float = 0  # a walk goes back with weight 1/p
+    q: float = 0  # and away from where it has just been with weight 1/q
     dimensions: int = 128
     window: int = 5
     seed: int = 0
@@ -56,14 +56,16 @@ class Recipe:
             if name not in _LIMITS:
                 raise UsageError(f"unknown setting {name!r}; use one of {', '.join(_LIMITS)}")
             kind, low, high = _LIMITS[name]
-            if not (isinstance(value, kind) and low <= given[name] <= high):
+            if not (isinstance(value, kind) and low <= value <= high):
                 noun = "whole number" if kind is Integral else "number"
                 raise UsageError(f"{name} is {value!r}; give a {noun} from {low} to {high}")
         return cls(**given, progress=progress)
 
-    def walking(self, walks: int, steps: int) -> "Recipe":
-        """With a method's own numbers of walks and steps, where the user gave none."""
-        return replace(self, walks=self.walks or walks, steps=self.steps or steps)
+    def walking(self, walks: int, steps: int, p: float = 1.0, q: float = 1.0) -> "Recipe":
+        """With a method's own way of walking, where the user has not chosen."""
+        return replace(
+            self, walks=self.walks or walks, steps=self.steps or steps, p=self.p or p, q=self.q or q
+        )
 
 
 class Scores(NamedTuple):

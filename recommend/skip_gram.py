@@ -116,11 +116,10 @@ def _pair_up(
                 places[end, 0], places[end, 1] = rows[walks[walk, end]], groups[walks[walk, end]]
                 end += 1
             for at in range(end):
-                reach = 1 + (draw(seed, key + walk * length + at) * window >> 31)
+                reach = 1 + int(draw(seed, key + walk * length + at) * window >> 31)
                 center, strip = places[at, 0], places[at, 1] * count
-                for near in range(
-                    np.uint64(max(at - reach, 0)), np.uint64(min(at + reach + 1, end))
-                ):
+                low, high = max(at - reach, 0), min(at + reach + 1, end)
+                for near in range(np.uint64(low), np.uint64(high)):
                     if places[near, 0] != center:
                         block = np.uint64(strip + places[near, 1])
                         place = np.uint64(ends[block])

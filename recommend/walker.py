@@ -37,7 +37,7 @@ def walk(
 
 
 @inline
-def _by_weight(neighbors: np.ndarray, shares: np.ndarray, bits: int) -> int:
+def _by_weight(neighbors: np.ndarray, shares: np.ndarray, bits: int) -> np.int64:
     at = count_up_to(shares, bits * _UNIT) if len(shares) else bits * len(neighbors) >> 31
     return np.int64(neighbors[np.uint64(at)])
 
@@ -45,7 +45,6 @@ def _by_weight(neighbors: np.ndarray, shares: np.ndarray, bits: int) -> int:
 @hot
 def _fill(ways: Ways, walks: np.ndarray, back: float, away: float, seed: int, first: int) -> None:
     count, length = walks.shape
-    second_order, ceiling = back != 1 or away != 1, max(back, away, 1.0)
     for low in range(0, count, _ABREAST):
         for step in range(1, length):
             for row in range(low, min(low + _ABREAST, count)):
@@ -53,19 +52,47 @@ def _fill(ways: Ways, walks: np.ndarray, back: float, away: float, seed: int, fi
                 if here == ENDED:
                     continue
                 neighbors, shares = ways_of(ways, here, 0)
-                if not len(neighbors):
-                    continue
                 counter = ((first + row) * length + step) << _TRIAL_BITS
-                there = _by_weight(neighbors, shares, draw(seed, counter))
-                if second_order and step > 1 and len(neighbors) > 1:
+                if (back != 1 or away != 1) and step > 1 and len(neighbors) > 1:
                     before = walks[row, step - 2]
                     near, _ = ways_of(ways, before, 1)
-                    while not _accepts(
-                        before, near, there, back, away, draw(seed, counter + 1) * _UNIT * ceiling
-                    ):
-                        counter += 2
-                        there = _by_weight(neighbors, shares, draw(seed, counter))
-                walks[row, step] = there
+                    walks[row, step] = _biased(
+                        neighbors, shares, before, near, back, away, seed, counter
+                    )
+                elif len(neighbors):
+                    walks[row, step] = _by_weight(neighbors, shares, draw(seed, counter))
+
+
+@inline
+def _biased(
+    neighbors: np.ndarray,
+    shares: np.ndarray,
+    before: np.int64,
+    near: np.ndarray,
+    back: float,
+    away: float,
+    seed: int,
+    counter: int,
+) -> np.int64:
+    """What the way back has above the others' ceiling is drawn apart, so that few trials fail."""
+    ceiling = max(away, 1.0)
+    excess = (back - ceiling) * _share_of(neighbors, shares, before) if back > ceiling else 0.0
+    while True:
+        dart = draw(seed, counter + 1) * _UNIT * (ceiling + excess)
+        if dart >= ceiling:
+            return before
+        there = _by_weight(neighbors, shares, draw(seed, counter))
+        if _accepts(before, near, there, back, away, dart):
+            return there
+        counter += 2
+
+
+@inline
+def _share_of(neighbors: np.ndarray, shares: np.ndarray, node: int) -> float:
+    at = count_up_to(neighbors, node) - 1
+    if at < 0 or neighbors[at] != node:
+        return 0.0
+    return shares[at] - (shares[at - 1] if at else 0) if len(shares) else 1 / len(neighbors)
 
 
 @inline

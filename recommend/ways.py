@@ -1,4 +1,4 @@
-"""The ways out of each node and their probabilities, from a whole graph or a store's pages alike."""
+"""The ways out of each node and their probabilities, from a whole graph or a store's pages."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -17,8 +17,7 @@ from coterie.stream.threads import in_order
 
 NO_NODES = np.empty(0, np.int32)
 NO_ROWS = Table(TIES, []).cursor()
-_NOTES = 1 << 14
-_LEAST_NOTED = 32  # ways; fewer are read again about as fast as they are recalled
+_NOTES = 1 << 16
 _NOTED_WAYS = 1 << 22  # room that takes memory only as it is written
 
 
@@ -27,8 +26,8 @@ class Ways(NamedTuple):
 
     Those of a whole graph are laid out in `graph`, whose weights are running shares, and threads
     may share them. Those of a store are read from `ties` as they are needed, by one thread, into
-    two slots at the start of `graph`'s arrays. Hubs, to which walks keep returning, are kept after
-    the slots while there is room.
+    two slots at the start of `graph`'s arrays. Since walks keep returning, rows are kept after the
+    slots while there is room; of two that want one note, the longer has it.
     """
 
     graph: Graph
@@ -36,7 +35,7 @@ class Ways(NamedTuple):
     stored: bool
     ties: Cursor
     closed: np.ndarray  # int32, rising: the nodes to which no way leads
-    notes: np.ndarray  # of kept hubs: node + 1, start, count, even. A last row says where they end
+    notes: np.ndarray  # of kept rows: node + 1, start, count, even. A last row says where they end
 
     @property
     def size(self) -> int:
@@ -54,13 +53,13 @@ def whole_ways(graph: Graph, scratch: Scratch, closed: np.ndarray = NO_NODES) ->
         return in_order(make, even_spans(graph.degrees, SLICE_ENTRIES))
 
     laid_out = assemble(make_all, len(even), scratch)
-    return Ways(laid_out, even, False, NO_ROWS, closed, np.empty((0, 4), np.int64))
+    return Ways(laid_out, even, False, NO_ROWS, closed, np.empty((0, 4), np.int32))
 
 
 def stored_ways(ties: Cursor, degrees: np.ndarray, closed: np.ndarray) -> Ways:
     """Reads nothing yet."""
     room, starts = 3 * len(ties.columns) + _NOTED_WAYS, np.empty(0, np.int64)
-    notes = np.zeros((_NOTES + 1, 4), np.int64)
+    notes = np.zeros((_NOTES + 1, 4), np.int32)
     notes[_NOTES, 0] = 2 * len(ties.columns)
     neighbors, shares = np.empty(room, np.uint32), np.empty(room, np.float32)
     slots = Graph(starts, degrees, neighbors, starts, shares, np.empty(0))
@@ -140,8 +139,7 @@ def _stored_span(ways: Ways, node: int, slot: int) -> tuple[int, int, bool]:
     note, end = notes[node % _NOTES], notes[_NOTES, 0]
     if note[0] == node + 1 or not room:
         return note[1], note[2], note[3] != 0
-    degree = ways.graph.degrees[node]
-    lasting = degree >= max(note[2], _LEAST_NOTED) and end + room <= len(ways.graph.neighbors)
+    lasting = ways.graph.degrees[node] >= note[2] and end + room <= len(ways.graph.neighbors)
     start = end if lasting else slot * room
     neighbors, shares = ways.graph.neighbors[start:], ways.graph.weights[start:]
     count, even = _read_ways(ways.ties, node, ways.closed, neighbors, shares)

@@ -52,8 +52,8 @@ class RelatedQuery(Struct, forbid_unknown_fields=True):
     seeds: Annotated[list[str], Meta(max_length=100, description="Repeat it for each seed.")]
     n: Annotated[int, Meta(ge=1, le=MOST_PICKS, description="How many to give.")] = 50
     method: Literal["ppr", "pfpf"] = "ppr"
-    p: Annotated[float, Meta(ge=0.1, le=10, description="For pfpf; under 1 turns back more.")] = 1
-    q: Annotated[float, Meta(ge=0.1, le=10, description="For pfpf; over 1 stays nearer.")] = 1
+    p: Annotated[float, Meta(ge=0.1, le=10, description="Lower turns back more.")] | None = None
+    q: Annotated[float, Meta(ge=0.1, le=10, description="Higher stays nearer.")] | None = None
     seed: Annotated[int, Meta(ge=0, description="For pfpf; gives other walks.")] = 0
 
 
