@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from coterie.bench import (
+    speed_analysis,
     speed_formats,
     speed_partition,
     speed_people,
@@ -55,6 +56,7 @@ CASES: Cases = {
     ("partition", PYTHON): speed_partition.partition_python,
     ("score", COMMAND_LINE): speed_partition.score_command,
     ("score", PYTHON): speed_partition.score_python,
+    ("pagerank", COMMAND_LINE): speed_analysis.pagerank_command,
     ("pipe", "daemon"): speed_serve.pipe_daemon,
     ("write one event", HTTP): speed_serve.write_http,
     ("stats", HTTP): speed_serve.stats_http,

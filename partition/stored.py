@@ -19,25 +19,32 @@ def link_scale(view: View) -> float:
     return weight_scale(view.facts.get("heaviest link", 1.0))
 
 
-def link_graph(view: View, users: np.ndarray, scratch: Scratch) -> Graph:
-    """Node i is `users[i]`, and weights are multiplied by `link_scale`. Takes one pass."""
+def link_graph(
+    view: View, users: np.ndarray, scratch: Scratch, without: int | None = None
+) -> Graph:
+    """Node i is `users[i]`, and weights are multiplied by `link_scale`. Takes one pass.
+
+    `without` leaves out one direction of trust, and so gives a directed graph.
+    """
     nodes, scale = _nodes_of(view, users), link_scale(view)
 
     def make(ties: Rows) -> Slice:
+        if without is not None:
+            ties.values[:, without] = np.nan
         return Slice(*_link_rows(ties, nodes, scale))
 
     return assemble(lambda keep: view.table(TIES).map(lambda x: keep(make(x))), len(users), scratch)
 
 
 def link_and_taste_graph(view: View, users: np.ndarray, scratch: Scratch) -> Graph:
-    """The links, and an edge from each user to their nearest few in taste, as heavy as a mean link."""
+    """The links, and edges from each user to their nearest in taste, as heavy as a mean link."""
     links = link_graph(view, users, scratch)
     if not view.table(KINDRED) or "floating" in view.settings.without:
         return links
     nodes, sorter = _nodes_of(view, users), EdgeSorter(scratch)
     mean = (total_weight(links) or 1.0) / max(entry_count(links), 1)
     for low, high in even_spans(links.degrees, SLICE_ENTRIES):
-        sorter.add(*_edge_list(links, low, high))
+        sorter.add(*edge_list(links, low, high))
     del links
     for first, second in view.table(KINDRED).map(lambda rows: _nearest(rows, nodes)):
         sorter.add(first, second, np.full(len(first), mean))
@@ -60,7 +67,7 @@ def _nearest(kindred: Rows, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 @kernel
-def _edge_list(graph: Graph, low: int, high: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def edge_list(graph: Graph, low: int, high: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The edges from these nodes to greater ones."""
     room, count = graph.degrees[low:high].sum() + 1, 0
     first, second, kept = np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room)

@@ -1,0 +1,165 @@
+"""Components, distances and triangles, in memory that grows only with the nodes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from coterie.partition.graph import Graph, edges_of, entry_count
+from coterie.stream.jit import hot, kernel
+from coterie.stream.threads import in_order
+
+_NODE_COST = 20  # of a search and its bookkeeping, in edges read
+_FEWEST_SEARCHES = 16
+_SOURCES_AT_ONCE = 16
+
+
+@dataclass(frozen=True)
+class Structure:
+    nodes: int
+    edges: int
+    components: int
+    largest_component: int
+    isolated: int
+    mean_degree: float
+    max_degree: int
+    diameter: int  # the longest shortest path found in any component, in hops
+    diameter_at_most: int  # equal to `diameter` once that is proved
+    triangles: int
+    mean_clustering: float  # a node with under two neighbours counts as 0
+    transitivity: float
+    degree_distribution: dict[int, int]  # how many nodes have each degree
+
+
+def measure_structure(graph: Graph, effort: float) -> Structure:
+    """`effort` is about how many edges the search for the diameter may read."""
+    degrees, components = graph.degrees, _components(graph)
+    sizes, corners = np.bincount(components), _triangles(graph)
+    pairs = degrees * (degrees - 1.0) / 2
+    diameter, at_most = _diameter(graph, sizes[components] - 1, effort)
+    seen, counts = np.unique(degrees, return_counts=True)
+    return Structure(
+        nodes=len(degrees),
+        edges=entry_count(graph) // 2,
+        components=len(sizes),
+        largest_component=int(sizes.max()),
+        isolated=int((degrees == 0).sum()),
+        mean_degree=float(degrees.mean()),
+        max_degree=int(degrees.max()),
+        diameter=diameter,
+        diameter_at_most=at_most,
+        triangles=int(corners.sum()) // 3,
+        mean_clustering=local_clustering(graph, corners).mean().item(),
+        transitivity=float(corners.sum() / max(pairs.sum(), 1)),
+        degree_distribution=dict(zip(seen.tolist(), counts.tolist(), strict=True)),
+    )
+
+
+def local_clustering(graph: Graph, corners: np.ndarray | None = None) -> np.ndarray:
+    """The share of each node's pairs of neighbours that are joined."""
+    corners = _triangles(graph) if corners is None else corners
+    return corners / np.maximum(graph.degrees * (graph.degrees - 1.0) / 2, 1)
+
+
+def closeness(graph: Graph, samples: int, seed: int) -> tuple[np.ndarray, bool]:
+    """The share of the others that a node reaches, over its mean distance to them.
+
+    Distances are to at most `samples` nodes of each component. The flag says if any were left out.
+    """
+    count, components = len(graph.degrees), _components(graph)
+    sizes = np.bincount(components)
+    order = np.lexsort((np.random.default_rng(seed).random(count), components))
+    turns = np.arange(count) - (np.cumsum(sizes) - sizes)[components[order]]
+    groups = (
+        order[(turns >= start) & (turns < min(start + _SOURCES_AT_ONCE, samples))]
+        for start in range(0, min(samples, sizes.max()), _SOURCES_AT_ONCE)
+    )
+    distances = sum(in_order(lambda sources: _distance_sums(graph, sources), groups))
+    others = np.minimum(sizes, samples)[components]
+    others[order[turns < samples]] -= 1
+    reach = (sizes[components] - 1) / max(count - 1, 1)
+    return reach * others / np.maximum(distances, 1), bool(sizes.max() > samples)
+
+
+def _diameter(graph: Graph, upper: np.ndarray, effort: float) -> tuple[int, int]:
+    """Each search narrows every eccentricity in its component (Takes and Kosters).
+
+    Searches start in turn from the most central node and the most remote, by the bounds so far.
+    """
+    count = len(upper)
+    lower, found = np.zeros(count, np.int64), 0
+    searches = int(effort / (entry_count(graph) + _NODE_COST * count))
+    for search in range(max(searches, _FEWEST_SEARCHES)):
+        if upper.max() <= found:
+            break
+        source = upper.argmax()
+        if search % 2:
+            rank = lower - graph.degrees / count
+            source = np.where((lower < upper) & (lower > 0), rank, np.inf).argmin()
+        hops, queue = np.full(count, -1, np.int32), np.empty(count, np.int32)
+        reached = queue[: _search(graph, source, hops, queue)]
+        distances, farthest = hops[reached], int(hops[reached[-1]])
+        lower[reached] = np.maximum(lower[reached], np.maximum(distances, farthest - distances))
+        upper[reached] = np.minimum(upper[reached], farthest + distances)
+        found = max(found, farthest)
+    return found, max(found, int(upper.max()))
+
+
+@hot
+def _search(graph: Graph, source: int, hops: np.ndarray, queue: np.ndarray) -> int:
+    """Breadth first over the nodes whose `hops` are -1. Returns how many are now in the queue."""
+    hops[source], queue[0] = 0, source
+    head, tail = 0, 1
+    while head < tail:
+        node = queue[head]
+        head += 1
+        for neighbor in edges_of(graph, node)[0]:
+            if hops[neighbor] < 0:
+                hops[neighbor], queue[tail] = hops[node] + 1, neighbor
+                tail += 1
+    return tail
+
+
+@kernel
+def _components(graph: Graph) -> np.ndarray:
+    count, found = len(graph.degrees), 0
+    hops, queue = np.full(count, -1, np.int32), np.empty(count, np.int32)
+    labels = np.empty(count, np.int32)
+    for source in range(count):
+        if hops[source] < 0:
+            for at in range(_search(graph, source, hops, queue)):
+                labels[queue[at]] = found
+            found += 1
+    return labels
+
+
+@kernel
+def _distance_sums(graph: Graph, sources: np.ndarray) -> np.ndarray:
+    count = len(graph.degrees)
+    hops, queue = np.full(count, -1, np.int32), np.empty(count, np.int32)
+    sums = np.zeros(count, np.int64)
+    for source in sources:
+        for at in range(_search(graph, source, hops, queue)):
+            sums[queue[at]] += hops[queue[at]]
+            hops[queue[at]] = -1
+    return sums
+
+
+@kernel
+def _triangles(graph: Graph) -> np.ndarray:
+    """How many each node is in. Of an edge's two rows the shorter is read, so hubs cost little."""
+    count = len(graph.degrees)
+    marked, twice = np.zeros(count, np.uint8), np.zeros(count, np.int64)
+    for node in range(count):
+        neighbors = edges_of(graph, node)[0]
+        for other in neighbors:
+            marked[other] = 1
+        for other in neighbors:
+            if (graph.degrees[other], np.int64(other)) < (graph.degrees[node], node):
+                shared = 0
+                for third in edges_of(graph, other)[0]:
+                    shared += int(marked[third])
+                twice[node] += shared
+                twice[other] += shared
+        for other in neighbors:
+            marked[other] = 0
+    return twice // 2
