@@ -173,7 +173,7 @@ def test_replies_match_the_openapi_document(client):
 
 
 def test_a_trickle_takes_effect_and_is_refreshed(served, client):
-    for name in ("first", "second"):
+    for name in ("dan", "eve"):
         served.input.write(f"friend {name} cat\n".encode())
         served.input.flush()
         eventually(lambda name=name: client.get(f"/api/users/{name}").is_success)
