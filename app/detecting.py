@@ -135,7 +135,7 @@ def _read_truth(truth: Any, subject: Subject) -> sparse.csr_array:
         labels = read_labels(truth, network, subject.encoding)
     if labels is None or not len(labels.nodes):
         raise InputError("the truth names no node of this graph; give rows of id and community")
-    return memberships(labels.nodes, labels.codes, labels.count)
+    return memberships(labels.nodes, labels.codes, subject.names.size)
 
 
 def _read_lines(path: Path, network: Network, encoding: str | None) -> Labels:

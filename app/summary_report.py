@@ -21,10 +21,11 @@ def summary_table(summary: Summary) -> Table:
 
 def summary_page(summary: Summary, name: str) -> str:
     graphs = _graphs(summary)
-    tails = {label: list(_degree_tail(graph)) for label, graph in graphs.items()}
+    # A plot each, since the configuration model would hide the graph whose degrees it copies.
+    tails = [Panel(label, {label: list(_degree_tail(x))}, {}) for label, x in graphs.items()]
     sections: list[Section] = [
         summary_table(summary),
-        Panels("Degrees", "degree", [Panel("% with this degree or more", tails, {})]),
+        Panels("Percent of nodes with a degree or more", "degree", tails),
         Bars("Mean clustering", {label: x.mean_clustering for label, x in graphs.items()}),
         Bars("Transitivity", {label: x.transitivity for label, x in graphs.items()}),
     ]
