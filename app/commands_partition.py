@@ -12,7 +12,7 @@ import typer
 import coterie
 from coterie.console import showing_progress, tell, write_json, write_table
 from coterie.files import STANDARD_OUTPUT, check_distinct, check_writable, write_whole
-from coterie.options import AsJson, Columns, Encoding, FormatOption, KindOption, split_numbers
+from coterie.options import AsJson, Columns, Dask, Encoding, FormatOption, KindOption, split_numbers
 from coterie.partition.methods import METHODS, PRESETS
 from coterie.stream.errors import UsageError
 
@@ -71,6 +71,7 @@ def partition(
     columns: Columns = None,
     encoding: Encoding = "utf-8",
     format: FormatOption = None,
+    dask: Dask = None,
     as_json: AsJson = False,
 ) -> None:
     """Cut a graph into exactly k balanced parts, with few edges between them."""
@@ -104,6 +105,7 @@ def partition(
             columns=columns,
             encoding=encoding,
             format=format,
+            client=dask,
             progress=progress,
         )
     in_json = as_json and output == STANDARD_OUTPUT
@@ -197,6 +199,8 @@ def _figures(result: "Partitioning", with_assignment: bool, **more: Any) -> dict
     figures = (asdict(result.score) if result.score else {}) | more
     if result.earlier is not None:
         figures["moved"] = len(result.moved)
+    if result.usage is not None:
+        figures["dask"] = asdict(result.usage)
     if with_assignment:
         figures["assignment"] = dict(zip(result.ids, result.parts.tolist(), strict=True))
     return figures

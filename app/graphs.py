@@ -17,6 +17,7 @@ from coterie.partition.graph import Graph, entry_count, weight_scale
 from coterie.partition.memory import buffer_bytes, needed_bytes, show_size
 from coterie.partition.sorter import EdgeSorter
 from coterie.partition.stored import link_graph, link_scale
+from coterie.spread.usage import Usage
 from coterie.stream.dumps import dump_format
 from coterie.stream.errors import CoterieError, InputError
 from coterie.stream.events import Batch, Events, Kind
@@ -32,7 +33,7 @@ from coterie.stream.view import View
 
 _BATCH_EVENTS = 1 << 18
 _COUNTING_SECONDS = 2.0  # spent reading on past a budget, so as to say what it should be
-_NEED_A_STORE = [Kind.UNFRIEND, Kind.TRUST, Kind.UNTRUST, Kind.BLOCK, Kind.FORGET]
+NEED_A_STORE = [Kind.UNFRIEND, Kind.TRUST, Kind.UNTRUST, Kind.BLOCK, Kind.FORGET]
 _log = logging.getLogger("coterie")
 
 
@@ -47,6 +48,7 @@ class OpenGraph:
     view: View | None = None
     users: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))
     node_weights: np.ndarray | None = None  # if the file has them
+    usage: Usage | None = None  # if the graph is on a cluster
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ def open_graph(source: Any, opening: Opening) -> Iterator[OpenGraph]:
         with _open_store(Path(source), opening, scratch) as opened:
             yield opened
         return
-    vocabulary, sorter, account, seen = Vocabulary(), EdgeSorter(scratch), Account(), _Seen()
+    vocabulary, sorter, account, seen = Vocabulary(), EdgeSorter(scratch), Account(), Seen()
     batches: Iterator[Batch] = map(
         seen.count, _checked_batches(source, vocabulary, opening, account)
     )
@@ -112,7 +114,7 @@ def _is_store(source: Any, options: ReadOptions) -> bool:
 
 
 @dataclass
-class _Seen:
+class Seen:
     """Counts what an input holds, so as to say what did not become an edge."""
 
     pairs: int = 0
@@ -178,7 +180,7 @@ def _sort_plain_edges(
         kinds = batch.events.kinds
         if kinds.max(initial=0) == Kind.FRIEND:
             sorter.add(batch.events.first, batch.events.second, batch.events.values)
-        elif np.isin(kinds, _NEED_A_STORE).any():
+        elif np.isin(kinds, NEED_A_STORE).any():
             yield from _replay(sorter, vocabulary, counts)
             yield batch
             yield from batches

@@ -1,8 +1,11 @@
 """`partition_graph` makes exactly k parts of any input, and `score_partition` measures any."""
 
+import contextlib
 import logging
 import math
-from collections.abc import Callable, Sequence
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
@@ -19,11 +22,14 @@ from coterie.partition.memory import parse_size
 from coterie.partition.methods import METHODS, PRESETS
 from coterie.partition.metrics import Score, score_parts
 from coterie.partition.problem import Problem
+from coterie.spread.client import connect
+from coterie.spread.usage import Usage
 from coterie.stream.errors import InputError, UsageError
 from coterie.stream.names import Names, pack_names
 from coterie.stream.progress import Progress, quietly
 from coterie.stream.reader import ReadOptions
 
+_PIPES = r"-|/dev/stdin|/(dev|proc/self)/fd/\d+"
 _log = logging.getLogger("coterie")
 
 
@@ -41,6 +47,7 @@ class Partitioning:
     parts: np.ndarray
     score: Score | None  # None if it was not asked for
     earlier: np.ndarray | None = None  # each node's part in `start`, or -1
+    usage: Usage | None = None  # of a Dask cluster
 
     @cached_property
     def ids(self) -> list[str]:
@@ -88,6 +95,7 @@ def partition_graph(
     columns: str | Sequence[str] | None = None,
     encoding: str | None = None,
     format: str | None = None,
+    client: Any = None,
     progress: Progress = quietly,
 ) -> Partitioning:
     """Cut a graph into exactly `k` non-empty parts, none over its target by more than `imbalance`.
@@ -100,6 +108,8 @@ def partition_graph(
     memory: a budget, in bytes or as "2G". Too small a one is refused with the size needed.
     score: False spares the pass over the edges that measures the result.
     dense_ids: True refuses, before any cutting, ids for which `in_id_order` would fail.
+    client: a Dask client, a scheduler's address or "local:N". Its workers then read and keep the
+        edges, from a file or a folder of files that each has at the same path.
 
     >>> result = partition_graph([(1, 2), (2, 3), (1, 3), (3, 4), (4, 5), (5, 6), (4, 6)], k=2)
     >>> result.ids, len(set(result.parts[:3])), result.score.cut_edges
@@ -114,12 +124,14 @@ def partition_graph(
     if start is not None and method != "multilevel":
         raise UsageError("only the multilevel method can update an earlier result")
     check_one_pipe(source, node_weights, start)
+    if client is not None:
+        _check_spreadable(source, method, memory)
     weights = _read_weights(node_weights, balance, encoding)
     start = None if start is None else _read_parts(start, encoding)
     options = ReadOptions(kind=kind, columns=columns, encoding=encoding, format=format)
     budget = None if memory is None else parse_size(memory)
     opening = Opening(options, budget, k, METHODS[method].needs_store, progress)
-    with open_graph(source, opening) as opened:
+    with _open(source, opening, client) as opened:
         count = opened.names.size
         if k > count:
             raise InputError(f"cannot make {k:,} non-empty parts of {count:,} nodes; lower k")
@@ -135,7 +147,7 @@ def partition_graph(
         measured = (
             score_parts(problem.graph, parts, problem.targets, opened.scale) if score else None
         )
-        return Partitioning(opened.names, parts, measured, earlier)
+        return Partitioning(opened.names, parts, measured, earlier, opened.usage)
 
 
 def score_partition(
@@ -196,6 +208,19 @@ def number_parts(labels: NodeValues, nodes: Names, k: int | None) -> tuple[np.nd
     if k is not None and len(used) > k:
         raise InputError(f"{labels.source} has {len(used):,} parts, not {k:,}; check k or targets")
     return parts.astype(np.int32), k or len(used)
+
+
+@contextlib.contextmanager
+def _open(source: Any, opening: Opening, client: Any) -> Iterator[OpenGraph]:
+    if client is None:
+        with open_graph(source, opening) as opened:
+            yield opened
+        return
+    with connect(client) as connected:
+        from coterie.spread.reading import open_spread
+
+        with open_spread(os.path.abspath(source), opening, connected) as opened:
+            yield opened
 
 
 def _solve(problem: Problem, method: str, earlier: np.ndarray | None) -> np.ndarray:
@@ -304,6 +329,17 @@ def _pose(
     return Problem(
         sizes, targets, limits, load, opened.scratch, view=opened.view, users=opened.users
     )
+
+
+def _check_spreadable(source: Any, method: str, memory: int | str | None) -> None:
+    if not isinstance(source, str | os.PathLike) or re.fullmatch(_PIPES, str(source)):
+        raise UsageError(
+            "Dask workers read the edges themselves; save them in a file and give that"
+        )
+    if method != "multilevel":
+        raise UsageError(f"the {method} method runs in one process; leave out --dask or --method")
+    if memory is not None:
+        raise UsageError("--memory is a budget for one process; leave it out with --dask")
 
 
 def _check_shares(k: int, targets: Sequence[float] | None) -> None:

@@ -4,8 +4,8 @@ import contextlib
 from pathlib import Path
 
 
-def anonymous_bytes(process_id: int) -> int:
-    """Of a process and its descendants; 0 without the /proc of Linux."""
+def anonymous_bytes(process_id: int, alone: bool = False) -> int:
+    """Of a process and, unless `alone`, its descendants; 0 without the /proc of Linux."""
     folder = Path("/proc", str(process_id))
     total = 0
     # A process or thread may end between any two of these reads.
@@ -13,7 +13,7 @@ def anonymous_bytes(process_id: int) -> int:
         for line in (folder / "status").read_bytes().splitlines():
             if line.startswith(b"RssAnon:"):
                 total += int(line.split()[1]) * 1024
-        for thread in (folder / "task").iterdir():
+        for thread in () if alone else (folder / "task").iterdir():
             children = (thread / "children").read_bytes().split()
             total += sum(anonymous_bytes(int(child)) for child in children)
     return total

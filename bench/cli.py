@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from coterie.bench import commands_endurance, commands_related
+from coterie.bench import commands_dask, commands_endurance, commands_related
 from coterie.console import run_command_line, tell, write_json, write_table
 from coterie.files import STANDARD_OUTPUT, check_writable, write_whole
 from coterie.options import AsJson, Columns, split_numbers
@@ -241,6 +241,7 @@ def people(
 
 app.command()(commands_endurance.crash)
 app.command()(commands_endurance.soak)
+app.command()(commands_dask.dask)
 
 
 @app.command()

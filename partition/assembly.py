@@ -1,6 +1,7 @@
 """Putting a graph together from slices of its rows, without holding its edges on the heap."""
 
 from collections.abc import Callable, Iterable
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -23,36 +24,43 @@ class Slice(NamedTuple):
 Kept = tuple[np.ndarray | slice, np.ndarray, np.ndarray]
 
 
+class Assembly:
+    """A graph of `count` nodes that weigh 1. Those in no slice have no edges."""
+
+    def __init__(self, count: int, scratch: Scratch) -> None:
+        self._shelf = Shelf(scratch)
+        self._starts, self._degrees = np.zeros(count, np.int64), np.zeros(count, np.int32)
+
+    def keep(self, made: Slice) -> Kept:
+        """Any thread may call this."""
+        self._degrees[made.nodes] = made.degrees
+        self._starts[made.nodes] = np.cumsum(made.degrees) - made.degrees
+        return made.nodes, self._shelf.keep(made.neighbors), self._shelf.keep(made.weights)
+
+    def finish(self, kept: list[Kept]) -> Graph:
+        shelf, starts, degrees = self._shelf, self._starts, self._degrees
+        ones = shelf.keep(np.ones(degrees.max(initial=1), np.float32))
+        neighbors, neighbor_bases = shelf.span([ones, *(made[1] for made in kept)], np.uint32)
+        weights, weight_bases = shelf.span(
+            [ones, *(made[2] for made in kept if len(made[2]))], np.float32
+        )
+        weight_starts = np.zeros(len(starts), np.int64)  # takes no memory unless it is written
+        bases = iter(weight_bases)
+        if ones_base := next(bases):
+            weight_starts[:] = ones_base
+        for (nodes, _, own_weights), base in zip(kept, neighbor_bases[1:], strict=True):
+            if len(own_weights):
+                weight_starts[nodes] = starts[nodes] + next(bases)
+            starts[nodes] += base
+        return Graph(starts, degrees, neighbors, weight_starts, weights, np.ones(len(starts)))
+
+
 def assemble(
     make_all: Callable[[Callable[[Slice], Kept]], Iterable[Kept]], count: int, scratch: Scratch
 ) -> Graph:
-    """A graph of `count` nodes that weigh 1. Those in no slice have no edges.
-
-    `make_all` is given a function to call on each slice, from any thread, and yields its results.
-    """
-    shelf = Shelf(scratch)
-    starts, degrees = np.zeros(count, np.int64), np.zeros(count, np.int32)
-
-    def keep(made: Slice) -> Kept:
-        degrees[made.nodes] = made.degrees
-        starts[made.nodes] = np.cumsum(made.degrees) - made.degrees
-        return made.nodes, shelf.keep(made.neighbors), shelf.keep(made.weights)
-
-    kept = list(make_all(keep))
-    ones = shelf.keep(np.ones(degrees.max(initial=1), np.float32))
-    neighbors, neighbor_bases = shelf.span([ones, *(made[1] for made in kept)], np.uint32)
-    weights, weight_bases = shelf.span(
-        [ones, *(made[2] for made in kept if len(made[2]))], np.float32
-    )
-    weight_starts = np.zeros(count, np.int64)  # takes no memory unless it is written
-    bases = iter(weight_bases)
-    if ones_base := next(bases):
-        weight_starts[:] = ones_base
-    for (nodes, _, own_weights), base in zip(kept, neighbor_bases[1:], strict=True):
-        if len(own_weights):
-            weight_starts[nodes] = starts[nodes] + next(bases)
-        starts[nodes] += base
-    return Graph(starts, degrees, neighbors, weight_starts, weights, np.ones(count))
+    """`make_all` is given an assembly's `keep` to call on each slice, and yields its results."""
+    assembly = Assembly(count, scratch)
+    return assembly.finish(list(make_all(assembly.keep)))
 
 
 def even_spans(loads: np.ndarray, each: int) -> list[tuple[int, int]]:
@@ -60,4 +68,4 @@ def even_spans(loads: np.ndarray, each: int) -> list[tuple[int, int]]:
     ends = np.cumsum(loads)
     marks = np.searchsorted(ends, np.arange(each, ends[-1] if len(ends) else 0, each)).tolist()
     bounds = sorted({0, *marks, len(loads)})
-    return list(zip(bounds[:-1], bounds[1:], strict=True))
+    return list(pairwise(bounds))

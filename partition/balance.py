@@ -8,6 +8,7 @@ import numpy as np
 from coterie.partition.graph import Graph, edges_of
 from coterie.partition.problem import Problem
 from coterie.partition.refinement import Effort, refine
+from coterie.partition.shares import over_shares
 from coterie.stream.errors import InputError
 from coterie.stream.jit import kernel
 
@@ -15,7 +16,7 @@ from coterie.stream.jit import kernel
 def part_bounds(
     sizes: np.ndarray, shares: Sequence[float], imbalance: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each part's target and limit. With whole weights, a limit is at least its target rounded up."""
+    """Targets and limits of parts. With whole weights, a limit is at least a target rounded up."""
     targets = np.array(shares, float) / np.sum(shares) * sizes.sum()
     limits = targets * (1 + imbalance) * (1 + 1e-12)
     if (sizes == np.floor(sizes)).all():
@@ -45,7 +46,8 @@ def mend(problem: Problem, parts: np.ndarray) -> np.ndarray:
         parts = _pack(problem.sizes, limits)
         refine(problem.graph, parts, limits, Effort((0.25,), 4))
     if unused():
-        loosest_first = np.argsort(_own_ties(problem.graph, parts), kind="stable")
+        ties = np.sum(over_shares(problem.graph, _own_ties, parts), axis=0)
+        loosest_first = np.argsort(ties, kind="stable")
         fill_empty(problem.sizes, loosest_first, limits, parts)
     if overloaded() or unused():
         raise InputError(

@@ -1,12 +1,13 @@
 """Making a smaller graph of the same shape: size-capped label propagation, then contraction."""
 
+from functools import singledispatch
 from typing import NamedTuple
 
 import numpy as np
 
 from coterie.partition.assembly import SLICE_ENTRIES, Slice, assemble, even_spans
 from coterie.partition.chance import draw, shuffled
-from coterie.partition.graph import Graph, edges_of, is_large
+from coterie.partition.graph import Graph, is_large
 from coterie.partition.tally import Tallies, Tally, add_edges
 from coterie.stream.jit import hot, inline, kernel
 from coterie.stream.machine import prefetch
@@ -18,7 +19,7 @@ _MOST_SUMS = 1 << 14
 _STEPS = 24  # in a round on a large graph. The nodes of one step choose at the same time
 
 
-class _Labels(NamedTuple):
+class Labels(NamedTuple):
     of: np.ndarray  # each node's cluster, which is named after a node
     sizes: np.ndarray  # each cluster's weight
     groups: np.ndarray  # no cluster may cross these; empty if there are none
@@ -32,9 +33,8 @@ def find_clusters(
     """Each node's cluster, numbered from 0, and their number. None weighs over `cap` but a node."""
     count = len(graph.sizes)
     nodes = np.arange(count, dtype=np.int32)
-    labels = _Labels(nodes.copy(), graph.sizes.copy(), groups, nodes.copy(), float(cap))
-    # Clusters may share a sum. That seldom changes a choice, and keeps the sums in the cache.
-    tallies = Tallies(min(count, _MOST_SUMS))
+    labels = Labels(nodes.copy(), graph.sizes.copy(), groups, nodes.copy(), float(cap))
+    tallies = cluster_tallies(count)
     if not is_large(graph):
         order = shuffled(count, seed)
         order = order[stable_order(graph.degrees[order])]
@@ -45,35 +45,49 @@ def find_clusters(
             moves = _choose(graph, labels, order, nodes[:0], tallies.own, seed + round_)
         if moves < count // 50:
             break
-    return _finish(graph, labels)
+    return _finish(graph.sizes, graph.degrees, labels)
+
+
+def cluster_tallies(count: int) -> Tallies:
+    """Clusters may share a sum. That seldom changes a choice, and keeps the sums in the cache."""
+    return Tallies(min(count, _MOST_SUMS))
 
 
 def _round_in_steps(
-    graph: Graph, labels: _Labels, nodes: np.ndarray, tallies: Tallies, seed: int
+    graph: Graph, labels: Labels, nodes: np.ndarray, tallies: Tallies, seed: int
 ) -> int:
     """A round in the order of the pages, with the same outcome on any number of threads."""
     moves, each = 0, int(graph.degrees.sum()) // _STEPS + 1
     for low, high in reversed(even_spans(graph.degrees, each)):
-        step, wishes = nodes[low:high], np.empty(high - low, np.int32)
-        spans = even_spans(graph.degrees[low:high], each // (2 * thread_count()) + 1)
-        tasks = [(step[start:stop], wishes[start:stop]) for start, stop in spans]
-        sum(in_order(lambda task: _choose(graph, labels, *task, tallies.own, seed), tasks))
-        moves += _grant(graph, labels, step, wishes)
+        step = nodes[low:high]
+        moves += _grant(graph.sizes, labels, step, step_wishes(graph, labels, step, tallies, seed))
     return moves
 
 
+@singledispatch
+def step_wishes(
+    graph: Graph, labels: Labels, step: np.ndarray, tallies: Tallies, seed: int
+) -> np.ndarray:
+    """The cluster that each of some nodes would join. Their favourites are noted too."""
+    wishes, degrees = np.empty(len(step), np.int32), graph.degrees[step]
+    spans = even_spans(degrees, int(degrees.sum()) // (2 * thread_count()) + 1)
+    tasks = [(step[start:stop], wishes[start:stop]) for start, stop in spans]
+    sum(in_order(lambda task: _choose(graph, labels, *task, tallies.own, seed), tasks))
+    return wishes
+
+
 @inline
-def _join(graph: Graph, labels: _Labels, node: int, cluster: int) -> None:
-    labels.sizes[labels.of[node]] -= graph.sizes[node]
-    labels.sizes[cluster] += graph.sizes[node]
+def _join(sizes: np.ndarray, labels: Labels, node: int, cluster: int) -> None:
+    labels.sizes[labels.of[node]] -= sizes[node]
+    labels.sizes[cluster] += sizes[node]
     labels.of[node] = cluster
 
 
 @hot
 def _choose(
-    graph: Graph, labels: _Labels, nodes: np.ndarray, wishes: np.ndarray, tally: Tally, seed: int
+    graph: Graph, labels: Labels, nodes: np.ndarray, wishes: np.ndarray, tally: Tally, seed: int
 ) -> int:
-    """Find each node's best cluster with room. It moves at once, unless `wishes` is to hold them."""
+    """Find each node's best cluster with room. It moves at once, unless `wishes` is to hold it."""
     moves, mask = 0, np.uint32(len(tally.sums) - 1)
     for index, node in enumerate(nodes):
         best = own = labels.of[node]
@@ -96,25 +110,25 @@ def _choose(
         if len(wishes):
             wishes[index] = best
         elif best != own:
-            _join(graph, labels, node, best)
+            _join(graph.sizes, labels, node, best)
             moves += 1
     return moves
 
 
 @hot
-def _grant(graph: Graph, labels: _Labels, nodes: np.ndarray, wishes: np.ndarray) -> int:
+def _grant(sizes: np.ndarray, labels: Labels, nodes: np.ndarray, wishes: np.ndarray) -> int:
     moves = 0
     for index, node in enumerate(nodes):
         prefetch(labels.sizes, wishes[min(index + 8, len(nodes) - 1)])
         size = labels.sizes[wishes[index]]  # 0 if it has just been left: two would only swap
-        if wishes[index] != labels.of[node] and 0 < size <= labels.cap - graph.sizes[node]:
-            _join(graph, labels, node, wishes[index])
+        if wishes[index] != labels.of[node] and 0 < size <= labels.cap - sizes[node]:
+            _join(sizes, labels, node, wishes[index])
             moves += 1
     return moves
 
 
 @kernel
-def _finish(graph: Graph, labels: _Labels) -> tuple[np.ndarray, int]:
+def _finish(sizes: np.ndarray, degrees: np.ndarray, labels: Labels) -> tuple[np.ndarray, int]:
     """Gather the nodes left alone, if many are, and number the clusters.
 
     The leaves of a full hub share a favourite, and nodes without neighbours share nothing; without
@@ -129,17 +143,17 @@ def _finish(graph: Graph, labels: _Labels) -> tuple[np.ndarray, int]:
     for node in range(count):
         own, favorite = labels.of[node], labels.favorites[node]
         lonely = favorite == own
-        if members[own] == 1 and (clusters > count // 2 or graph.degrees[node] == 0):
+        if members[own] == 1 and (clusters > count // 2 or degrees[node] == 0):
             key = count + (labels.groups[node] % count if len(labels.groups) else 0)
             key = key if lonely else favorite
             other = waiting[key]
             apart = (
                 other >= 0 and len(labels.groups) and labels.groups[other] != labels.groups[node]
             )
-            if other < 0 or apart or labels.sizes[other] + graph.sizes[node] > labels.cap:
+            if other < 0 or apart or labels.sizes[other] + sizes[node] > labels.cap:
                 waiting[key] = own
             else:
-                _join(graph, labels, node, other)
+                _join(sizes, labels, node, other)
                 members[other] += 1
                 clusters -= 1
     members[:], clusters = -1, 0
@@ -151,6 +165,7 @@ def _finish(graph: Graph, labels: _Labels) -> tuple[np.ndarray, int]:
     return labels.of, clusters
 
 
+@singledispatch
 def contract(graph: Graph, labels: np.ndarray, count: int, scratch: Scratch) -> Graph:
     """The graph with one node for each label, and the edges between two labels summed."""
     members = stable_order(labels).astype(np.int32)

@@ -5,6 +5,7 @@ import numpy as np
 from coterie.partition.bisection import grow_side, improve_sides
 from coterie.partition.coarsening import contract, find_clusters
 from coterie.partition.graph import Graph, edges_of, packed_graph
+from coterie.partition.shares import join_shares, over_shares
 from coterie.stream.jit import kernel
 from coterie.stream.scratch import Scratch
 
@@ -13,13 +14,14 @@ _NO_GROUPS = np.empty(0, np.int32)
 
 
 def heaviest_edges(graph: Graph, most_entries: int) -> Graph:
-    """A copy on the heap without the lightest edges, so that it has about `most_entries` at most."""
-    counts = _weight_histogram(graph)
+    """A copy on the heap without the lightest edges, which leaves about `most_entries` at most."""
+    counts = np.sum(over_shares(graph, _weight_histogram), axis=0)
     kept = np.cumsum(counts[::-1])[::-1]
     least = int(np.searchsorted(-kept, -most_entries))  # the lowest bin that is kept whole
     room = int(kept[least]) if least < len(kept) else 0
     share = (most_entries - room) / counts[least - 1] if least else 0.0
-    return _without_light_edges(graph, least, share, min(most_entries * 2, int(kept[0])))
+    room = min(most_entries * 2, int(kept[0]))
+    return join_shares(over_shares(graph, _without_light_edges, least, share, room))
 
 
 @kernel

@@ -1,13 +1,17 @@
 """The one scorer of a partition, whoever made it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from coterie.partition.assembly import SLICE_ENTRIES, even_spans
 from coterie.partition.graph import Graph, edges_of, entry_count
+from coterie.partition.shares import over_shares
 from coterie.stream.jit import kernel
 from coterie.stream.threads import in_order
+
+_Sums = tuple[np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -26,11 +30,7 @@ class Score:
 def score_parts(graph: Graph, parts: np.ndarray, targets: np.ndarray, scale: float = 1.0) -> Score:
     """`scale` is what the graph's weights were multiplied by."""
     k = len(targets)
-    totals, strengths = np.zeros(3), np.zeros(k)
-    spans = even_spans(graph.degrees, max(SLICE_ENTRIES, k))
-    for sums, own_strengths in in_order(lambda span: _measure(graph, parts, k, *span), spans):
-        totals += sums
-        strengths += own_strengths
+    totals, strengths = _add_up(over_shares(graph, _measure_share, parts, k), k)
     cut_ends, across, volume = totals.tolist()
     whole = float(strengths.sum()) or 1.0
     return Score(
@@ -44,6 +44,19 @@ def score_parts(graph: Graph, parts: np.ndarray, targets: np.ndarray, scale: flo
         volume=int(volume),
         modularity=float((strengths.sum() - across) / whole - np.square(strengths / whole).sum()),
     )
+
+
+def _measure_share(graph: Graph, parts: np.ndarray, k: int) -> _Sums:
+    spans = even_spans(graph.degrees, max(SLICE_ENTRIES, k))
+    return _add_up(in_order(lambda span: _measure(graph, parts, k, *span), spans), k)
+
+
+def _add_up(measured: Iterable[_Sums], k: int) -> _Sums:
+    totals, strengths = np.zeros(3), np.zeros(k)
+    for sums, own_strengths in measured:
+        totals += sums
+        strengths += own_strengths
+    return totals, strengths
 
 
 @kernel

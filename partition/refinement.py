@@ -7,6 +7,7 @@ their weight, and the best balanced state is remembered.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import singledispatch
 from typing import NamedTuple
 
 import numpy as np
@@ -74,7 +75,7 @@ def refine(
     anchors: Anchors = NO_ANCHORS,
 ) -> Quality:
     """Improve `parts` in place. With no stages, only restore the balance."""
-    refiner = _Refiner(graph, parts.copy(), limits, anchors)
+    refiner = new_refiner(graph, parts.copy(), limits, anchors)
     best = refiner.settle()
     parts[:] = refiner.state.parts
     ample = max(effort.ample_edges, effort.ample_passes * entry_count(graph))
@@ -93,7 +94,14 @@ def refine(
     return best
 
 
-class _Refiner:
+@singledispatch
+def new_refiner(graph: Graph, parts: np.ndarray, limits: np.ndarray, anchors: Anchors) -> "Refiner":
+    return Refiner(graph, parts, limits, anchors)
+
+
+class Refiner:
+    """Only `assess`, `confirm`, `shift` and `rebalance` read edges."""
+
     def __init__(
         self, graph: Graph, parts: np.ndarray, limits: np.ndarray, anchors: Anchors
     ) -> None:
@@ -118,36 +126,55 @@ class _Refiner:
 
     def move(self, temperature: float) -> int:
         """Returns how many nodes moved, or are sitting this round out."""
-        self._on_all(_assess)
+        self._count(self.assess())
         resting = _rank(self.state, temperature)
-        self._on_all(_confirm)
-        return resting + _move_confirmed(self.graph, self.state)
+        self._count(self.confirm())
+        return resting + self.shift()
 
     def settle(self) -> Quality:
         state = self.state
-        self._on_all(_assess)
+        self._count(self.assess())
         if (state.loads > state.limits).any():
-            _rebalance(self.graph, state, self.heap, self.tallies.own)
-            self._on_all(_assess)
+            self.rebalance()
+            self._count(self.assess())
         excess = float(np.maximum(state.loads - state.limits, 0).sum())
         return Quality(excess, float(state.costs.sum(dtype=np.float64)))
 
     def go_back_to(self, parts: np.ndarray) -> None:
         self.state.targets[:] = np.where(parts != self.state.parts, parts, self.state.targets)
         np.not_equal(parts, self.state.parts, out=self.state.moving)
-        _move_confirmed(self.graph, self.state)
+        self.shift()
         self.state.moving[:] = False
 
-    def _on_all(self, kernel: Callable[..., int]) -> None:
+    def assess(self) -> int:
+        """Find the best move of each dirty node. Returns the edges read."""
+        return self._on_all(_assess)
+
+    def confirm(self) -> int:
+        """Mark the ranked nodes that are to move. Returns the edges read."""
+        return self._on_all(_confirm)
+
+    def shift(self) -> int:
+        """Move the marked nodes. Returns their number."""
+        return _move_confirmed(self.graph, self.state)
+
+    def rebalance(self) -> None:
+        """Move nodes out of heavy parts. Those that weigh nothing stay."""
+        _rebalance(self.graph, self.state, self.heap, self.tallies.own)
+
+    def _count(self, read: int) -> None:
+        self.work += read + len(self.state.parts) // 4
+
+    def _on_all(self, kernel: Callable[..., int]) -> int:
         def run(span: tuple[int, int]) -> int:
             return kernel(self.graph, self.state, self.tallies.own, *span)
 
-        self.work += sum(in_order(run, self.spans)) + len(self.state.parts) // 4
+        return sum(in_order(run, self.spans))
 
 
 @inline
 def _tally_parts(graph: Graph, state: _State, node: int, tally: Tally) -> tuple[int, float]:
-    """Sum a node's ties by part, its anchor included. Returns the parts seen and its anchor's cost."""
+    """Sum a node's ties by part, its anchor included. Returns parts seen and anchor's cost."""
     count = add_edges(graph, node, state.parts, tally, 0)
     if not len(state.anchors.homes) or state.anchors.homes[node] < 0:
         return count, 0.0

@@ -61,7 +61,7 @@ class EdgeSorter:
             yield (ends >> 32).astype(np.int32), ends.astype(np.int32), weights
 
     def graph(self, count: int, scale: float, add_repeats: bool = False) -> Graph:
-        """The graph on `count` nodes, with its weights multiplied by `scale`. Empties the sorter."""
+        """The graph on `count` nodes, with weights multiplied by `scale`. Empties the sorter."""
         self._seal()
         blocks, self._blocks, self._shelf = self._blocks, [], Shelf(self._scratch)
         weighted = add_repeats or scale != 1 or any(len(block.weights) for block in blocks)
@@ -79,7 +79,7 @@ class EdgeSorter:
                 _scatter(block, low, high, scale, offsets[1:], neighbors, weights)
             if not hasattr(local, "places"):
                 local.places = np.zeros(count, np.uint32)
-            degrees, end = _merge_repeats(
+            degrees, end = merge_repeats(
                 offsets[:-1], neighbors, weights, local.places, add_repeats
             )
             return Slice(slice(low, high), degrees, neighbors[:end], weights[:end])
@@ -214,7 +214,7 @@ def _scatter(
 
 
 @kernel
-def _merge_repeats(
+def merge_repeats(
     offsets: np.ndarray, neighbors: np.ndarray, weights: np.ndarray, places: np.ndarray, add: bool
 ) -> tuple[np.ndarray, int]:
     """Close up the rows in place. `places` needs no clearing: a stale place fails the check."""

@@ -6,6 +6,7 @@ from coterie.partition.cycle import Cycle, Plan
 from coterie.partition.graph import Graph, entry_count, total_weight
 from coterie.partition.problem import Problem
 from coterie.partition.refinement import Anchors, Effort, refine
+from coterie.partition.shares import over_shares
 from coterie.partition.tally import Tallies, Tally, add_edges
 from coterie.stream.jit import hot
 
@@ -21,7 +22,7 @@ def update_parts(problem: Problem, earlier: np.ndarray) -> np.ndarray:
     homes = np.where(earlier < len(limits), earlier, -1).astype(np.int32)
     parts = place_newcomers(graph, homes, limits)
     cut = refine(graph, parts.copy(), limits + np.inf, Effort((), 0)).cost
-    edge = (total_weight(graph) or 1.0) / max(entry_count(graph), 1)
+    edge = (sum(over_shares(graph, total_weight)) or 1.0) / max(entry_count(graph), 1)
     pull = max(_PULL_OF_CUT * cut / len(parts), _PULL_OF_EDGE * edge)
     anchors = Anchors(homes, np.where(homes >= 0, pull, 0).astype(np.float32))
     groups = (2 * parts + (homes < 0)).astype(np.int32)
@@ -32,15 +33,21 @@ def place_newcomers(graph: Graph, homes: np.ndarray, limits: np.ndarray) -> np.n
     """A copy of `homes` in which each node without one has joined its neighbours, room or not."""
     k = len(limits)
     parts = np.where(homes < 0, k, homes).astype(np.int32)
-    waiting, tally = np.flatnonzero(homes < 0), Tallies(k + 1).own
+    waiting = np.flatnonzero(homes < 0)
     for order in (waiting, waiting[::-1].copy(), waiting):
-        _follow_neighbors(graph, parts, order, k, tally)
+        parts[order] = np.min(over_shares(graph, _followed, parts, order, k), axis=0)
     # Those who are still unplaced have no placed neighbour nearby, and fill the room in order.
     waiting = waiting[parts[waiting] == k]
     room = np.maximum(limits - np.bincount(parts, graph.sizes, k + 1)[:k], 0)
     places = np.searchsorted(np.cumsum(room), np.cumsum(graph.sizes[waiting]))
     parts[waiting] = np.minimum(places, k - 1)
     return parts
+
+
+def _followed(graph: Graph, parts: np.ndarray, nodes: np.ndarray, k: int) -> np.ndarray:
+    """The parts of these nodes after one pass; still k for those with no placed neighbour."""
+    _follow_neighbors(graph, parts, nodes, k, Tallies(k + 1).own)
+    return parts[nodes]
 
 
 @hot

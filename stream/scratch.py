@@ -19,7 +19,8 @@ _LEAST_SPILLED = 1 << 16  # bytes. LMDB gives a value this large pages of its ow
 class Scratch:
     """An allowance of heap bytes, shared by the shelves that are made from it."""
 
-    def __init__(self, allowance: int) -> None:
+    def __init__(self, allowance: int, folder: str | None = None) -> None:
+        self.folder = folder  # for what is spilled; by default the temporary folder
         self._left = allowance
         self._lock = threading.RLock()  # a shelf may be collected while its thread holds this
 
@@ -74,14 +75,16 @@ class Shelf:
     def _spill(self, array: np.ndarray) -> int:
         with self._lock:
             try:
-                self._environment = self._environment or _open_unnamed()
+                self._environment = self._environment or _open_unnamed(self._scratch.folder)
                 key = self._environment.stat()["entries"].to_bytes(8)
                 with self._environment.begin(write=True) as transaction:
                     transaction.put(key, array, append=True)
             except (lmdb.Error, OSError) as error:
+                folder = self._scratch.folder
+                remedy = "" if folder else ", or set TMPDIR to another folder"
                 raise StoreError(
-                    f"cannot write scratch data in {tempfile.gettempdir()}: {error}. "
-                    "Make room there, or set TMPDIR to another folder"
+                    f"cannot write scratch data in {folder or tempfile.gettempdir()}: {error}. "
+                    f"Make room there{remedy}"
                 ) from error
             with self._environment.begin(buffers=True) as transaction:
                 return np.frombuffer(transaction.get(key), np.uint8).ctypes.data
@@ -100,8 +103,8 @@ class _Memory:
         }
 
 
-def _open_unnamed() -> lmdb.Environment:
-    with tempfile.TemporaryDirectory(prefix="coterie-") as folder:
+def _open_unnamed(parent: str | None) -> lmdb.Environment:
+    with tempfile.TemporaryDirectory(prefix="coterie-", dir=parent) as folder:
         path = os.path.join(folder, "scratch")
         options = {"subdir": False, "lock": False, "sync": False, "meminit": False}
         return lmdb.open(path, map_size=MAP_SIZE // 4, max_spare_txns=0, **options)

@@ -144,7 +144,7 @@ def _reach(address: str) -> "Client":
 
 def _check_versions(client: "Client") -> None:
     """Tasks travel as pickles that name our functions, and the scheduler opens them too."""
-    found = client.get_versions()
+    found: Any = client.get_versions()
     ours = _essentials(found["client"])
     for place, theirs in {"scheduler": found["scheduler"], **found["workers"]}.items():
         for package, version in _essentials(theirs).items():
