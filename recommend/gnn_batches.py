@@ -1,6 +1,6 @@
 """The pieces of a graph that a network sees at once (after Cluster-GCN: Chiang et al., 2019).
 
-A large graph is cut by the multilevel partitioner. A batch is a few parts, and a halo of the
+A large graph is cut by the multilevel partitioner. A batch is some random parts, and a halo of the
 outsiders with most edges into them, so that few edges are lost at its rim.
 """
 
@@ -18,7 +18,7 @@ from coterie.stream.scratch import Scratch
 
 BATCH_ENTRIES = 1 << 18  # a node's entries are its edges, its features and a few for itself
 _NODE_ENTRIES = 4
-_PARTS_IN_A_BATCH = 4  # one alone would often hold a single label
+_PARTS_IN_A_BATCH = 32  # with few, each step pulls toward the labels that they happen to hold
 
 
 class Batch(NamedTuple):
@@ -27,6 +27,7 @@ class Batch(NamedTuple):
     nodes: np.ndarray
     adjacency: sparse.csr_array  # symmetric, with a mean weight of 1
     features: sparse.csr_array
+    unseen: np.ndarray  # by row: its edges that are not in the batch
 
 
 class Batches:
@@ -37,7 +38,8 @@ class Batches:
         self.features, self._random = features, np.random.default_rng(seed)
         self._graph = graph = _with_lone_nodes(graph, features.shape[0])
         self._own_entries = np.diff(features.indptr) + _NODE_ENTRIES
-        sizes = np.minimum(graph.degrees + self._own_entries, BATCH_ENTRIES // 16).astype(float)
+        largest = BATCH_ENTRIES // (4 * _PARTS_IN_A_BATCH)  # so that a hub fits in a part
+        sizes = np.minimum(graph.degrees + self._own_entries, largest).astype(float)
         self.count = int(np.ceil(sizes.sum() / BATCH_ENTRIES))
         if self.count > 1:
             self._parts = _cut(graph, sizes, self.count * _PARTS_IN_A_BATCH, seed, progress)
@@ -70,7 +72,9 @@ class Batches:
         kept, mean = columns >= 0, weights.mean(dtype=float) if len(weights) else 1.0
         entries = (weights[kept] / mean).astype(np.float32), (rows[kept], columns[kept])
         adjacency = sparse.csr_array(entries, (len(members), len(members)))
-        return Batch(nodes, adjacency.maximum(adjacency.T), self.features[members])
+        adjacency = adjacency.maximum(adjacency.T)
+        unseen = self._graph.degrees[members] - np.diff(adjacency.indptr)
+        return Batch(nodes, adjacency, self.features[members], unseen)
 
 
 def edges_from(graph: Graph, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

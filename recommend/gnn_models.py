@@ -42,10 +42,10 @@ def _jumping(layers: Any, inputs: int, outputs: int) -> Any:
 
 
 MODELS = {
-    "appnp": Design(_appnp),
     "gcn": Design(_gcn),
     "sage": Design(_sage),
     "gat": Design(_gat, dropout=0.6),
+    "appnp": Design(_appnp),
     "jk": Design(_jumping),
 }
-DEFAULT_MODEL = "appnp"
+DEFAULT_MODEL = "gcn"

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from coterie.recommend.extras import importing_extra
 from coterie.recommend.gnn_batches import Batch, Batches
@@ -17,7 +18,8 @@ with importing_extra("gnn"):
     from torch_geometric import nn as layers
 
 _STEPS = 200
-_RATE, _DECAY = 0.01, 5e-4
+_RATE = 0.01
+_MOST_DECAY, _PRIOR = 5e-4, 0.07  # weight decay is a prior, and so counts for less with more labels
 _LEAST_FOR_DROPOUT = 8  # features of a node, on average: of fewer, none can be spared
 
 
@@ -43,7 +45,9 @@ def repeatably(seed: int) -> Iterator[None]:
 
 def forward(network: Any, batch: Batch, dropout: float = 0.0) -> Any:
     """A row for each node of the batch, and then of its halo."""
-    features, edges = batch.features.tocoo(), batch.adjacency.tocoo()
+    # Unseen edges join a node's loop, or the layers would overweigh the halo for its low degree.
+    loops = sparse.diags_array((batch.unseen + 1) * (batch.unseen > 0), dtype=np.float32)
+    features, edges = batch.features.tocoo(), (batch.adjacency + loops).tocoo()
     values = functional.dropout(torch.from_numpy(features.data), dropout)
     inputs = torch.sparse_coo_tensor(
         _places(features), values, features.shape, is_coalesced=True, check_invariants=False
@@ -83,9 +87,10 @@ def learn_labels(
     """The probability of each label for each node."""
     classes, passes = int(lesson.known.max()) + 1, epochs or batches.passes(_STEPS)
     dropout, best, kept = dropout_for(batches, design.dropout), -1.0, None
+    decay = min(_MOST_DECAY, _PRIOR / np.count_nonzero(lesson.known >= 0))
     with repeatably(seed):
         network = design.build(layers, batches.features.shape[1], classes)
-        optimizer = torch.optim.Adam(network.parameters(), _RATE, weight_decay=_DECAY)
+        optimizer = torch.optim.Adam(network.parameters(), _RATE, weight_decay=decay)
         for done in range(passes):
             progress("Training, passes", done, passes)
             for batch in batches.one_pass():

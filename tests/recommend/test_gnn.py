@@ -76,10 +76,11 @@ def test_batches_cover_each_node_once_with_its_true_edges(small_batches):
     assert len(batches) > 1
     assert sorted(np.concatenate([batch.nodes for batch in batches])) == list(range(count))
     assert whole.sum() == 2 * len({frozenset(edge) for edge in EDGES if edge[0] != edge[1]})
-    for nodes, adjacency, own_features in batches:
+    for nodes, adjacency, own_features, unseen in batches:
         members = own_features.indices  # each node's one feature is its number
         assert np.array_equal(adjacency.toarray()[: len(nodes)], whole[nodes][:, members])
         assert adjacency[: len(nodes)].sum() == whole[nodes].sum()
+        assert np.array_equal(adjacency.sum(axis=1) + unseen, whole[members].sum(axis=1))
 
 
 @pytest.mark.parametrize(
@@ -149,7 +150,7 @@ def test_one_number_and_no_edges_can_be_enough():
 @pytest.mark.parametrize(
     ("changes", "error", "message"),
     [
-        ({"model": "big"}, UsageError, "choose from appnp"),
+        ({"model": "big"}, UsageError, "choose from gcn"),
         ({"epochs": 0}, UsageError, "from 1 up"),
         ({"features": None}, UsageError, "--features or --text"),
         ({"features": [("ann", "tall")]}, InputError, "spell the ids alike"),
