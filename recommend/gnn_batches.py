@@ -98,7 +98,8 @@ def _cut(
     from coterie.partition.multilevel import multilevel
     from coterie.partition.problem import Problem
 
-    bounds, scratch = part_bounds(sizes, [1] * k, 0.25), Scratch(buffer_bytes(None))
+    # No node is over half of a part, so with this much slack they always fit.
+    bounds, scratch = part_bounds(sizes, [1] * k, 0.5), Scratch(buffer_bytes(None))
     problem = Problem(sizes, *bounds, lambda: graph, scratch, "fast", seed % 2**32)
     problem.progress = progress
     parts = mend(problem, multilevel(problem))

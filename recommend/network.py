@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
 from coterie.partition.graph import Graph
 from coterie.partition.membership import DEGREE
 from coterie.partition.memory import buffer_bytes
-from coterie.recommend.related_methods import Recipe
 from coterie.recommend.ways import NO_NODES, Ways, stored_ways, whole_ways
 from coterie.stream.ids import Interner
 from coterie.stream.names import Names
@@ -16,12 +16,14 @@ from coterie.stream.schema import BLOCKS, FORGOTTEN, TIES, USERS
 from coterie.stream.scratch import Scratch
 from coterie.stream.view import View
 
+Recipe = TypeVar("Recipe")  # its module names `Network`, and so cannot be imported here
+
 
 class Network:
     """Node i is `names.at(i)`. One thread asks it; on a store, for one set of seeds."""
 
     closed: np.ndarray = NO_NODES  # rising: those blocked with a seed, through whom no walk goes
-    _learned: tuple[object, Recipe, np.ndarray] | None = None
+    _learned: tuple[object, object, np.ndarray] | None = None
 
     def __init__(self, names: Names, graph: Graph) -> None:
         self.names, self._graph = names, graph
