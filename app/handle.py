@@ -1,0 +1,118 @@
+"""An open store: its views, its locks and its writer, from opening to closing."""
+
+import contextlib
+import os
+import threading
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any, Self
+
+from coterie.recommend.desk import Desk
+from coterie.stream.errors import StoreError
+from coterie.stream.settings import Settings
+from coterie.stream.store import Store
+from coterie.stream.view import View
+
+if TYPE_CHECKING:
+    from coterie.writing import Writing
+
+
+class Handle:
+    """What the queries and the writes of a `Coterie` share."""
+
+    def __init__(self, store: Store) -> None:
+        self._store: Store | None = store
+        self._desk = Desk(View(store))
+        self._read_lock, self._write_lock = threading.Lock(), threading.Lock()
+        self._refresh_lock = threading.Lock()
+        # Walks take milliseconds, so they have a view of their own and hold up no other query.
+        self._walk_view, self._walk_lock = View(store), threading.Lock()
+        self._lock_file: IO[bytes] | None = None
+        self._kept_writing: Writing | None = None
+
+    @classmethod
+    def open(cls, path: str | os.PathLike[str], *, create: bool = True, **settings: Any) -> Self:
+        """Open the store in a folder. It keeps any `settings`, which are those of `Settings`."""
+        Settings(**settings)
+        opened = cls(Store(path, create))
+        try:
+            opened._configure(settings)
+        except BaseException:
+            opened.close()
+            raise
+        return opened
+
+    def close(self) -> None:
+        with self._write_lock, self._walk_lock, self._read_lock:
+            self._drop_writing()
+            if self._lock_file is not None:
+                self._lock_file.close()
+            if self._store is not None:
+                self._store.close()
+            self._store = self._lock_file = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def settings(self) -> Settings:
+        with self._read_lock, self._view() as view:
+            return view.settings
+
+    @property
+    def path(self) -> Path:
+        return self._open_store().path
+
+    @property
+    def version(self) -> int:
+        """Rises with every commit, by any process."""
+        return self._open_store().environment.info()["last_txnid"]
+
+    def facts(self) -> dict[str, Any]:
+        """The small values that commit with the data, those of parcels among them."""
+        with View(self._open_store()) as view:
+            return view.facts
+
+    def become_writer(self) -> None:
+        """Take the writer's lock now, or raise `StoreBusyError`."""
+        with self._write_lock:
+            self._lock_file = self._lock_file or self._open_store().lock_for_writing()
+
+    def _open_store(self) -> Store:
+        if self._store is None:
+            raise StoreError("this store has been closed; open it again")
+        return self._store
+
+    def _view(self) -> View:
+        self._open_store()
+        return self._desk.view
+
+    def _configure(self, changes: dict[str, Any]) -> None:
+        if changes and (settings := replace(self.settings, **changes)) != self.settings:
+            with self._writing() as writing:
+                writing.writer.configure(settings)
+                writing.engine.split_oversized()
+                writing.writer.commit()
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator["Writing"]:
+        from coterie.writing import Writing
+
+        with self._write_lock:
+            store = self._open_store()
+            self._lock_file = self._lock_file or store.lock_for_writing()
+            try:
+                self._kept_writing = self._kept_writing or Writing(store)
+                yield self._kept_writing
+            except BaseException:
+                self._drop_writing()
+                raise
+
+    def _drop_writing(self) -> None:
+        if self._kept_writing is not None:
+            self._kept_writing.close()
+            self._kept_writing = None
