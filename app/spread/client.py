@@ -59,7 +59,11 @@ def connect(cluster: "str | Client") -> Iterator["Client"]:
                 "one task ended several Dask workers in turn; see their logs, and give them more "
                 "memory or start them with --memory-limit 0"
             ) from None
-        except (CancelledError, distributed.comm.CommClosedError):
+        except Exception as error:
+            # What a client raises once its scheduler has gone depends on what it was doing.
+            cut_off = isinstance(error, CancelledError | distributed.comm.CommClosedError)
+            if not cut_off and client.status == "running":
+                raise
             raise CoterieError("lost the Dask scheduler; start it and run this again") from None
 
 
@@ -79,15 +83,12 @@ def live_workers(client: "Client") -> list[str]:
 @contextlib.contextmanager
 def _quiet_dask() -> Iterator[None]:
     """Dask logs tracebacks for what it recovers from, and for what we report in a line."""
-    logger = logging.getLogger("distributed")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL + 1)
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="distributed")
-            yield
-    finally:
-        logger.setLevel(level)
+    with warnings.catch_warnings(), contextlib.ExitStack() as stack:
+        warnings.filterwarnings("ignore", module="distributed")
+        for logger in map(logging.getLogger, ("distributed", "distributed.client")):
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL + 1)
+        yield
 
 
 @contextlib.contextmanager

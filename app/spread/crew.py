@@ -8,6 +8,7 @@ is lost, the crew is mustered anew from those that are there, and the step is re
 """
 
 import asyncio
+import contextlib
 import importlib
 import itertools
 import logging
@@ -32,6 +33,7 @@ Name = tuple[str, str]
 
 _ATTEMPTS = 5  # at one step
 _POLL_SECONDS = 0.5
+_RESTART_SECONDS = 10
 _log = logging.getLogger("coterie")
 _shares: weakref.WeakValueDictionary[tuple[str, str], "Share"] = weakref.WeakValueDictionary()
 
@@ -96,8 +98,7 @@ class Crew:
             except WorkerLostError:
                 _log.warning("warning: lost a Dask worker; rebuilding from the input")
                 self.usage.rebuilds += 1
-                self.close()
-                time.sleep(2 * _POLL_SECONDS)  # for the scheduler to notice too
+                self._await_replacement()
         raise CoterieError(
             f"lost Dask workers {_ATTEMPTS} times in one step; see their logs, and give them more "
             "memory or start them with --memory-limit 0"
@@ -155,6 +156,14 @@ class Crew:
     def _check_present(self) -> None:
         if not set(self.workers) <= set(self._client.nthreads()):
             raise WorkerLostError
+
+    def _await_replacement(self) -> None:
+        """A nanny restarts its worker within seconds, and fewer workers would each hold more."""
+        count = len(self.workers)
+        self.close()
+        time.sleep(_POLL_SECONDS)  # for the scheduler to notice the loss too
+        with contextlib.suppress(TimeoutError):
+            self._client.wait_for_workers(count, timeout=_RESTART_SECONDS)
 
     def _muster(self) -> None:
         self.job, self.workers = uuid.uuid4().hex, live_workers(self._client)

@@ -201,7 +201,9 @@ def _events(
     pieces = (_checked(piece, lines) for piece in lines.pieces(options, found.account))
     for batch in gather_batches(pieces, vocabulary, lines.path, _BATCH_EVENTS):
         for bad in batch.rejected:
-            raise InputError(str(replace(bad, line=bad.line + lines.lines_above())))
+            divided = lines.layout is not None and "closing quote" in bad.reason
+            hint = ". With --dask, a cell must also keep to one line" * divided
+            raise InputError(f"{replace(bad, line=bad.line + lines.lines_above())}{hint}")
         found.notes += batch.notes
         yield found.seen.count(batch).events
 
