@@ -10,6 +10,7 @@ from coterie.stream.jit import kernel
 from coterie.stream.pages import Rows
 from coterie.stream.schema import TIES, USERS, link_weight
 from coterie.stream.scratch import Scratch
+from coterie.stream.table import pair_order
 from coterie.stream.view import View
 
 _TASTE_EDGES = 10
@@ -59,7 +60,8 @@ def _nodes_of(view: View, users: np.ndarray) -> np.ndarray:
 
 def _nearest(kindred: Rows, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     owners = kindred.owners()
-    order = np.lexsort((-kindred.values[:, 0], owners))
+    weakness = np.iinfo(np.int32).max - kindred.values[:, 0].astype(np.float32).view(np.int32)
+    order = pair_order(owners, weakness)
     ranks = np.arange(len(order)) - np.repeat(kindred.offsets[:-1], np.diff(kindred.offsets))
     first, second = nodes[owners], nodes[kindred.columns[order]]
     chosen = (ranks < _TASTE_EDGES) & (first >= 0) & (second >= 0)

@@ -16,6 +16,7 @@ from coterie.stream.pages import Rows, join_rows
 from coterie.stream.schema import ITEMS, RATER_COUNT, RATERS, RATINGS, USERS
 
 _ENTRIES_PER_COMMIT = 1 << 18
+_USERS_AT_ONCE = 1 << 12
 # Ratings edited since the last time, as shares of all ratings:
 _REFIT_GLOBAL = 0.05  # in a small store, any edit will do
 _RETUNE = 0.5
@@ -70,26 +71,44 @@ def fit_stale_clusters(refreshing: Refreshing) -> int:
     stale = stale_clusters(view)
     if not stale:
         return 0
+    rated = _settle_unrated(refreshing, np.sort(np.concatenate(stale)))
+    groups = [group for members in stale if len(group := members[rated[members]])]
     executor, regression = refreshing.executor, user_regression(view, mix_of(view))
     shared = executor.share(ClusterFit(regression, tolerance_of(view.rating_scale), executor.inner))
 
     def start(done: int, members: np.ndarray) -> Callable[[], tuple[Rows, Rows]]:
-        refreshing.progress("Fitting partitions", done, len(stale))
-        with lender.turn, lender.lend(view, members) as cluster:
-            if not len(cluster.ratings.columns):
-                nothing = cluster.ratings._replace(values=np.empty((0, 1)))
-                return lambda: (nothing, nothing)
-            with lender.lend(view, halo_of(view, members)) as halo:
-                task = cluster.links, cluster.ratings, halo.ratings
-                return executor.start(fit_cluster, shared, task)
+        refreshing.progress("Fitting partitions", done, len(groups))
+        outsiders = halo_of(view, members)
+        with (
+            lender.turn,
+            lender.lend(view, members) as cluster,
+            lender.lend(view, outsiders) as halo,
+        ):
+            return executor.start(
+                fit_cluster, shared, (cluster.links, cluster.ratings, halo.ratings)
+            )
 
-    for neighbors, floated in _in_groups(executor.finish(map(start, range(len(stale)), stale))):
+    for neighbors, floated in _in_groups(executor.finish(map(start, range(len(groups)), groups))):
         with refreshing.committing() as engine:
             replace_user_rows(engine.writer, NEIGHBORS, neighbors)
             replace_user_rows(engine.writer, FLOATED, floated)
             engine.mark_fitted(floated.ids)
     refreshing.compact(NEIGHBORS, FLOATED)
     return len(stale)
+
+
+def _settle_unrated(refreshing: Refreshing, users: np.ndarray) -> np.ndarray:
+    """Those of these users who have no ratings have nothing to fit. Returns flags for the others."""
+    view = refreshing.view
+    rated = np.zeros(view.count(USERS), np.bool_)
+    for part in np.array_split(users, len(users) // _USERS_AT_ONCE + 1):
+        rated[part] = np.diff(view.table(RATINGS).rows(part).offsets) > 0
+    if len(unrated := users[~rated[users]]):
+        with refreshing.committing() as engine:
+            for spec in (NEIGHBORS, FLOATED):
+                engine.writer.erase_rows(spec, unrated)
+            engine.mark_fitted(unrated)
+    return rated
 
 
 def _in_groups(results: Iterable[tuple[Rows, ...]]) -> Iterator[list[Rows]]:

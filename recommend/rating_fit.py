@@ -4,6 +4,7 @@ An eighth of the ratings is held out while three penalties are chosen, each by s
 default for as long as the error on them falls. The last passes then use every rating.
 """
 
+import itertools
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -41,6 +42,7 @@ from coterie.stream.schema import (
     VALUE,
     VISITED,
 )
+from coterie.stream.threads import in_order
 from coterie.stream.view import View
 
 _REFIT_SHARE = 0.05  # of the fitted ratings, that must have been edited since
@@ -48,6 +50,8 @@ _LEAST_TO_TUNE = 1000  # ratings: fewer leave too small a slice to judge by
 _LEAST_FOR_FACTORS = 3  # ratings of an item
 _LEAST_GAIN = 2e-4  # the share of the squared error that a change must save
 _MOST_STEPS = 4
+_MOST_TUNING = 30e6  # ratings read, after which no more penalties are tried
+_LANES = 2
 _BIAS_PASSES, _FACTOR_PASSES = 2, 4
 
 
@@ -83,8 +87,9 @@ def refit_ratings(refreshing: Refreshing) -> None:
 class _Fitter:
     def __init__(self, view: View, counts: np.ndarray, progress: Progress) -> None:
         self._view, self._counts, self._progress = view, counts, progress
-        self._passes = 0
-        self._holding_out = bool(counts.sum() >= _LEAST_TO_TUNE)
+        self._passes, self._ratings = 0, int(counts.sum())
+        self._tastes = np.empty((view.count(USERS), RANK), np.float32)
+        self._holding_out = self._ratings >= _LEAST_TO_TUNE
         self._maps = AttributeMaps()
 
     def run(self) -> tuple[_Trial, AttributeMaps]:
@@ -114,6 +119,8 @@ class _Fitter:
         best = start
         for ratio in (step, 1 / step):
             for _ in range(_MOST_STEPS):
+                if self._passes * self._ratings > _MOST_TUNING:
+                    return best
                 fit = replace(best.fit, **{setting: getattr(best.fit, setting) * ratio})
                 trial = self._train(best._replace(fit=fit), passes)
                 if not trial.beats(best):
@@ -132,20 +139,29 @@ class _Fitter:
             fit, evidence = _move_biases(fit, model, lessons.sums)
             if len(model.factors) > 1:
                 self._pass_over_items(model, lessons)
+            del lessons
             self._passes += 1
             self._progress("Fitting ratings, passes", self._passes, None)
         return _Trial(fit, model, evidence, error)
 
     def _pass_over_users(self, model: Model) -> tuple[Lessons, float]:
-        """On one thread, since every user adds to the same sums and their order must not vary."""
-        tastes = np.empty((self._view.count(USERS), RANK), np.float32)
-        lessons = Lessons(np.zeros((len(model.terms), 5)), np.zeros_like(model.factors), tastes)
-        error = 0.0
-        for ratings in self._view.table(RATINGS).scan():
-            leanings = self._maps.leanings.of(self._view.table(USER_ATTRIBUTES), ratings.ids)
-            error += learn_from_users(
-                model, ratings, leanings, self._holding_out, new_system(), lessons
-            )
+        """Each lane of users has sums of its own, so that their order is the same on any machine."""
+        ratings, attributes = self._view.table(RATINGS), self._view.table(USER_ATTRIBUTES)
+
+        def learn(lane: int) -> tuple[Lessons, float]:
+            sums, pulls = np.zeros((len(model.terms), 5)), np.zeros_like(model.factors)
+            lessons, error = Lessons(sums, pulls, self._tastes), 0.0
+            for rows in itertools.islice(ratings.scan(), lane, None, _LANES):
+                leanings = self._maps.leanings.of(attributes, rows.ids)
+                system = new_system()
+                error += learn_from_users(model, rows, leanings, self._holding_out, system, lessons)
+            return lessons, error
+
+        (lessons, error), *others = in_order(learn, range(_LANES))
+        for other, other_error in others:
+            np.add(lessons.sums, other.sums, out=lessons.sums)
+            np.add(lessons.pulls, other.pulls, out=lessons.pulls)
+            error += other_error
         return lessons, error
 
     def _pass_over_items(self, model: Model, lessons: Lessons) -> None:
@@ -156,7 +172,7 @@ class _Fitter:
 def _move_biases(fit: Fit, model: Model, sums: np.ndarray) -> tuple[Fit, np.ndarray]:
     """Solve the line that biases shrink to, and then each item's bias and drift together."""
     terms, traits = model.terms, model.traits
-    counts, eras, squares, rests, products = np.ascontiguousarray(sums.T)
+    counts, eras, squares, rests, products = sums.T
     reach, shrunk = terms[:, 2].astype(np.float64), counts + fit.item_penalty
     # An item's mean says as much about the line as count * penalty / (count + penalty) ratings.
     weights = counts / shrunk

@@ -17,6 +17,7 @@ import numpy as np
 
 from coterie.partition.chance import draw
 from coterie.stream.jit import hot, inline, kernel
+from coterie.stream.machine import prefetch
 from coterie.stream.pages import Cursor, Rows, read_row
 from coterie.stream.schema import TIME, VALUE, VISITED
 
@@ -27,6 +28,7 @@ MOST_SPREADS = 50.0  # by which a value counts as differing from the mean
 
 _MOST_TIME_SPREADS = 2.5  # a trend is followed no further
 _HELD_OUT_ONE_IN = 8
+_AHEAD = 16
 
 
 class Spread(NamedTuple):
@@ -197,6 +199,14 @@ def learn_from_users(
     for index, user in enumerate(ratings.ids):
         start, stop = ratings.offsets[index], ratings.offsets[index + 1]
         items, fields = ratings.columns[start:stop], ratings.values[start:stop]
+        # Most users have few ratings, so those of the next users are fetched meanwhile.
+        for item in ratings.columns[start + _AHEAD : stop + _AHEAD]:
+            prefetch(model.terms, 3 * item)
+            prefetch(model.rows, item)
+            prefetch(sums, 5 * item)
+        for item in ratings.columns[start + _AHEAD // 2 : stop + _AHEAD // 2]:
+            prefetch(model.factors, RANK * model.rows[item])
+            prefetch(lessons.pulls, RANK * model.rows[item])
         seed = np.int64(user if holding_out else -1)
         own_times = _solve_user(model, items, fields, leanings[index], seed, system)
         for factor in range(RANK):

@@ -4,7 +4,7 @@ A fifth of the ratings of some users are hidden, the model is fitted without the
 ranks them best is kept. Nothing fitted here is stored.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -61,17 +61,15 @@ def choose_mix(refreshing: Refreshing) -> Mix:
     tables = _without(view, held)
     shown = tables[RATINGS], tables[RATERS]
     counts = view.array(RATER_COUNT, ITEMS) - np.bincount(held.columns, minlength=view.count(ITEMS))
+    parts = fit_global_term(refreshing, shown, counts, Mix(), QUICK)
+    tables[GLOBAL_TERM] = _on_the_heap(GLOBAL_TERM, parts)
 
     def best_with(leniency: float) -> tuple[float, Mix]:
         start = Mix(leniency=leniency)
         # Neighbours come from everyone: the clusters were formed knowing the hidden ratings, and
         # would give them away.
-        for spec, parts in (
-            (GLOBAL_TERM, fit_global_term(refreshing, shown, counts, start, QUICK)),
-            (NEIGHBORS, user_regression(view, start).fit(*shown, held.ids, LEARNED, executor)),
-        ):
-            rows = (sort_entries(part.owners(), part.columns, part.values) for part in parts)
-            tables[spec] = heap_table(spec, *rows)
+        parts = user_regression(view, start).fit(*shown, held.ids, LEARNED, executor)
+        tables[NEIGHBORS] = _on_the_heap(NEIGHBORS, parts)
         judge = _judge(view, tables, held, start, False)
         best = _best_mix(start, ("overall", "popularity", "social") * 2, judge)
         return judge(best) / (1 + 5 * _LEAST_GAIN * (leniency > 0)), best
@@ -83,6 +81,10 @@ def choose_mix(refreshing: Refreshing) -> Mix:
     lost = ratings.only(np.isin(ratings.owners(), users[::5]))
     tables = _without(view, lost) | {NEIGHBORS: heap_table(NEIGHBORS)}
     return _best_mix(mix, ("newcomer_popularity",), _judge(view, tables, lost, mix, True))
+
+
+def _on_the_heap(spec: TableSpec, parts: Iterator[Rows]) -> Table:
+    return heap_table(spec, *(sort_entries(x.owners(), x.columns, x.values) for x in parts))
 
 
 def _without(view: View, held: Rows) -> dict[TableSpec, Table]:

@@ -189,6 +189,11 @@ def _seek(pages: np.ndarray, runs: np.ndarray, run: int, row: int) -> int:
         position = 0
     ids, last = pages[page, IDS], pages[page, ROW_COUNT] - 1
     gap = row - _int_at(ids + 4 * position)
+    if abs(gap) > 16:  # two guesses from the page's density touch fewer cache lines than halving
+        density = last / (pages[page, LAST_ROW] - pages[page, FIRST_ROW] + 1e-9)
+        for _ in range(2):
+            position = min(max(position + int(gap * density), 0), last)
+            gap = row - _int_at(ids + 4 * position)
     low = max(position + min(gap, 0), last - (pages[page, LAST_ROW] - row), 0)
     position = _lower_bound(ids, low, min(position + max(gap, 0), last), row)
     runs[run, PAGE], runs[run, POSITION] = page, position
