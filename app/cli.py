@@ -1,5 +1,7 @@
 """The `coterie` command. Each command imports what it needs, so that help loads no compiler."""
 
+import os
+import sys
 from typing import Annotated
 
 import typer
@@ -91,4 +93,5 @@ for _command in (
 
 
 def main() -> None:
+    sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115 (closed by the caller)
     run_command_line(app)

@@ -91,7 +91,7 @@ class Writing:
         # The log goes first: a crash then leaves a line listed twice, never a forgotten name.
         with self.writer.store.translate_errors():
             self.rejects.add(batch.read.rejected)
-            self.rejects.forget(changes.forgotten_names)
+            self.rejects.forget(batch.read.forgotten_names)
         self.writer.commit()
         return changes
 

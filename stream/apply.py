@@ -35,7 +35,6 @@ class Changes:
     links: list[LinkChanges] = field(default_factory=list)
     edited_users: list[np.ndarray] = field(default_factory=list)  # once for each edited record
     forgotten: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))
-    forgotten_names: list[str] = field(default_factory=list)
     repeated: int = 0  # events on pairs that changed nothing
     loops: int = 0
 
@@ -197,7 +196,7 @@ def _forget(writer: Writer, users: np.ndarray, changes: Changes) -> None:
         _edit_pairs(writer, spec, events, pairs, changes)
 
     names = writer.names(USERS)
-    changes.forgotten, changes.forgotten_names = users, [names.at(user) for user in users.tolist()]
+    changes.forgotten = users
     starts, lengths = names.offsets[users], names.offsets[users + 1] - names.offsets[users]
     letters = np.repeat(starts - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
     writer.column(USERS.text).set(letters, 0)

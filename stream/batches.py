@@ -14,7 +14,7 @@ from coterie.stream.rows import NO_SPACE, WORDS, Rows, empty_rows
 _MOST_REJECTED = 1 << 14  # in one batch, since each is a Python object
 _LONGEST_QUOTATION = 1000
 _EVENT_TYPES = (np.uint8, np.int32, np.int32, np.float64, np.float64)
-_ITEM = int(Kind.ITEM)
+_ITEM, _FORGET = int(Kind.ITEM), int(Kind.FORGET)
 
 
 class Piece(NamedTuple):
@@ -69,6 +69,13 @@ def _emit(rows: Rows, numbers: np.ndarray, events: Events, count: int) -> int:
     return count
 
 
+def _forgotten_names(rows: Rows) -> Iterator[str]:
+    tokens, forgets = rows.tokens, np.flatnonzero(rows.kinds == _FORGET)
+    for token in (forgets[rows.problems[forgets] == 0] * rows.width).tolist():
+        key, (start, end) = tokens.keys[token], tokens.spans[token]
+        yield str(key) if key >= 0 else tokens.text[start:end].tobytes().decode()
+
+
 def _empty_events(size: int) -> Events:
     return Events(*(np.empty(size, dtype) for dtype in _EVENT_TYPES))
 
@@ -83,6 +90,7 @@ class _OpenBatch:
         self._events: Events | None = None
         self._count = self._accepted = 0
         self._rejected: list[Rejected] = []
+        self._forgotten: list[str] = []
         self.notes: list[str] = []
 
     @property
@@ -117,9 +125,8 @@ class _OpenBatch:
             events = Events(*(array[: self._count].copy() for array in events))
         pairs = zip(self._interners, self._known, strict=True)
         users, items, words = (interner.names.since(known) for interner, known in pairs)
-        return Batch(
-            events, users, items, words, self._accepted, self._rejected, self.notes, position
-        )
+        outcome = self._accepted, self._rejected, self.notes, position, self._forgotten
+        return Batch(events, users, items, words, *outcome)
 
     def _reject(self, piece: Piece, bad_rows: list[int]) -> None:
         for row in bad_rows:
@@ -128,6 +135,7 @@ class _OpenBatch:
             self._rejected.append(Rejected(source, line, reason, text[:_LONGEST_QUOTATION]))
 
     def _intern(self, rows: Rows) -> None:
+        self._forgotten += _forgotten_names(rows)
         numbers = np.empty(len(rows.tokens.keys), np.int32)
         present = _spaces_in(rows.tokens.spaces)
         for space, interner in enumerate(self._interners):

@@ -1,6 +1,6 @@
 """The kinds of event, and the batch of arrays in which they travel from a reader to the store."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -76,3 +76,4 @@ class Batch:
     rejected: list[Rejected]
     notes: list[str]  # what the user should know about how the input was read
     position: int  # bytes of the source consumed so far, for progress
+    forgotten_names: list[str] = field(default_factory=list)  # also those that had no number

@@ -179,11 +179,17 @@ class _Head:
             # Lines above may be a title, to be rejected. Rows above make this a row too.
             if not complete or len(cells) < 3 or self._same_shape(self._lines[0], line):
                 return None
-        elif complete and not _names_columns(cells):
+        elif complete and not self._may_be_header(line, cells):
             return dialect
         if self.line(index + 1):
             return dialect if self._starts_with_word(index + 1) else None
         return dialect if index == 0 and (complete or not _names_columns(cells)) else None
+
+    @staticmethod
+    def _may_be_header(line: _Line, cells: list[str]) -> bool:
+        """`friend first cat` has two names of columns, but reads as an event all the same."""
+        sentence = line.separator == " " and len(cells) > 2 and not all(map(meaning, cells))
+        return _names_columns(cells) and not sentence
 
     def _starts_with_word(self, index: int) -> Dialect | None:
         line = self._lines[index]

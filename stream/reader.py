@@ -9,7 +9,7 @@ from typing import Any
 
 from coterie.stream.account import Account
 from coterie.stream.batches import Piece, gather_batches
-from coterie.stream.errors import UsageError
+from coterie.stream.errors import InputError, UsageError
 from coterie.stream.events import Batch
 from coterie.stream.formats import file_pieces, stream_pieces
 from coterie.stream.ids import Vocabulary
@@ -52,7 +52,7 @@ def read_pieces(
     """The source's name in messages, and its rows."""
     account = account or Account()
     if isinstance(source, str) and source == "-":
-        return "standard input", stream_pieces(sys.stdin.buffer, "standard input", options, account)
+        return "standard input", _standard_pieces(options, account)
     if isinstance(source, str | os.PathLike):
         path = os.fsdecode(source)
         if os.path.isdir(path):
@@ -69,3 +69,11 @@ def read_pieces(
     if options.format not in (None, "events", "table"):
         raise UsageError(f"{name} is no file, and so has no format; leave that out")
     return name, object_pieces(source, name, options, account)
+
+
+def _standard_pieces(options: ReadOptions, account: Account) -> Iterator[Piece]:
+    # Held here so that an exit cannot close it under a waiting thread, which would abort Python.
+    held = sys.stdin
+    if held is None:
+        raise InputError("standard input is closed; pipe something in, or name a file")
+    yield from stream_pieces(held.buffer, "standard input", options, account)

@@ -83,6 +83,14 @@ def test_a_trickle_is_handed_over_line_by_line(word):
     assert [rejected.line for rejected in last.rejected] == [4]
 
 
+def test_a_first_event_with_a_column_name_in_it_does_not_wait():
+    reading, writing = os.pipe()
+    with open(reading, "rb") as pipe, ThreadPoolExecutor(1) as pool, open(writing, "wb", 0) as feed:
+        feed.write(b"friend first cat\n")
+        batch = pool.submit(next, read_batches(pipe, Vocabulary())).result(120)
+    assert batch.new_users.tolist() == ["first", "cat"]
+
+
 def test_a_pipe_that_keeps_up_fills_its_batches(read, monkeypatch):
     monkeypatch.setattr(blocks, "_PATIENCE", 60)  # so that a busy machine is no slow pipe
     copy = "import sys; sys.stdout.buffer.write(b'1 2\\n' * 100_000)"
