@@ -16,7 +16,7 @@ _UNITS = {"": 0, "K": 10, "M": 20, "G": 30, "T": 40}
 
 
 def parse_size(size: int | str) -> int:
-    """Bytes, from a number of them or from text such as 512M or 1.5GiB. Units are powers of 1024."""
+    """Bytes, from a number or from text such as 512M or 1.5GiB. Units are powers of 1024."""
     match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([KMGT]?)(?:I?B)?", str(size).upper())
     if not match:
         raise UsageError(f"cannot read the size {size!r}; write it like 512M or 2G")

@@ -1,4 +1,4 @@
-"""What every partitioner is given. A partitioner is a function from a problem to each node's part."""
+"""What every partitioner is given. Each is a function from a problem to each node's part."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

@@ -45,7 +45,7 @@ class Shelf:
         self._scratch = scratch
         self._held: list[np.ndarray] = []
         self._taken: list[int] = []
-        self._environment: lmdb.Environment = None
+        self._environment: lmdb.Environment | None = None
         self._lock = threading.Lock()
         weakref.finalize(self, scratch.give_back, self._taken)
 
@@ -78,7 +78,7 @@ class Shelf:
                 self._environment = self._environment or _open_unnamed(self._scratch.folder)
                 key = self._environment.stat()["entries"].to_bytes(8)
                 with self._environment.begin(write=True) as transaction:
-                    transaction.put(key, array, append=True)
+                    transaction.put(key, array.data, append=True)
             except (lmdb.Error, OSError) as error:
                 folder = self._scratch.folder
                 remedy = "" if folder else ", or set TMPDIR to another folder"
@@ -87,7 +87,7 @@ class Shelf:
                     f"Make room there{remedy}"
                 ) from error
             with self._environment.begin(buffers=True) as transaction:
-                return np.frombuffer(transaction.get(key), np.uint8).ctypes.data
+                return np.frombuffer(transaction.get(key, b""), np.uint8).ctypes.data
 
 
 class _Memory:
