@@ -23,7 +23,7 @@ import msgpack
 from coterie.stream.errors import StoreBusyError, StoreError
 from coterie.stream.settings import Settings
 
-FORMAT = 2
+FORMAT = 1
 MANIFEST = b"manifest"
 MAP_SIZE = 1 << 40  # address space only. The map is never resized, so addresses in it last.
 
