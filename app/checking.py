@@ -103,6 +103,11 @@ def _ratings(view: View) -> Iterator[str]:
     for spec, counts in zip((schema.RATER_COUNT, schema.VALUE_COUNT), found, strict=False):
         if not _counts_agree(view, counts, view.array(spec, ITEMS)):
             yield f"an item's {spec.name} is wrong"
+    lengths = np.zeros(view.count(USERS), np.int32)
+    for rows in view.table(schema.RATINGS).scan():
+        lengths[rows.ids] = np.diff(rows.offsets)
+    if not _counts_agree(view, lengths, view.array(schema.RATING_COUNT, USERS)):
+        yield "a user's count of ratings is wrong"
     if found[0].sum() != view.facts.get("ratings", 0):
         yield "the count of ratings is wrong"
     if SHARD in view.facts:

@@ -9,8 +9,8 @@ from coterie.stream.view import View
 
 Spaces = tuple[Namespace, Namespace]
 
-# A shard's number and the number of shards. It keeps the whole store's counts of each user's links
-# and each item's ratings, since picks depend on them.
+# A shard's number and the number of shards. It keeps the whole store's counts of links and
+# ratings, since picks depend on them.
 SHARD = "shard"
 
 TABLES: dict[TableSpec, Spaces] = {

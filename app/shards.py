@@ -97,8 +97,9 @@ class _Shard:
         writer.facts.update(view.facts)
         absent = ~self._held | view.array(FORGOTTEN, USERS)
         changed = {FORGOTTEN: True, CLUSTER: -1, SETTLED: False, DEGREE: 0, STALE: False}
-        for spec, value in changed.items():
-            writer.column(spec).append(np.where(absent, value, view.array(spec, USERS)))
+        changed[schema.RATING_COUNT] = 0
+        for changing, value in changed.items():
+            writer.column(changing).append(np.where(absent, value, view.array(changing, USERS)))
         text, offsets = view.names(USERS)
         writer.column(USERS.text).append(text * np.repeat(~absent, np.diff(offsets)))
         done = {spec.name for spec in (*changed, USERS.text, *TREE_COLUMNS)}

@@ -32,7 +32,7 @@ from coterie.recommend.voices import Candidates, Voices, liking
 from coterie.stream.column import ColumnSpec
 from coterie.stream.jit import hot, inline, kernel
 from coterie.stream.pages import Cursor, read_row, row_bound
-from coterie.stream.schema import ITEMS, RATERS, RATINGS, USERS, VALUE
+from coterie.stream.schema import ITEMS, RATERS, RATING_COUNT, RATINGS, USERS, VALUE
 
 PARTITION, SOCIAL, GLOBAL, MARK = range(4)  # the first three are also their terms' `Source`
 _LISTED, _SEEN = 1, 2
@@ -69,9 +69,9 @@ def blend_with(
     people = People(
         relations_of(desk),
         desk.cursor(NEIGHBORS),
-        desk.cursor(RATINGS),
         desk.cursor(RATERS),
         view.array(DEGREE, USERS),
+        view.array(RATING_COUNT, USERS),
         desk.scratch(_USER_SUMS, USERS),
     )
     terms = desk.scratch(_TERMS, ITEMS).view(np.float32).reshape(-1, 4)

@@ -8,6 +8,7 @@ from coterie.recommend.classic import Relations, say_of
 from coterie.recommend.regression import endorsement
 from coterie.recommend.selection import strongest
 from coterie.stream.jit import inline, kernel
+from coterie.stream.machine import prefetch
 from coterie.stream.pages import Cursor, read_row, row_bound
 from coterie.stream.schema import FRIENDSHIP, TRUST_GIVEN, VALUE, link_weight
 
@@ -23,9 +24,9 @@ class People(NamedTuple):
 
     relations: Relations
     neighbors: Cursor
-    ratings: Cursor
     raters: Cursor
     degrees: np.ndarray
+    rating_counts: np.ndarray
     sums: np.ndarray
 
 
@@ -129,9 +130,15 @@ def hear_circle(people: People, user: int, wider: bool, heard: Heard, end: int) 
             for entry in range(length):
                 if link_weight(ties.values, entry) > 0 and not ties.values[entry, TRUST_GIVEN] < 0:
                     other = found[count] = ties.columns[entry]
+                    prefetch(people.rating_counts, other)
                     count += people.sums[other] == 0
                     people.sums[other] += heard.weights[at] + 1e-20
+    rated = 0
     for other in found[:count]:
-        has_say = row_bound(people.ratings, other) > 0
-        people.sums[other] *= has_say * np.float32(people.degrees[other]) ** np.float32(-0.3)
-    return _hear_strongest(people, user, found[:count], MOST_FRIENDS, 1.0, heard, start)
+        if people.rating_counts[other]:
+            people.sums[other] *= np.float32(people.degrees[other]) ** np.float32(-0.3)
+            found[rated] = other
+            rated += 1
+        else:
+            people.sums[other] = 0
+    return _hear_strongest(people, user, found[:rated], MOST_FRIENDS, 1.0, heard, start)

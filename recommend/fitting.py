@@ -13,10 +13,9 @@ from coterie.recommend.learned import GLOBAL_TERM, MIX, NEIGHBORS, mix_of
 from coterie.recommend.neighbors import NEAREST, ClusterFit, fit_cluster, halo_of, user_regression
 from coterie.recommend.tuning import LEAST_RATINGS, choose_mix
 from coterie.stream.pages import Rows, join_rows
-from coterie.stream.schema import ITEMS, RATER_COUNT, RATERS, RATINGS, USERS
+from coterie.stream.schema import ITEMS, RATER_COUNT, RATERS, RATING_COUNT, RATINGS, USERS
 
 _ENTRIES_PER_COMMIT = 1 << 18
-_USERS_AT_ONCE = 1 << 12
 # Ratings edited since the last time, as shares of all ratings:
 _REFIT_GLOBAL = 0.05  # in a small store, any edit will do
 _RETUNE = 0.5
@@ -71,7 +70,12 @@ def fit_stale_clusters(refreshing: Refreshing) -> int:
     stale = stale_clusters(view)
     if not stale:
         return 0
-    rated = _settle_unrated(refreshing, np.sort(np.concatenate(stale)))
+    rated, users = view.array(RATING_COUNT, USERS) > 0, np.sort(np.concatenate(stale))
+    if len(unrated := users[~rated[users]]):
+        with refreshing.committing() as engine:
+            for spec in (NEIGHBORS, FLOATED):
+                engine.writer.erase_rows(spec, unrated)
+            engine.mark_fitted(unrated)
     groups = [group for members in stale if len(group := members[rated[members]])]
     executor, regression = refreshing.executor, user_regression(view, mix_of(view))
     shared = executor.share(ClusterFit(regression, tolerance_of(view.rating_scale), executor.inner))
@@ -95,20 +99,6 @@ def fit_stale_clusters(refreshing: Refreshing) -> int:
             engine.mark_fitted(floated.ids)
     refreshing.compact(NEIGHBORS, FLOATED)
     return len(stale)
-
-
-def _settle_unrated(refreshing: Refreshing, users: np.ndarray) -> np.ndarray:
-    """Those of these users who have no ratings have nothing to fit. Returns flags for the others."""
-    view = refreshing.view
-    rated = np.zeros(view.count(USERS), np.bool_)
-    for part in np.array_split(users, len(users) // _USERS_AT_ONCE + 1):
-        rated[part] = np.diff(view.table(RATINGS).rows(part).offsets) > 0
-    if len(unrated := users[~rated[users]]):
-        with refreshing.committing() as engine:
-            for spec in (NEIGHBORS, FLOATED):
-                engine.writer.erase_rows(spec, unrated)
-            engine.mark_fitted(unrated)
-    return rated
 
 
 def _in_groups(results: Iterable[tuple[Rows, ...]]) -> Iterator[list[Rows]]:

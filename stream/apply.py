@@ -133,7 +133,7 @@ def _edit_pairs(
     elif spec is schema.RATINGS:
         values = new[edited, VALUE]
         writer.put(schema.RATERS, columns, rows, values[:, None])
-        _count_ratings(writer, columns, old_values[edited], values)
+        _count_ratings(writer, rows, columns, old_values[edited], values)
     elif spec is not schema.BLOCKS:
         writer.add_fact("attribute edits", len(edited))
     return idle
@@ -144,16 +144,19 @@ def _spans(rows: np.ndarray, cuts: np.ndarray) -> list[slice]:
     return list(itertools.starmap(slice, itertools.pairwise(bounds)))
 
 
-def _count_ratings(writer: Writer, items: np.ndarray, old: np.ndarray, new: np.ndarray) -> None:
+def _count_ratings(
+    writer: Writer, users: np.ndarray, items: np.ndarray, old: np.ndarray, new: np.ndarray
+) -> None:
     gained = np.isnan(old).astype(np.int32) - np.isnan(new)
     had_value, has_value = np.isfinite(old), np.isfinite(new)
-    for spec, amounts in (
-        (schema.RATER_COUNT, gained),
-        (schema.VALUE_COUNT, has_value.astype(np.int32) - had_value),
-        (schema.VALUE_SUM, np.where(has_value, new, 0) - np.where(had_value, old, 0)),
+    for spec, space, owners, amounts in (
+        (schema.RATING_COUNT, USERS, users, gained),
+        (schema.RATER_COUNT, ITEMS, items, gained),
+        (schema.VALUE_COUNT, ITEMS, items, has_value.astype(np.int32) - had_value),
+        (schema.VALUE_SUM, ITEMS, items, np.where(has_value, new, 0) - np.where(had_value, old, 0)),
     ):
-        np.add.at(writer.array(spec, ITEMS), items, amounts)
-        writer.column(spec).touch(items[amounts != 0])
+        np.add.at(writer.array(spec, space), owners, amounts)
+        writer.column(spec).touch(owners[amounts != 0])
     count, total = writer.facts.get("values", (0, 0.0))
     count += int(has_value.sum() - had_value.sum())
     writer.facts["values"] = [count, total + float(new[has_value].sum() - old[had_value].sum())]

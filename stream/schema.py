@@ -28,6 +28,7 @@ USER_ATTRIBUTES = TableSpec("user attributes", 1)
 ITEM_ATTRIBUTES = TableSpec("item attributes", 1)
 
 FORGOTTEN = ColumnSpec("forgotten", np.bool_)
+RATING_COUNT = ColumnSpec("rating count", np.int32)  # of each user
 
 TITLE = ColumnSpec("title", np.int32, -1)  # a word
 CATEGORIES = ColumnSpec("categories", np.int32, -1)  # one word: the categories joined by bars
