@@ -91,11 +91,11 @@ def _powers(mix: Mix) -> np.ndarray:
 def _add(
     terms: np.ndarray, item: int, term: int, amount: float, listed: np.ndarray, end: int
 ) -> int:
-    item = np.uint32(item)
-    terms[item, term] += amount
-    listed[np.uint64(end)] = item
-    mark = terms[item, MARK]
-    terms[item, MARK] = max(mark, np.float32(_LISTED))
+    row = np.uint32(item)
+    terms[row, term] += amount
+    listed[np.uint64(end)] = row
+    mark = terms[row, MARK]
+    terms[row, MARK] = max(mark, np.float32(_LISTED))
     return end + (mark == 0)
 
 
@@ -142,7 +142,7 @@ def _combine(
     listed: np.ndarray,
     scores: np.ndarray,
     sources: np.ndarray,
-) -> tuple[float, float]:
+) -> tuple[np.float32, np.float32]:
     """Score the listed items and clear their terms. Returns what scaled the terms with voices."""
     terms, newcomer = items.terms, np.int64(history == 0)
     partition = social = overall = np.float32(1e-30)

@@ -168,7 +168,7 @@ def _search(
 
 
 @inline
-def _dot(dense: np.ndarray, columns: np.ndarray, values: np.ndarray) -> float:
+def _dot(dense: np.ndarray, columns: np.ndarray, values: np.ndarray) -> np.float32:
     """In two sums, so that each addition need not wait for the last."""
     even = odd = np.float32(0)
     for pair in range(len(columns) // 2):
