@@ -138,7 +138,7 @@ def _finish(sizes: np.ndarray, degrees: np.ndarray, labels: Labels) -> tuple[np.
     members = np.zeros(count, np.int32)
     for cluster in labels.of:
         members[cluster] += 1
-    clusters = np.count_nonzero(members)
+    clusters = int(np.count_nonzero(members))
     waiting = np.full(2 * count, -1, np.int32)  # by favourite, and then for the lonely by group
     for node in range(count):
         own, favorite = labels.of[node], labels.favorites[node]

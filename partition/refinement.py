@@ -268,10 +268,12 @@ def _priority(gain: float, size: float) -> np.float32:
 
 
 @inline
-def _way_out(graph: Graph, state: _State, node: int, roomy: int, tally: Tally) -> tuple[int, float]:
+def _way_out(
+    graph: Graph, state: _State, node: int, roomy: int, tally: Tally
+) -> tuple[np.int64, float]:
     """The best part with room for a node, or else `roomy`, and the gain of moving there."""
     count, _ = _tally_parts(graph, state, node, tally)
-    target, best, ties = roomy, np.float32(0), tally.sums[state.parts[node]]
+    target, best, ties = np.int64(roomy), np.float32(0), tally.sums[state.parts[node]]
     for part in tally.seen[:count]:
         if tally.sums[part] > best and state.loads[part] + graph.sizes[node] <= state.limits[part]:
             target, best = np.int64(part), tally.sums[part]

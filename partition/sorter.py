@@ -135,7 +135,7 @@ def _append(
 
 
 @inline
-def _tile_of(pair: int, shift: int) -> int:
+def _tile_of(pair: int, shift: int) -> np.uint64:
     return np.uint64(pair >> 32 >> shift << _GRID_BITS | (pair & 0xFFFFFFFF) >> shift)
 
 
@@ -172,7 +172,7 @@ def _strips(block: _Block, low: int, high: int) -> range:
 
 
 @inline
-def _edges_in(block: _Block, strip: int, across: int, turn: int) -> tuple[int, int]:
+def _edges_in(block: _Block, strip: int, across: int, turn: int) -> tuple[np.uint64, np.uint64]:
     """The tile whose lesser ends are in `strip` if `turn` is 32, or greater ends if it is 0."""
     tile = strip * _GRID + across if turn else across * _GRID + strip
     return np.uint64(block.tiles[tile]), np.uint64(block.tiles[tile + 1])

@@ -55,7 +55,7 @@ def _hear_strongest(
         sums[at], people.sums[other] = people.sums[other] * (other != user), 0
     best, total = strongest(sums, most), 1e-30
     for at in best:
-        total += sums[at]
+        total += float(sums[at])
     for at in best:
         if sums[at] > 1e-12:  # less is only the mark of having been found
             end = _hear(people, user, found[at], sums[at] * say / total, heard, end)
@@ -100,7 +100,7 @@ def hear_co_raters(
 
 @inline
 def _closeness(people: People, entry: int) -> float:
-    """Of a tie in the cursor. Being trusted says half as much as trusting, and a hub says little."""
+    """Of a tie in the cursor. Being trusted says half as much as trusting; a hub says little."""
     ties = people.relations.ties
     if link_weight(ties.values, entry) == 0 or ties.values[entry, TRUST_GIVEN] < 0:
         return 0.0

@@ -145,7 +145,7 @@ class _Fitter:
         return _Trial(fit, model, evidence, error)
 
     def _pass_over_users(self, model: Model) -> tuple[Lessons, float]:
-        """Each lane of users has sums of its own, so that their order is the same on any machine."""
+        """Each lane of users has its own sums, so that their order is the same on any machine."""
         ratings, attributes = self._view.table(RATINGS), self._view.table(USER_ATTRIBUTES)
 
         def learn(lane: int) -> tuple[Lessons, float]:

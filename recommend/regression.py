@@ -146,7 +146,7 @@ def _search(
         total = 0
         for at in strongest(rarities, _MOST_COLUMNS):
             if total < ridge.search:
-                least, total = rarities[at], total + int(1 / rarities[at])
+                least, total = float(rarities[at]), total + int(1 / rarities[at])
     count = read = 0
     for at, column in enumerate(columns):
         if rarities[at] < least or scratch.residual[column] == 0 or read > 2 * ridge.search:
@@ -209,7 +209,7 @@ def _solve(matrix: _Matrix, others: np.ndarray, ridge: Ridge, scratch: _Scratch)
             scratch.columns[at], scratch.likings[at] = column, liked
             scratch.weighted[at] = liked * matrix.column_weights[column]
             norm += scratch.weighted[at] * liked
-            end += liked > 0
+            end += 1 if liked > 0 else 0
         ends[candidate + 1], norms[candidate] = end, norm
     weights = np.zeros(len(others), np.float32)
     _descend(scratch, ends, norms, ridge, weights)

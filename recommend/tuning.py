@@ -105,7 +105,7 @@ def _judge(
     )
     fresh = np.zeros_like(view.array(STALE, USERS))
 
-    alone = [Mix(*row, 0.0, 0.0, start.leniency) for row in (np.eye(3) + 1e-30).tolist()]
+    alone = [Mix._make([*row, 0.0, 0.0, start.leniency]) for row in (np.eye(3) + 1e-30).tolist()]
 
     def shortlist(first: int) -> np.ndarray:
         desk, users = _Trial(view, tables), held.ids[first : first + 128]
@@ -122,7 +122,7 @@ def _judge(
     terms, popularities, gains = lists[:, :3], np.log(lists[:, 3] + 1), lists[:, 4].copy()
 
     def judge(mix: Mix) -> float:
-        scores = (terms * np.float32(mix[:3])[:, None]).sum(axis=1)
+        scores = (terms * np.array(mix[:3], np.float32)[:, None]).sum(axis=1)
         return _discounted_gain(
             scores * np.exp(popularities * (mix.newcomer_popularity if new else mix.popularity)),
             gains,

@@ -112,7 +112,7 @@ class Table:
 
 
 def heap_table(spec: TableSpec, *parts: Rows) -> Table:
-    """A table on the heap. The parts follow each other in rising order of row, and none is empty."""
+    """A table on the heap, from parts in rising order of row. No row is empty."""
     pages = [page for rows in parts for page in encode_pages(rows, 0)]
     longest_row = max((int(np.diff(rows.offsets).max(initial=0)) for rows in parts), default=0)
     return Table(spec, [Run(pages, spec.width, longest_row)] if pages else [])
