@@ -153,8 +153,8 @@ def _tile(ends: np.ndarray, weights: np.ndarray) -> tuple[_Block, np.ndarray]:
         counts[_tile_of(pair, shift)] += 1
         loads[np.uint64(pair >> 32 >> _FINE_BITS)] += 1
         loads[np.uint64((pair & 0xFFFFFFFF) >> _FINE_BITS)] += 1
-    for tile in range(1, len(tiles)):
-        tiles[tile] += tiles[tile - 1]
+    for at in range(1, len(tiles)):
+        tiles[at] += tiles[at - 1]
     tiled, tiled_weights = np.empty_like(ends), np.empty_like(weights)
     for edge in range(len(ends)):
         tile = _tile_of(ends[edge], shift)
