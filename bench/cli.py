@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from coterie.bench import commands_dask, commands_endurance, commands_related
+from coterie.bench import commands_dask, commands_endurance, commands_related, commands_scale
 from coterie.console import run_command_line, tell, write_json, write_table
 from coterie.files import STANDARD_OUTPUT, check_writable, write_whole
 from coterie.options import AsJson, Columns, split_numbers
@@ -26,6 +26,7 @@ app = typer.Typer(
 generate = typer.Typer(help="Write a seeded random input of any size.", no_args_is_help=True)
 app.add_typer(generate, name="generate")
 app.add_typer(commands_related.app, name="related")
+app.add_typer(commands_scale.app, name="scale")
 
 Output = Annotated[
     Path | None, typer.Option("--output", "-o", help="Write here instead of to standard output.")

@@ -19,19 +19,19 @@ first(numpy.ones(1))
 
 
 def start_up(workload: Workload) -> Comparison:
-    return _beside_trivial_program(workload, "--help", "--help")
+    return beside_trivial_program(workload, "--help", "--help")
 
 
 def stats_command(workload: Workload) -> Comparison:
-    return _beside_trivial_program(workload, workload.town_label, "stats", workload.town_store)
+    return beside_trivial_program(workload, workload.town_label, "stats", workload.town_store)
 
 
 def one_user_command(workload: Workload) -> Comparison:
     arguments = ("recommend", workload.town_store, workload.town_matrices.users[0])
-    return _beside_trivial_program(workload, workload.town_label, *arguments)
+    return beside_trivial_program(workload, workload.town_label, *arguments)
 
 
-def _beside_trivial_program(workload: Workload, label: str, *arguments: str | Path) -> Comparison:
+def beside_trivial_program(workload: Workload, label: str, *arguments: str | Path) -> Comparison:
     program = workload.new_path().with_suffix(".py")
     program.write_text(_TRIVIAL_PROGRAM)
     ours = workload.time_command(coterie_command(*arguments))
