@@ -1,8 +1,9 @@
 """Backups: faithful, whole or absent, and free of the forgotten."""
 
-import importlib
+import importlib.util
 import pkgutil
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -120,6 +121,8 @@ def test_the_inventory_lists_every_table():
     for package in ("stream", "partition", "recommend"):
         path = importlib.import_module(f"{coterie.__name__}.{package}").__path__
         for module in pkgutil.iter_modules(path, f"coterie.{package}."):
-            members = vars(importlib.import_module(module.name)).values()
-            found |= {member for member in members if isinstance(member, TableSpec)}
+            # Some modules cannot be imported without their extra.
+            if "TableSpec(" in Path(importlib.util.find_spec(module.name).origin).read_text():
+                members = vars(importlib.import_module(module.name)).values()
+                found |= {member for member in members if isinstance(member, TableSpec)}
     assert found == set(TABLES)

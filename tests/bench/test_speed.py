@@ -4,7 +4,7 @@ from coterie.bench.workload import Size
 
 def test_every_case_runs_and_is_reported():
     steps = []
-    rows = list(run_cases(CASES, Size(nodes=200, edges=1000, people=100, runs=1), steps.append))
+    rows = list(run_cases(CASES, Size(nodes=200, edges=1000, people=200, runs=1), steps.append))
     assert [(row.feature, row.interface) for row in rows] == list(CASES)
     assert len(steps) == len(rows)
     assert all(row.ratio == row.seconds / row.baseline_seconds for row in rows)
