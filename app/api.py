@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Coterie", "Id", "Stats", "User"]
 
-_BATCH_EVENTS = 3 << 18  # each takes some 200 bytes on its way; fewer mean more runs to search
+_BATCH_EVENTS = 11 << 16  # each takes some 200 bytes on its way; fewer mean more runs to search
 
 
 class Coterie(Querying):

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from coterie.parcels import Group
@@ -18,6 +19,7 @@ from coterie.stream.ids import Vocabulary
 from coterie.stream.rejects import RejectLog
 from coterie.stream.schema import ITEMS, RATERS, RATINGS, TIES, USERS, WORDS
 from coterie.stream.store import Store
+from coterie.stream.threads import in_order
 from coterie.stream.writer import Writer
 
 MOST_LISTED = 20
@@ -83,9 +85,12 @@ class Writing:
     def write(self, batch: SortedBatch) -> Changes:
         """Store a batch that was read with `vocabulary`. On return it is durable and visible."""
         changes = apply_batch(self.writer, batch)
-        # One after the other: side by side, their scratch arrays would add up to a new peak.
-        self.engine.place(changes)
-        follow_links(self.writer, changes)
+        if batch.read.accepted < _BULK_EVENTS or len(changes.forgotten):
+            self.engine.place(changes)
+            follow_links(self.writer, changes)
+        else:  # they write different columns, and neither a table
+            steps = self.engine.place, partial(follow_links, self.writer)
+            list(in_order(lambda step: step(changes), steps))
         if len(changes.forgotten):
             self.writer.erase_rows(NEIGHBORS, changes.forgotten)
         # The log goes first: a crash then leaves a line listed twice, never a forgotten name.
