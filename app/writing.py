@@ -89,8 +89,8 @@ class Writing:
             self.engine.place(changes)
             follow_links(self.writer, changes)
         else:  # they write different columns, and neither a table
-            steps = self.engine.place, partial(follow_links, self.writer)
-            list(in_order(lambda step: step(changes), steps))
+            steps = partial(self.engine.place, changes), partial(follow_links, self.writer, changes)
+            list(in_order(lambda step: step(), steps))
         if len(changes.forgotten):
             self.writer.erase_rows(NEIGHBORS, changes.forgotten)
         # The log goes first: a crash then leaves a line listed twice, never a forgotten name.
