@@ -148,11 +148,10 @@ class Coterie(Querying):
         self, k: int, destination: str | os.PathLike[str], *, progress: Progress = quietly
     ) -> list[Path]:
         """Write `k` shard stores and a table from user to shard, after a refresh if one is due."""
-        from coterie.shards import needs_refresh, split_store
+        from coterie.shards import split_store
 
-        with snapshot(self._open_store()) as view:
-            stale = needs_refresh(view)
-        if stale:
+        # A stale user's picks come from a walk through the whole store, which no shard can repeat.
+        if self.stale_users():
             self.refresh(progress=progress)
         with snapshot(self._open_store()) as view:
             return split_store(view, k, Path(destination), progress)

@@ -34,11 +34,6 @@ ROUTES = "shards.tsv"
 _USERS_AT_ONCE = 1 << 12
 
 
-def needs_refresh(view: View) -> bool:
-    """A stale user's picks come from a walk through the whole store, which no shard can repeat."""
-    return bool(view.array(STALE, USERS)[view.live_users()].any())
-
-
 def split_store(view: View, k: int, destination: Path, progress: Progress) -> list[Path]:
     if not isinstance(k, Integral) or k < 1:
         raise UsageError(f"k is {k!r}; ask for a whole number of shards, from 1 up")
