@@ -31,6 +31,7 @@ class Cost(NamedTuple):
 
     seconds: float
     peak_bytes: int | None = None
+    compiled: bool = False  # whether the time includes compiling kernels
 
 
 def coterie_command(*arguments: str | Path) -> Command:
@@ -55,11 +56,12 @@ def run_process(
         open(messages, "w+b") if messages else tempfile.TemporaryFile() as errors,
     ):
         status, cost = _measure(command, source, results, errors)
-        if status:
-            errors.seek(0)
-            cause = errors.read().decode(errors="replace").strip().rpartition("\n")[2]
-            raise ProcessError(f"{shlex.join(map(str, command))} ended with {status}: {cause}")
-    return cost
+        errors.seek(0)
+        told = errors.read().decode(errors="replace")
+    if status:
+        cause = told.strip().rpartition("\n")[2]
+        raise ProcessError(f"{shlex.join(map(str, command))} ended with {status}: {cause}")
+    return cost._replace(compiled="Compiling for this machine" in told)
 
 
 def _measure(

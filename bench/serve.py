@@ -110,7 +110,7 @@ def measure_piping(file: Path, workload: Workload) -> tuple[Cost, Cost]:
         store = workload.new_path()
         ingest = run_process(coterie_command("ingest", store, "-", "--no-refresh"), piped=file)
         shutil.rmtree(store)
-        pairs.append((_pipe_into_daemon(file, store), ingest))
+        pairs.append((pipe_into_daemon(file, store), ingest))
         shutil.rmtree(store)
     daemon, ingest = (
         min(costs, key=lambda cost: cost.seconds) for costs in zip(*pairs, strict=True)
@@ -118,7 +118,7 @@ def measure_piping(file: Path, workload: Workload) -> tuple[Cost, Cost]:
     return daemon, ingest
 
 
-def _pipe_into_daemon(file: Path, store: Path) -> Cost:
+def pipe_into_daemon(file: Path, store: Path) -> Cost:
     started = time.perf_counter()
     with Served(store, "--stdin") as served, file.open("rb") as source:
         with contextlib.suppress(BrokenPipeError), served.input:

@@ -1,4 +1,4 @@
-"""The table of speed cases, and running them. A new feature adds a function and a line here."""
+"""Running the speed cases. A new feature adds a line to the table of one `speed_` module."""
 
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -7,64 +7,29 @@ from pathlib import Path
 
 from coterie.bench import (
     speed_analysis,
+    speed_events,
     speed_formats,
     speed_partition,
-    speed_people,
     speed_recommend,
     speed_related,
-    speed_serve,
     speed_startup,
     speed_store,
 )
-from coterie.bench.workload import Comparison, Size, Workload
+from coterie.bench.speed_cases import Cases
+from coterie.bench.workload import Size, Workload
 from coterie.report import Bars, Table, describe_machine, render_report
 from coterie.stream.errors import UsageError
 
-PYTHON, COMMAND_LINE, HTTP = "Python", "command line", "HTTP"
-
-Cases = dict[tuple[str, str], Callable[[Workload], Comparison]]
-
-CASES: Cases = {
-    ("ingest", COMMAND_LINE): speed_store.ingest_command,
-    ("ingest", PYTHON): speed_store.ingest_python,
-    **{(name, PYTHON): case for name, case in speed_formats.CASES.items()},
-    ("write one event", PYTHON): speed_store.write_python,
-    ("remove one event", PYTHON): speed_store.removal_python,
-    ("export", COMMAND_LINE): speed_store.export_command,
-    ("export", PYTHON): speed_store.export_python,
-    ("stats", COMMAND_LINE): speed_startup.stats_command,
-    ("stats", PYTHON): speed_store.stats_python,
-    ("backup", PYTHON): speed_store.backup_python,
-    ("check", PYTHON): speed_store.check_python,
-    ("partition map", PYTHON): speed_store.map_python,
-    ("refresh", COMMAND_LINE): speed_recommend.refresh_command,
-    ("refresh", PYTHON): speed_recommend.refresh_python,
-    ("recommend one", COMMAND_LINE): speed_startup.one_user_command,
-    ("recommend one", PYTHON): speed_recommend.one_user_python,
-    ("recommend all", COMMAND_LINE): speed_recommend.all_users_command,
-    ("recommend all", PYTHON): speed_recommend.all_users_python,
-    ("people one", PYTHON): speed_people.one_user_python,
-    ("people all", COMMAND_LINE): speed_people.all_users_command,
-    ("people all", PYTHON): speed_people.all_users_python,
-    ("similar", PYTHON): speed_people.similar_python,
-    ("related by ppr", COMMAND_LINE): speed_related.ppr_command,
-    ("related by ppr", PYTHON): speed_related.ppr_python,
-    ("related by pfpf", PYTHON): speed_related.pfpf_python,
-    ("walks", PYTHON): speed_related.walks_python,
-    ("embed", PYTHON): speed_related.embed_python,
-    ("partition", COMMAND_LINE): speed_partition.partition_command,
-    ("partition", PYTHON): speed_partition.partition_python,
-    ("score", COMMAND_LINE): speed_partition.score_command,
-    ("score", PYTHON): speed_partition.score_python,
-    ("pagerank", COMMAND_LINE): speed_analysis.pagerank_command,
-    ("pipe", "daemon"): speed_serve.pipe_daemon,
-    ("write one event", HTTP): speed_serve.write_http,
-    ("stats", HTTP): speed_serve.stats_http,
-    ("recommend one", HTTP): speed_serve.recommend_http,
-    ("people one", HTTP): speed_serve.people_http,
-    ("similar", HTTP): speed_serve.similar_http,
-    ("start-up", COMMAND_LINE): speed_startup.start_up,
-}
+CASES: Cases = (
+    speed_store.CASES
+    | speed_formats.CASES
+    | speed_events.CASES
+    | speed_recommend.CASES
+    | speed_related.CASES
+    | speed_partition.CASES
+    | speed_analysis.CASES
+    | speed_startup.CASES
+)
 
 
 @dataclass(frozen=True)
@@ -77,6 +42,7 @@ class Row:
     baseline_seconds: float
     ratio: float
     peak_rss_anon_bytes: int | None
+    baseline_peak_rss_anon_bytes: int | None
 
 
 def select_cases(pattern: str) -> Cases:
@@ -93,8 +59,10 @@ def select_cases(pattern: str) -> Cases:
 
 
 def run_cases(cases: Cases, size: Size, announce: Callable[[str], object]) -> Iterator[Row]:
-    with tempfile.TemporaryDirectory(prefix="coterie-bench-") as folder:
-        workload = Workload(size, Path(folder))
+    with (
+        tempfile.TemporaryDirectory(prefix="coterie-bench-") as folder,
+        (workload := Workload(size, Path(folder))).opened,
+    ):
         for (feature, interface), case in cases.items():
             announce(f"Timing {feature} ({interface})")
             label, ours, baseline, theirs = case(workload)
@@ -107,11 +75,13 @@ def run_cases(cases: Cases, size: Size, announce: Callable[[str], object]) -> It
                 baseline_seconds=theirs.seconds,
                 ratio=ours.seconds / theirs.seconds,
                 peak_rss_anon_bytes=ours.peak_bytes,
+                baseline_peak_rss_anon_bytes=theirs.peak_bytes,
             )
 
 
 def speed_table(rows: Sequence[Row]) -> Table:
-    headers = ["Feature", "Interface", "Input", "Time", "Baseline", "Its time", "Ratio", "RssAnon"]
+    figures = ["Its time", "Ratio", "RssAnon", "Its RssAnon"]
+    headers = ["Feature", "Interface", "Input", "Time", "Baseline", *figures]
     cells = [
         [
             row.feature,
@@ -121,11 +91,12 @@ def speed_table(rows: Sequence[Row]) -> Table:
             row.baseline,
             _duration(row.baseline_seconds),
             f"{row.ratio:.2f}",
-            f"{row.peak_rss_anon_bytes / 1e6:.0f} MB" if row.peak_rss_anon_bytes else "",
+            _megabytes(row.peak_rss_anon_bytes),
+            _megabytes(row.baseline_peak_rss_anon_bytes),
         ]
         for row in rows
     ]
-    return Table("Times", headers, cells, numeric=["Time", "Its time", "Ratio", "RssAnon"])
+    return Table("Times", headers, cells, numeric=["Time", *figures])
 
 
 def speed_report(rows: Sequence[Row]) -> str:
@@ -136,6 +107,10 @@ def speed_report(rows: Sequence[Row]) -> str:
     ratios = {f"{row.feature} ({row.interface})": row.ratio for row in rows}
     plot = Bars("Our time over the baseline's: lower is better", ratios, reference=1)
     return render_report("Coterie's speed", introduction, [speed_table(rows), plot])
+
+
+def _megabytes(size: int | None) -> str:
+    return f"{size / 1e6:.0f} MB" if size else ""
 
 
 def _duration(seconds: float) -> str:

@@ -9,8 +9,10 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from coterie.api import Coterie
-from coterie.bench.workload import Comparison, Workload, time_once
+from coterie.bench.process import Cost
+from coterie.bench.speed_cases import GRAPH, GRAPH_FILE, NEW, Baseline, call, capped, rows, table
+from coterie.bench.speed_store import ingest_anew
+from coterie.bench.workload import Workload
 
 _ROWS_AT_ONCE = 1 << 16
 
@@ -20,7 +22,7 @@ def _edges(workload: Workload) -> np.ndarray:
 
 
 def _written(row: Callable[[int, int], bytes], workload: Workload, header: bytes = b"") -> Path:
-    path, edges = workload.new_path(), _edges(workload)
+    path, edges = workload.new_path(), workload.shared(_edges)
     with path.open("wb") as file:
         file.write(header)
         for start in range(0, len(edges), _ROWS_AT_ONCE):
@@ -40,7 +42,7 @@ def _table(workload: Workload, text: bool) -> Any:
     import pyarrow
     import pyarrow.compute
 
-    columns = [pyarrow.array(column) for column in _edges(workload).T]
+    columns = [pyarrow.array(column) for column in workload.shared(_edges).T]
     if text:
         join = pyarrow.compute.binary_join_element_wise
         columns = [join("user", column.cast("string"), "-") for column in columns]
@@ -74,21 +76,15 @@ _INPUTS: dict[str, tuple[Callable[[Workload], Any], tuple[str, ...]]] = {
 }
 
 
-def _compare(make: Callable[[Workload], Any], workload: Workload) -> Comparison:
-    """The two take turns, so that a change in the machine's load meets both."""
-
-    def ingest(source: Any) -> None:
-        with Coterie.open(workload.new_path()) as store:
-            store.ingest(source, refresh=False)
-
-    sources = make(workload), workload.graph_file
-    runs = [[time_once(ingest, x) for x in sources] for _ in range(workload.size.runs)]
-    ours, plain = map(min, zip(*runs, strict=True))
-    return Comparison(workload.graph_label, ours, "ingesting plain integers", plain)
+def _ingest(make: Callable[[Workload], Any], workload: Workload) -> Cost:
+    source = make(workload)
+    return call(ingest_anew, NEW, lambda _: source)(workload)
 
 
-CASES = {
-    f"format {name}": partial(_compare, make)
+_PLAIN = Baseline("ingesting plain integers", call(ingest_anew, NEW, GRAPH_FILE))
+
+CASES = table(
+    rows(f"format {name}", capped(GRAPH), _PLAIN, python=partial(_ingest, make))
     for name, (make, packages) in _INPUTS.items()
     if all(map(importlib.util.find_spec, packages))
-}
+)

@@ -6,59 +6,56 @@ import numpy as np
 
 from coterie.bench.graph_files import GraphFiles
 from coterie.bench.partitioners import REFERENCE, Contender, Task
-from coterie.bench.process import Cost, coterie_command, run_process
-from coterie.bench.speed_store import beside_loadtxt
-from coterie.bench.workload import Comparison, Workload
+from coterie.bench.process import Cost
+from coterie.bench.speed_cases import GRAPH, GRAPH_FILE, Baseline, call, command, rows
+from coterie.bench.speed_store import LOADTXT
+from coterie.bench.workload import Workload
 from coterie.graphs import Opening, open_graph
 from coterie.partitioning import partition_graph, score_partition
 
 _PARTS = 32
+_PEER = Contender(REFERENCE, "default")
 
 
-def partition_command(workload: Workload) -> Comparison:
-    command = coterie_command("partition", workload.graph_file, "-k", str(_PARTS))
-    return _beside_gpmetis(workload, workload.time_command(command))
-
-
-def partition_python(workload: Workload) -> Comparison:
-    edges = workload.graph_file
-    return _beside_gpmetis(workload, workload.time_call(lambda: partition_graph(edges, _PARTS)))
-
-
-def score_command(workload: Workload) -> Comparison:
-    parts = _parts_file(workload)
-    ours = workload.time_command(coterie_command("score", workload.graph_file, parts))
-    return _beside_numpy(workload, parts, ours)
-
-
-def score_python(workload: Workload) -> Comparison:
-    parts = _parts_file(workload)
-    ours = workload.time_call(lambda: score_partition(workload.graph_file, parts))
-    return _beside_numpy(workload, parts, ours)
+def _parts_path(workload: Workload) -> Path:
+    return workload.folder / "parts.tsv"
 
 
 def _parts_file(workload: Workload) -> Path:
-    path = workload.new_path()
-    run_process(coterie_command("partition", workload.graph_file, "-k", str(_PARTS)), output=path)
-    return path
+    """What the partition command left, unless its row was not asked for."""
+    if not _parts_path(workload).exists():
+        _PARTITION(workload)
+    return _parts_path(workload)
 
 
-def _beside_gpmetis(workload: Workload, ours: Cost) -> Comparison:
-    peer = Contender(REFERENCE, "default")
-    if not peer.installed:
-        return beside_loadtxt(workload, ours)
+def _gpmetis(workload: Workload) -> Cost:
     with open_graph(workload.graph_file, Opening()) as opened:
         files = GraphFiles(workload.graph_file, opened, workload.new_path().parent)
-    theirs = workload.best(lambda: peer.run(Task(files, _PARTS, imbalance=0.03, seed=0))[0])
-    return Comparison(workload.graph_label, ours, "gpmetis reading its own format", theirs)
+    return workload.best(lambda: _PEER.run(Task(files, _PARTS, imbalance=0.03, seed=0))[0])
 
 
-def _beside_numpy(workload: Workload, parts_file: Path, ours: Cost) -> Comparison:
-    def count_cut() -> int:
-        edges, rows = (np.loadtxt(path, np.int64) for path in (workload.graph_file, parts_file))
-        parts = np.zeros(workload.size.nodes, np.int32)
-        parts[rows[:, 0]] = rows[:, 1]
-        return int((parts[edges[:, 0]] != parts[edges[:, 1]]).sum())
+def _count_cut(edges_file: Path, parts_file: Path, nodes: int) -> int:
+    edges, assigned = (np.loadtxt(path, np.int64) for path in (edges_file, parts_file))
+    parts = np.zeros(nodes, np.int32)
+    parts[assigned[:, 0]] = assigned[:, 1]
+    return int((parts[edges[:, 0]] != parts[edges[:, 1]]).sum())
 
-    baseline = "NumPy counting the cut alone, repeats and all"
-    return Comparison(workload.graph_label, ours, baseline, workload.time_call(count_cut))
+
+_PARTITION = command("partition", GRAPH_FILE, "-k", _PARTS, "-o", _parts_path)
+
+CASES = rows(
+    "partition",
+    GRAPH,
+    Baseline("gpmetis reading its own format", _gpmetis) if _PEER.installed else LOADTXT,
+    call(partition_graph, GRAPH_FILE, _PARTS),
+    _PARTITION,
+) | rows(
+    "score",
+    GRAPH,
+    Baseline(
+        "NumPy counting the cut alone, repeats and all",
+        call(_count_cut, GRAPH_FILE, _parts_file, lambda workload: workload.size.nodes),
+    ),
+    call(score_partition, GRAPH_FILE, _parts_file),
+    command("score", GRAPH_FILE, _parts_file),
+)

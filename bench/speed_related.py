@@ -1,7 +1,9 @@
 """Speed cases for related nodes and node vectors, beside the plainest NumPy and SciPy for each."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
+from urllib.parse import urlencode
 
 import numpy as np
 from scipy import sparse
@@ -9,8 +11,24 @@ from scipy.sparse.linalg import svds
 
 import coterie
 from coterie.api import Coterie
-from coterie.bench.process import Cost, coterie_command
-from coterie.bench.workload import Comparison, Workload, time_each
+from coterie.bench.process import Cost
+from coterie.bench.speed_cases import (
+    PROBE,
+    TOWN,
+    TOWN_STORE,
+    Baseline,
+    Cases,
+    Input,
+    Request,
+    call,
+    capped,
+    command,
+    each,
+    requests,
+    rows,
+    table,
+)
+from coterie.bench.workload import Workload, time_each
 from coterie.recommend.pfpf import score_walks
 from coterie.recommend.walker import walk
 from coterie.relating import open_network
@@ -20,56 +38,60 @@ _ROUNDS = 30  # of power iteration, which leave under 1% of the probability unsp
 _WALKS, _STEPS = 50_000, 80
 
 
-def ppr_python(workload: Workload) -> Comparison:
-    friends = workload.town_matrices.friends
-    theirs = time_each(partial(_power_iteration, friends), _queries(workload))
-    return Comparison(workload.town_label, _ask(workload, "ppr"), "SciPy power iteration", theirs)
+def _friends(workload: Workload) -> sparse.csr_array:
+    return workload.town_matrices.friends
 
 
-def pfpf_python(workload: Workload) -> Comparison:
-    """With first-order walks, which are all that the baseline can take."""
-    friends = workload.town_matrices.friends
-    theirs = time_each(
-        lambda seeds: score_walks(_numpy_walks(friends, np.repeat(seeds, 100), 100)),
-        _queries(workload),
+def _linked(workload: Workload) -> np.ndarray:
+    return np.flatnonzero(np.diff(_friends(workload).indptr))
+
+
+def _seed_rows(workload: Workload) -> list[np.ndarray]:
+    return list(np.random.default_rng(0).choice(_linked(workload), (_QUERIES, _SEEDS)))
+
+
+def _seeds(workload: Workload) -> list[list[str]]:
+    return [[workload.town_matrices.users[row] for row in some] for some in _seed_rows(workload)]
+
+
+def _starts(workload: Workload) -> np.ndarray:
+    return np.resize(_linked(workload), _WALKS)
+
+
+def _one_seed(workload: Workload) -> str:
+    return workload.town_matrices.users[0]
+
+
+def _related(name: str, plain: Callable[..., object], **settings: Any) -> Cases:
+    def theirs(workload: Workload) -> Cost:
+        return time_each(partial(plain, _friends(workload)), _seed_rows(workload))
+
+    def asking(workload: Workload) -> list[Request]:
+        queries = (urlencode(settings | {"seeds": x}, doseq=True) for x in _seeds(workload))
+        return [("GET", f"/api/related?{query}", None) for query in queries]
+
+    feature = f"related by {settings['method']}"
+    options = [f"--{option}={value}" for option, value in settings.items()]
+    ours = command("related", TOWN_STORE, "--seeds", _one_seed, *options)
+    return (
+        rows(
+            feature,
+            TOWN,
+            Baseline(name, theirs),
+            each(partial(Coterie.related, **settings), _seeds),
+        )
+        | rows(feature, TOWN, _PEOPLE, command=ours)
+        | rows(feature, TOWN, PROBE, http=requests(asking))
     )
-    return Comparison(workload.town_label, _ask(workload, "pfpf", p=1, q=1), "NumPy walks", theirs)
 
 
-def ppr_command(workload: Workload) -> Comparison:
-    store, seed = workload.town_store, workload.town_matrices.users[0]
-    ours = workload.time_command(coterie_command("related", store, "--seeds", seed))
-    theirs = workload.time_command(coterie_command("people", store, seed))
-    return Comparison(workload.town_label, ours, "coterie people", theirs)
-
-
-def walks_python(workload: Workload) -> Comparison:
-    friends = workload.town_matrices.friends
-    starts = np.resize(np.flatnonzero(np.diff(friends.indptr)), _WALKS)
+def _walks(workload: Workload) -> Cost:
     with open_network(workload.town_store) as network:
-        ours = workload.time_call(partial(walk, network.whole_ways, starts, _STEPS))
-    theirs = workload.time_call(partial(_numpy_walks, friends, starts, _STEPS))
-    label = f"{_WALKS * _STEPS:,} steps in a {workload.town_label}"
-    return Comparison(label, ours, "NumPy walks", theirs)
+        return call(walk, network.whole_ways, _starts, _STEPS)(workload)
 
 
-def embed_python(workload: Workload) -> Comparison:
-    """`coterie-bench related vectors` has the true peer, which needs an environment of its own."""
-    ours = workload.time_call(partial(coterie.embed, workload.town_store))
-    theirs = workload.time_call(partial(svds, workload.town_matrices.friends, 128))
-    return Comparison(workload.town_label, ours, "SciPy SVD of the links, rank 128", theirs)
-
-
-def _queries(workload: Workload) -> list[np.ndarray]:
-    linked = np.flatnonzero(np.diff(workload.town_matrices.friends.indptr))
-    return list(np.random.default_rng(0).choice(linked, (_QUERIES, _SEEDS)))
-
-
-def _ask(workload: Workload, method: str, **settings: Any) -> Cost:
-    users = workload.town_matrices.users
-    queries = [[users[row] for row in rows] for rows in _queries(workload)]
-    with Coterie.open(workload.town_store) as town:
-        return time_each(partial(town.related, method=method, **settings), queries)
+def _numpy_pfpf(friends: sparse.csr_array, seeds: np.ndarray) -> object:
+    return score_walks(_numpy_walks(friends, np.repeat(seeds, 100), 100))
 
 
 def _power_iteration(friends: sparse.csr_array, seeds: np.ndarray) -> np.ndarray:
@@ -89,3 +111,28 @@ def _numpy_walks(friends: sparse.csr_array, starts: np.ndarray, steps: int) -> n
             friends.indices[first + (random.random(len(first)) * (last - first)).astype(int)]
         )
     return np.column_stack(path)
+
+
+_PEOPLE = Baseline("coterie people", command("people", TOWN_STORE, _one_seed))
+
+CASES = table(
+    [
+        _related("SciPy power iteration", _power_iteration, method="ppr"),
+        # First-order walks are all that the baseline can take.
+        _related("NumPy walks", _numpy_pfpf, method="pfpf", p=1, q=1),
+        rows(
+            "walks",
+            Input(f"{_WALKS * _STEPS:,} steps in a {TOWN.label}"),
+            Baseline("NumPy walks", call(_numpy_walks, _friends, _starts, _STEPS)),
+            _walks,
+        ),
+        # `coterie-bench related vectors` has the true peer, which needs an environment of its own.
+        rows(
+            "embed",
+            capped(TOWN),
+            Baseline("SciPy SVD of the links, rank 128", call(svds, _friends, 128)),
+            call(coterie.embed, TOWN_STORE),
+            command("embed", TOWN_STORE),
+        ),
+    ]
+)

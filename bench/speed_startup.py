@@ -1,39 +1,57 @@
-"""Speed cases for commands so short that starting the process is most of their time."""
+"""Speed cases for getting started: the process, the first run's compile, and opening a store."""
 
-import sys
+import time
 from pathlib import Path
 
-from coterie.bench.process import coterie_command
+from coterie.api import Coterie
+from coterie.bench.process import Cost, coterie_command, run_process
+from coterie.bench.served import Served
+from coterie.bench.speed_cases import (
+    GRAPH,
+    GRAPH_STORE,
+    TRIVIAL_PROGRAM,
+    Baseline,
+    Input,
+    call,
+    command,
+    rows,
+    table,
+)
+from coterie.bench.speed_sqlite import OPENING
 from coterie.bench.workload import Comparison, Workload
-
-_TRIVIAL_PROGRAM = """
-import numba
-import numpy
-
-@numba.njit(cache=True)
-def first(values):
-    return values[0]
-
-first(numpy.ones(1))
-"""
-
-
-def start_up(workload: Workload) -> Comparison:
-    return beside_trivial_program(workload, "--help", "--help")
-
-
-def stats_command(workload: Workload) -> Comparison:
-    return beside_trivial_program(workload, workload.town_label, "stats", workload.town_store)
-
-
-def one_user_command(workload: Workload) -> Comparison:
-    arguments = ("recommend", workload.town_store, workload.town_matrices.users[0])
-    return beside_trivial_program(workload, workload.town_label, *arguments)
 
 
 def beside_trivial_program(workload: Workload, label: str, *arguments: str | Path) -> Comparison:
-    program = workload.new_path().with_suffix(".py")
-    program.write_text(_TRIVIAL_PROGRAM)
-    ours = workload.time_command(coterie_command(*arguments))
-    theirs = workload.time_command([sys.executable, program])
-    return Comparison(label, ours, "a trivial cached Numba program", theirs)
+    ours = command(*arguments)(workload)
+    return Comparison(label, ours, TRIVIAL_PROGRAM.name, workload.shared(TRIVIAL_PROGRAM.time))
+
+
+def _first_run(workload: Workload) -> Cost:
+    return run_process(["env", f"COTERIE_CACHE={workload.new_path()}", *coterie_command("demo")])
+
+
+def _open_and_ask(store: Path) -> None:
+    with Coterie.open(store) as graph:
+        graph.user("1")
+
+
+def _until_ready(workload: Workload) -> Cost:
+    def attempt(store: Path) -> Cost:
+        started = time.perf_counter()
+        with Served(store, "--no-refresh") as served:
+            served.wait_until_ready()
+            return Cost(time.perf_counter() - started)
+
+    return workload.best(lambda: attempt(workload.graph_store))
+
+
+_LATER_RUN = Baseline("a later run", command("demo"))
+
+CASES = table(
+    [
+        rows("open", GRAPH, OPENING, call(_open_and_ask, GRAPH_STORE)),
+        rows("open", GRAPH, TRIVIAL_PROGRAM, None, command("people", GRAPH_STORE, 1), _until_ready),
+        rows("start-up", Input("--help"), TRIVIAL_PROGRAM, command=command("--help")),
+        rows("first run", Input("demo, empty COTERIE_CACHE"), _LATER_RUN, command=_first_run),
+    ]
+)

@@ -1,136 +1,105 @@
-"""Speed cases for writing to a store and reading it back."""
+"""Speed cases for filling a store, reading it back and keeping it."""
 
 import csv
 import io
-import sqlite3
-from collections import deque
-from contextlib import closing
+from pathlib import Path
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from coterie.api import Coterie
-from coterie.bench.process import Cost, coterie_command, run_process
-from coterie.bench.workload import Comparison, Workload, time_each, time_once
-
-_NEW_FRIENDS = [f"newcomer-{number}" for number in range(51)]
-
-
-def ingest_command(workload: Workload) -> Comparison:
-    def attempt() -> Cost:
-        command = coterie_command("ingest", workload.new_path(), "-", "--no-refresh")
-        return run_process(command, piped=workload.graph_file)
-
-    return beside_loadtxt(workload, workload.best(attempt))
-
-
-def ingest_python(workload: Workload) -> Comparison:
-    edges = workload.graph_file
-
-    def ingest() -> None:
-        with Coterie.open(workload.new_path()) as store:
-            store.ingest(edges, refresh=False)
-
-    return beside_loadtxt(workload, workload.time_call(ingest))
+from coterie.bench.process import Cost
+from coterie.bench.serve import pipe_into_daemon
+from coterie.bench.speed_cases import (
+    GRAPH,
+    GRAPH_FILE,
+    NEW,
+    PROBE,
+    TOWN,
+    TOWN_STORE,
+    Baseline,
+    call,
+    command,
+    get,
+    method,
+    rows,
+    short_rows,
+    table,
+)
+from coterie.bench.speed_sqlite import statement
+from coterie.bench.workload import Workload
 
 
-def export_command(workload: Workload) -> Comparison:
-    command = coterie_command("export", workload.town_store)
-    return _beside_csv(workload, workload.time_command(command))
+def ingest_anew(path: Path, source: Any) -> None:
+    with Coterie.open(path) as store:
+        store.ingest(source, refresh=False)
 
 
-def export_python(workload: Workload) -> Comparison:
+def _piped_to_daemon(workload: Workload) -> Cost:
+    return workload.best(lambda: pipe_into_daemon(workload.graph_file, workload.new_path()))
+
+
+def _copy_rows(path: Path) -> None:
+    with path.open(newline="") as lines:
+        csv.writer(io.StringIO(), delimiter="\t").writerows(csv.reader(lines, delimiter="\t"))
+
+
+def partition_count(workload: Workload) -> int:
     with Coterie.open(workload.town_store) as town:
-        return _beside_csv(workload, workload.time_call(lambda: deque(town.export(), maxlen=0)))
+        return len(town.partitions())
 
 
-def stats_python(workload: Workload) -> Comparison:
-    with Coterie.open(workload.town_store) as town:
-        ours = workload.time_call(town.stats)
-    with closing(_friends_database(workload)) as database:
-        count = "SELECT count(*) FROM friends"
-        theirs = workload.time_call(lambda: database.execute(count).fetchall())
-    return Comparison(workload.town_label, ours, "SQLite counting the friendships", theirs)
+def _shards(workload: Workload) -> int:
+    return min(2, workload.shared(partition_count))
 
 
-def backup_python(workload: Workload) -> Comparison:
-    with Coterie.open(workload.town_store) as town:
-        ours = workload.time_call(lambda: town.backup(workload.new_path()))
-    with closing(_friends_database(workload)) as database:
-        copy = "VACUUM INTO ?"
-        theirs = workload.time_call(lambda: database.execute(copy, [str(workload.new_path())]))
-    return Comparison(workload.town_label, ours, "SQLite copying just the friendships", theirs)
+def labels(workload: Workload) -> np.ndarray:
+    """A made-up partition for each user, with as many partitions as the store has."""
+    return np.arange(len(workload.town_matrices.users)) % workload.shared(partition_count)
 
 
-def check_python(workload: Workload) -> Comparison:
-    with Coterie.open(workload.town_store) as town:
-        ours = workload.time_call(town.check)
-    with closing(_friends_database(workload)) as database:
-        theirs = workload.time_call(lambda: database.execute("PRAGMA integrity_check").fetchall())
-    return Comparison(workload.town_label, ours, "SQLite checking just the friendships", theirs)
+def _count_pairs(friends: sparse.csr_array, labels: np.ndarray, parts: int) -> np.ndarray:
+    owners = np.repeat(labels * parts, np.diff(friends.indptr))
+    return np.bincount(owners + labels[friends.indices])
 
 
-def map_python(workload: Workload) -> Comparison:
-    friends = workload.town_matrices.friends
-    with Coterie.open(workload.town_store) as town:
-        ours, parts = workload.time_call(town.partition_map), len(town.partitions())
-    labels = np.arange(friends.shape[0]) % parts
+LOADTXT = Baseline("numpy.loadtxt parsing the file", call(np.loadtxt, GRAPH_FILE, "int64"))
+_PIPED = command("ingest", NEW, "-", "--no-refresh", piped=GRAPH_FILE)
+_CSV = Baseline("csv copying the events", call(_copy_rows, lambda x: x.town_file))
+_COUNT = statement("SQLite counting the friendships", "SELECT count(*) FROM friends")
+_COPY = statement("SQLite copying just the friendships", "VACUUM INTO ?", NEW)
+_CHECK = statement("SQLite checking just the friendships", "PRAGMA integrity_check")
+_SIZES = Baseline("NumPy counting labels", call(np.bincount, labels))
+_PAIRS = Baseline(
+    "NumPy counting pairs of labels",
+    call(_count_pairs, lambda x: x.town_matrices.friends, labels, partition_count),
+)
+_STATS = method(Coterie.stats), command("stats", TOWN_STORE), get("/api/stats")
+_SPLIT = method(Coterie.split, _shards, NEW), command("split", TOWN_STORE, NEW, "-k", _shards)
 
-    def count_pairs() -> np.ndarray:
-        owners = np.repeat(labels * parts, np.diff(friends.indptr))
-        return np.bincount(owners + labels[friends.indices])
-
-    theirs = workload.time_call(count_pairs)
-    return Comparison(workload.town_label, ours, "NumPy counting pairs of labels", theirs)
-
-
-def write_python(workload: Workload) -> Comparison:
-    return _single_events(workload)["friend"]
-
-
-def removal_python(workload: Workload) -> Comparison:
-    return _single_events(workload)["unfriend"]
-
-
-def _single_events(workload: Workload) -> dict[str, Comparison]:
-    """Add friendships and then remove them, with a durable commit for each."""
-    user = workload.town_matrices.users[0]
-    with (
-        Coterie.open(workload.new_town_store(refresh=False)) as town,
-        closing(_friends_database(workload)) as database,
-    ):
-
-        def compare(kind: str, statement: str) -> Comparison:
-            ours = time_each(lambda other: town.add(kind, user, other), _NEW_FRIENDS)
-            theirs = time_each(lambda other: database.execute(statement, (0, other)), _NEW_FRIENDS)
-            return Comparison(workload.town_label, ours, "one durable SQLite commit", theirs)
-
-        return {
-            "friend": compare("friend", "INSERT INTO friends VALUES (?, ?)"),
-            "unfriend": compare("unfriend", "DELETE FROM friends WHERE user = ? AND other = ?"),
-        }
-
-
-def _friends_database(workload: Workload) -> sqlite3.Connection:
-    database = sqlite3.connect(workload.new_path(), isolation_level=None)
-    database.executescript(
-        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; BEGIN;"
-        "CREATE TABLE friends (user, other, PRIMARY KEY (user, other)) WITHOUT ROWID;"
-    )
-    pairs = np.column_stack(workload.town_matrices.friends.nonzero())
-    database.executemany("INSERT INTO friends VALUES (?, ?)", pairs.tolist())
-    database.commit()
-    return database
-
-
-def beside_loadtxt(workload: Workload, ours: Cost) -> Comparison:
-    theirs = workload.time_call(lambda: np.loadtxt(workload.graph_file, np.int64))
-    return Comparison(workload.graph_label, ours, "numpy.loadtxt parsing the file", theirs)
-
-
-def _beside_csv(workload: Workload, ours: Cost) -> Comparison:
-    def attempt() -> Cost:
-        with workload.town_file.open(newline="") as lines:
-            writer = csv.writer(io.StringIO(), delimiter="\t")
-            return time_once(writer.writerows, csv.reader(lines, delimiter="\t"))
-
-    return Comparison(workload.town_label, ours, "csv copying the events", workload.best(attempt))
+CASES = table(
+    [
+        rows("ingest", GRAPH, LOADTXT, call(ingest_anew, NEW, GRAPH_FILE)),
+        rows("ingest", GRAPH, LOADTXT, command=lambda workload: workload.shared(_PIPED)),
+        rows(
+            "pipe into the daemon",
+            GRAPH,
+            Baseline("coterie ingest", _PIPED),
+            None,
+            _piped_to_daemon,
+        ),
+        rows("export", TOWN, _CSV, method(Coterie.export), command("export", TOWN_STORE)),
+        rows(
+            "backup", TOWN, _COPY, method(Coterie.backup, NEW), command("backup", TOWN_STORE, NEW)
+        ),
+        rows("check", TOWN, _CHECK, method(Coterie.check), command("check", TOWN_STORE)),
+        rows("split", TOWN, _COPY, *_SPLIT),
+        short_rows("stats", _COUNT, *_STATS),
+        short_rows(
+            "list partitions", _SIZES, method(Coterie.partitions), http=get("/api/partitions")
+        ),
+        rows("partition map", TOWN, _PAIRS, method(Coterie.partition_map)),
+        rows("partition map, kept", TOWN, PROBE, http=get("/api/map")),
+    ]
+)

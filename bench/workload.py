@@ -1,15 +1,19 @@
 """The generated inputs that speed cases share, and the ways in which a case is timed."""
 
 import csv
+import math
+import shutil
 import statistics
 import tempfile
 import time
 from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from numba.core.event import install_recorder
 from scipy import sparse
 
 from coterie.api import Coterie
@@ -18,18 +22,20 @@ from coterie.stream.generate import Communities
 from coterie.stream.town import Town
 
 Argument = TypeVar("Argument")
+Made = TypeVar("Made")
 
 
 class Size(NamedTuple):
     nodes: int
     edges: int
     people: int
-    runs: int  # the best counts, so with two or more a run that compiles kernels never does
+    runs: int  # the best counts
+    patience: float = math.inf  # no further run starts once so many seconds have been timed
 
 
 SIZES = {
-    "small": Size(nodes=50_000, edges=700_000, people=5_000, runs=3),
-    "large": Size(nodes=1_000_000, edges=14_000_000, people=100_000, runs=2),
+    "small": Size(nodes=50_000, edges=700_000, people=5_000, runs=3, patience=1),
+    "large": Size(nodes=1_000_000, edges=14_000_000, people=100_000, runs=3, patience=2),
 }
 
 
@@ -56,8 +62,28 @@ class Workload:
 
     def __init__(self, size: Size, folder: Path) -> None:
         self.size, self.folder = size, folder
-        self.graph_label = f"{size.edges:,} edges, {size.nodes:,} users"
-        self.town_label = f"town of {size.people:,}"
+        self.opened = ExitStack()  # what cases share, for the workload's owner to close
+        self._shared: dict[Callable[[Workload], Any], Any] = {}
+
+    def shared(self, make: Callable[["Workload"], Made]) -> Made:
+        """What `make` gave when the first case asked for it."""
+        if make not in self._shared:
+            self._shared[make] = make(self)
+        return self._shared[make]
+
+    @cached_property
+    def tenth(self) -> "Workload":
+        """Smaller inputs, for features that would take minutes on these."""
+        nodes, edges, people = (max(count // 10, min(count, 1000)) for count in self.size[:3])
+        size = self.size._replace(nodes=nodes, edges=edges, people=people)
+        smaller = Workload(size, self.new_path().parent)
+        self.opened.enter_context(smaller.opened)
+        return smaller
+
+    @cached_property
+    def graph_store(self) -> Path:
+        """The graph, not refreshed. Cases must leave it as it is."""
+        return self._ingested(self.graph_file)
 
     @cached_property
     def graph_file(self) -> Path:
@@ -99,19 +125,30 @@ class Workload:
         return Path(tempfile.mkdtemp(dir=self.folder), "new")
 
     def new_town_store(self, *, refresh: bool) -> Path:
-        path = self.new_path()
-        with Coterie.open(path) as town:
-            town.ingest(self.town_file, refresh=refresh)
-        return path
+        return self._ingested(self.town_file, refresh)
+
+    def copy_of_town(self) -> Path:
+        return shutil.copytree(self.town_store, self.new_path())
 
     def best(self, attempt: Callable[[], Cost]) -> Cost:
-        return min((attempt() for _ in range(self.size.runs)), key=lambda cost: cost.seconds)
+        """A first run that compiles kernels is not counted."""
+        with install_recorder("numba:compile") as compiling:
+            first = attempt()
+        costs = [attempt() if first.compiled or compiling.buffer else first]
+        while len(costs) < self.size.runs and sum(x.seconds for x in costs) < self.size.patience:
+            costs.append(attempt())
+        return min(costs, key=lambda cost: cost.seconds)
 
     def time_call(self, work: Callable[[], object]) -> Cost:
         return self.best(lambda: time_once(work))
 
     def time_command(self, command: Command) -> Cost:
         return self.best(lambda: run_process(command))
+
+    def _ingested(self, file: Path, refresh: bool = False) -> Path:
+        with Coterie.open(path := self.new_path()) as store:
+            store.ingest(file, refresh=refresh)
+        return path
 
     def _write(self, name: str, blocks: Iterable[bytes]) -> Path:
         with (self.folder / name).open("wb") as file:
