@@ -24,6 +24,7 @@ from coterie.stream.errors import InputError, UsageError
 from coterie.stream.ids import Interner
 from coterie.stream.names import Names, pack_names
 from coterie.stream.tsv import Picked, format_rows
+from coterie.stream.wording import counted
 from coterie.subject import Subject, check_count, open_subject
 
 # About how many edges the searches of one measure may read, unless that leaves too few of them.
@@ -185,7 +186,9 @@ def influence(
     with open_subject(source, **options) as subject:
         names, seed, progress = subject.names, subject.seed, subject.progress
         if k is not None and k > names.size:
-            raise InputError(f"cannot choose {k:,} seeds among {names.size:,} nodes; lower k")
+            raise InputError(
+                f"cannot choose {k:,} seeds among {counted(names.size, 'nodes')}; lower k"
+            )
         graphs = subject.followers, subject.leaders
         scale, threshold = subject.opened.scale, method == "threshold"
         model, rule = spreading.contagion(*graphs, scale, threshold, probability)

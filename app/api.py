@@ -14,6 +14,7 @@ from coterie.stream.errors import InputError, UsageError
 from coterie.stream.progress import Progress, quietly
 from coterie.stream.threads import read_ahead
 from coterie.stream.view import snapshot
+from coterie.stream.wording import counted
 
 if TYPE_CHECKING:
     from coterie.parcels import Parcel, Receipt
@@ -59,7 +60,7 @@ class Coterie(Querying):
         from coterie.stream.reader import Account, ReadOptions, read_batches
         from coterie.writing import IngestReport
 
-        options = ReadOptions(kind=kind, columns=columns, encoding=encoding, format=format)
+        options = ReadOptions(kind, columns, encoding, format, dated=True)
         report, account = IngestReport(), Account()
         with self._writing() as writing:
             batches = read_batches(source, writing.vocabulary, options, _BATCH_EVENTS, account)
@@ -72,8 +73,8 @@ class Coterie(Querying):
         if refresh:
             self.refresh(progress=progress)
         if report.rejected:
-            first = report.first_rejected[0]
-            warnings.warn(f"{report.rejected} lines rejected; the first is {first}", stacklevel=2)
+            lines, first = counted(report.rejected, "lines"), report.first_rejected[0]
+            warnings.warn(f"{lines} rejected; the first is {first}", stacklevel=2)
         return report
 
     def add(self, *event: Any) -> None:

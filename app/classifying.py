@@ -24,6 +24,7 @@ from coterie.stream.progress import Progress, quietly
 from coterie.stream.reader import ReadOptions
 from coterie.stream.schema import USER_ATTRIBUTES
 from coterie.stream.tsv import Picked, format_rows
+from coterie.stream.wording import counted
 
 _MOST_LABELS = 1000
 _log = logging.getLogger("coterie")
@@ -135,7 +136,8 @@ def _codes(labels: NodeValues, nodes: Names) -> np.ndarray:
     if not (codes >= 0).any():
         raise InputError(f"{labels.source} labels no node; check that its ids match the graph's")
     if count := len(labels.strangers(nodes)):
-        _log.info(f"{labels.source}: ignored {count:,} row(s) for nodes with no edges or features")
+        rows = counted(count, "rows")
+        _log.info(f"{labels.source}: ignored {rows} for nodes with no edges or features")
     return codes
 
 
@@ -144,7 +146,8 @@ def _known_labels(labels: NodeValues, nodes: Names) -> tuple[Names, np.ndarray]:
     used = np.unique(codes[codes >= 0])
     if not 2 <= len(used) <= _MOST_LABELS:
         raise InputError(
-            f"{labels.source} has {len(used):,} distinct label(s); give from 2 to {_MOST_LABELS:,}"
+            f"{labels.source} has {counted(len(used), 'distinct labels')}; "
+            f"give from 2 to {_MOST_LABELS:,}"
         )
     return labels.texts.take(used), np.where(codes >= 0, np.searchsorted(used, codes), -1)
 

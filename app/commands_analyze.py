@@ -15,6 +15,7 @@ from coterie.console import showing_progress, tell, write_blocks, write_json, wr
 from coterie.files import STANDARD_OUTPUT, check_distinct, check_writable, write_whole
 from coterie.options import AsJson, Columns, Encoding, FormatOption, KindOption, is_url
 from coterie.stream.errors import UsageError
+from coterie.stream.wording import counted
 
 
 class Analysis(StrEnum):
@@ -130,7 +131,8 @@ def _summary(
 def _centrality(source: str, as_json: bool, n: int | None = None, **options: Any) -> None:
     found = _run(coterie.centrality, source, **options)
     if sampled := found.samples is not None:
-        tell(f"Sampled: these are estimates from {found.samples:,} sources; --samples sets that.")
+        sources = counted(found.samples, "sources")
+        tell(f"Sampled: these are estimates from {sources}; --samples sets that.")
     if as_json:
         labels = {"method": found.method, "sampled": sampled, "samples": found.samples}
         nodes = [{"id": name, "score": score} for name, score in found.top(n)]
@@ -156,7 +158,7 @@ def _influence(source: str, as_json: bool, **options: Any) -> None:
     found = _run(coterie.influence, source, **options)
     tell(
         f"Spread: {found.spread:,.2f} nodes, with standard error {found.standard_error:.2g} over "
-        f"{found.runs:,} runs, taking {_RULES[found.probabilities]}."
+        f"{counted(found.runs, 'runs')}, taking {_RULES[found.probabilities]}."
     )
     if as_json:
         write_json(asdict(found))

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import coterie
-from coterie.console import showing_progress, tell, write_json, write_table
+from coterie.console import showing_progress, tell, write_blocks, write_json, write_table
 from coterie.files import STANDARD_OUTPUT, check_distinct, check_writable, write_whole
 from coterie.options import AsJson, Columns, Dask, Encoding, FormatOption, KindOption, split_numbers
 from coterie.partition.methods import METHODS, PRESETS
 from coterie.stream.errors import UsageError
+from coterie.stream.wording import counted
 
 if TYPE_CHECKING:
     from coterie.partitioning import Partitioning
@@ -113,7 +114,13 @@ def partition(
     seconds = time.perf_counter() - started
     _tell_summary(result, k, seconds)
     if as_json:
-        write_json(_figures(result, in_json, method=method, seconds=round(seconds, 3)))
+        from coterie.part_files import json_with_assignment
+
+        figures = _figures(result, method=method, seconds=round(seconds, 3))
+        if in_json:
+            write_blocks(json_with_assignment(figures, result))
+        else:
+            write_json(figures)
 
 
 def score(
@@ -182,25 +189,23 @@ def _write(
 
 
 def _tell_summary(result: "Partitioning", k: int, seconds: float) -> None:
-    summary = f"{len(result.parts):,} nodes in {k:,} part{'s' * (k > 1)}"
+    summary = f"{counted(len(result.parts), 'nodes')} in {counted(k, 'parts')}"
     if measured := result.score:
         summary += (
-            f": {measured.cut_edges:,} of {measured.edges:,} edges cut "
+            f": {measured.cut_edges:,} of {counted(measured.edges, 'edges')} cut "
             f"({measured.cut:.2%} by weight), balance {measured.balance:.3f}"
         )
     tell(f"{summary}, {seconds:.1f} s")
     if result.earlier is not None:
         old, moved = int((result.earlier >= 0).sum()), len(result.moved)
         new = len(result.parts) - old
-        tell(f"{moved:,} of {old:,} old nodes moved ({moved / old:.2%}); {new:,} are new")
+        tell(f"{moved:,} of {counted(old, 'old nodes')} moved ({moved / old:.2%}); {new:,} new")
 
 
-def _figures(result: "Partitioning", with_assignment: bool, **more: Any) -> dict[str, Any]:
+def _figures(result: "Partitioning", **more: Any) -> dict[str, Any]:
     figures = (asdict(result.score) if result.score else {}) | more
     if result.earlier is not None:
         figures["moved"] = len(result.moved)
     if result.usage is not None:
         figures["dask"] = asdict(result.usage)
-    if with_assignment:
-        figures["assignment"] = dict(zip(result.ids, result.parts.tolist(), strict=True))
     return figures

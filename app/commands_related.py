@@ -16,6 +16,7 @@ from coterie.options import AsJson, Columns, Count, Encoding, KindOption, is_url
 from coterie.recommend.gnn_models import TEXT_MODEL
 from coterie.recommend.related_methods import METHODS
 from coterie.stream.errors import UsageError
+from coterie.stream.wording import counted
 
 if TYPE_CHECKING:
     from coterie.recommend.related_measures import Measures
@@ -147,4 +148,4 @@ def _tell_measures(measures: "Measures") -> None:
     listed = ", ".join(f"{measures.precision[rank - 1]:.2f} at {rank}" for rank in ranks)
     separation = "undefined" if measures.separation is None else f"{measures.separation:.3f}"
     tell(f"precision: {listed or 'undefined'}")
-    tell(f"separation: {separation}, with {measures.relevant:,} relevant nodes")
+    tell(f"separation: {separation}, with {counted(measures.relevant, 'relevant nodes')}")

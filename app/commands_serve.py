@@ -52,7 +52,7 @@ def serve(
 
     if not stdin and (kind or columns or format):
         raise UsageError("--kind, --columns and --format describe standard input; add --stdin")
-    options = ReadOptions(kind=kind, columns=columns, format=format)
+    options = ReadOptions(kind=kind, columns=columns, format=format, dated=True)
     if stdin and sys.stdin is None:
         raise UsageError("standard input is closed; pipe something in, or leave out --stdin")
     sources = [server.lines_from(sys.stdin.buffer, options)] if stdin else []

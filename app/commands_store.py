@@ -21,6 +21,7 @@ from coterie.options import (
     StorePath,
 )
 from coterie.stream.errors import InputError
+from coterie.stream.wording import counted
 
 if TYPE_CHECKING:
     from coterie.stream.reader import ReadOptions
@@ -61,12 +62,20 @@ def ingest(
         raise typer.Exit(int(sum(_preview(file, options) for file in files) > 0))
     given = {"max_cluster_size": max_cluster_size, "rating_scale": rating_scale}
     settings = {name: value for name, value in given.items() if value is not None}
-    warnings.filterwarnings("ignore", r"\d+ lines rejected")
+    warnings.filterwarnings("ignore", r"[\d,]+ lines? rejected")
     rejected = 0
     with open_store(store, create=True, **settings) as town:
         for file in files:
             with showing_progress() as progress:
-                report = town.ingest(file, **asdict(options), refresh=False, progress=progress)
+                report = town.ingest(
+                    file,
+                    kind,
+                    columns=columns,
+                    encoding=encoding,
+                    format=format,
+                    refresh=False,
+                    progress=progress,
+                )
             _tell_report("standard input" if file == "-" else file, report)
             rejected += report.rejected
         if refresh:
@@ -90,14 +99,14 @@ def _preview(file: str, options: "ReadOptions") -> int:
     counts = {"comments": account.comments, "rejected": preview.rejected, **account.removed}
     lines = [f"file: {file}", f"format: {account.format}"]
     lines += [f"columns: {','.join(account.columns)}"] * bool(account.columns)
-    lines += [f"holds: {preview.accepted - account.implied:,} events{_listed(counts)}"]
+    lines += [f"holds: {counted(preview.accepted - account.implied, 'events')}{_listed(counts)}"]
     rows = [[line] for line in lines] + preview.events
     write_blocks(("\t".join(map(printable, row)).rstrip("\t") + "\n").encode() for row in rows)
     return preview.rejected
 
 
 def _listed(counts: dict[str, int]) -> str:
-    return "".join(f", {count:,} {label}" for label, count in counts.items() if count)
+    return "".join(f", {counted(count, label)}" for label, count in counts.items() if count)
 
 
 def _tell_report(name: str, report: "IngestReport") -> None:
@@ -110,9 +119,10 @@ def _tell_report(name: str, report: "IngestReport") -> None:
     saved = f" (saved in {report.rejected_log})" if report.rejected_log else ""
     tell(f"{name}: {report.stored:,} stored{others}{saved}")
     for rule, count in report.removed.items():
-        tell(f"{name}: removed {count:,} {rule}")
+        tell(f"{name}: removed {counted(count, rule)}")
     if report.implied:
-        tell(f"{name}: also stored {report.implied:,} nodes or places that the format implies")
+        implied = counted(report.implied, "nodes or places", "node or place")
+        tell(f"{name}: also stored {implied} that the format implies")
     if not report.accepted and not report.rejected:
         tell(f"warning: {name} holds no events")
 
@@ -130,7 +140,7 @@ def refresh(
     """Refine the partitions, and refit those that have changed."""
     with coterie.Coterie.open(store, create=False) as town, showing_progress() as progress:
         count = town.refresh(partitions, client=dask, progress=progress)
-    tell(f"{count:,} partitions refreshed")
+    tell(f"{counted(count, 'partitions')} refreshed")
 
 
 def stats(

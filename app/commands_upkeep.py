@@ -8,6 +8,7 @@ import typer
 import coterie
 from coterie.console import showing_progress, tell
 from coterie.options import StorePath
+from coterie.stream.wording import counted
 
 
 def backup(
@@ -35,4 +36,4 @@ def split(
     """Write self-contained shard stores, and a table from user to shard."""
     with coterie.Coterie.open(store, create=False) as town, showing_progress() as progress:
         town.split(k, destination, progress=progress)
-    tell(f"{k:,} shards of {store} are in {destination}, and shards.tsv says who is in which")
+    tell(f"wrote {counted(k, 'shards')} of {store} to {destination}; shards.tsv says who is where")

@@ -25,6 +25,7 @@ from coterie.stream.errors import InputError
 from coterie.stream.names import Names, pack_names
 from coterie.stream.schema import USERS
 from coterie.stream.tsv import Picked, format_rows
+from coterie.stream.wording import counted
 from coterie.subject import Subject, check_count, open_subject
 
 GIRVAN_NEWMAN_EDGES = 1000
@@ -80,7 +81,8 @@ def communities(
     check_count("k", k, 1)
     with open_subject(source, **options) as subject:
         if k is not None and k > subject.names.size:
-            raise InputError(f"cannot find {k:,} communities in {subject.names.size:,} nodes")
+            nodes = counted(subject.names.size, "nodes")
+            raise InputError(f"cannot find {k:,} communities in {nodes}")
         known = None if truth is None else _read_truth(truth, subject)
         if method == "bigclam":
             parts, members = _overlapping(subject, k)

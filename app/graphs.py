@@ -30,6 +30,7 @@ from coterie.stream.scratch import Scratch
 from coterie.stream.store import Store
 from coterie.stream.threads import read_ahead
 from coterie.stream.view import View
+from coterie.stream.wording import counted
 
 _BATCH_EVENTS = 1 << 18
 _COUNTING_SECONDS = 2.0  # spent reading on past a budget, so as to say what it should be
@@ -131,14 +132,16 @@ class Seen:
         return batch
 
     def tell(self, edges: int, account: Account) -> None:
-        counts = {
-            "repeated, reversed or withdrawn links": self.pairs - self.loops - edges,
-            "loops": self.loops,
-            "ratings and visits": self.ratings,
-            **account.removed,
-        }
-        if others := ", ".join(f"{count:,} {name}" for name, count in counts.items() if count):
-            _log.info(f"Read {edges:,} edges; not counted are {others}.")
+        # METIS lists every edge from both of its ends, and that is no repeat.
+        listed = 2 * edges if account.format == "metis" else edges
+        counts = [
+            (self.pairs - self.loops - listed, "repeated, reversed or withdrawn links", ""),
+            (self.loops, "loops", ""),
+            (self.ratings, "ratings and visits", "rating or visit"),
+            *((count, rule, "") for rule, count in account.removed.items()),
+        ]
+        if others := ", ".join(counted(*entry) for entry in counts if entry[0] > 0):
+            _log.info(f"Read {counted(edges, 'edges')}, not counting {others}.")
         if not edges:
             _log.warning("warning: the input has no links between users")
 
@@ -196,7 +199,7 @@ def _replay(sorter: EdgeSorter, vocabulary: Vocabulary, counts: np.ndarray) -> I
     users, items, words = (x.names.first(count) for x, count in zip(interners, counts, strict=True))
     nothing, no_names = np.empty(0, np.int32), pack_names([])
     no_events = Events(nothing.astype(np.uint8), nothing, nothing, np.empty(0), np.empty(0))
-    yield (names := Batch(no_events, users, items, words, 0, [], [], 0))
+    yield (names := Batch(no_events, users, items, words, 0, [], []))
     for first, second, weights in sorter.edges():
         kinds, times = np.full(len(first), Kind.FRIEND, np.uint8), np.full(len(first), np.nan)
         events = Events(kinds, first, second, weights, times)

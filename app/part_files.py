@@ -1,8 +1,9 @@
-"""The formats in which a partition is written: rows with ids, METIS's and DGL's."""
+"""The formats in which a partition is written: rows with ids, JSON, METIS's and DGL's."""
 
 import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from coterie.stream.names import Names
 from coterie.stream.tsv import Picked, format_rows
 
 _ROWS_AT_ONCE = 1 << 18
+_KEYS_AT_ONCE = 1 << 14  # each is a few Python objects
 
 
 def part_rows(result: Partitioning) -> Iterator[bytes]:
@@ -20,6 +22,17 @@ def part_rows(result: Partitioning) -> Iterator[bytes]:
 def move_rows(result: Partitioning) -> Iterator[bytes]:
     if result.earlier is not None:
         yield from _rows(result.names, result.moved, result.earlier, result.parts)
+
+
+def json_with_assignment(figures: dict[str, Any], result: Partitioning) -> Iterator[bytes]:
+    """One object, written a run of nodes at a time so as to stay within a memory budget."""
+    yield json.dumps(figures | {"assignment": {}}).removesuffix("}}").encode()
+    for start in range(0, len(result.parts), _KEYS_AT_ONCE):
+        stop = min(start + _KEYS_AT_ONCE, len(result.parts))
+        ids, parts = result.names.first(stop).since(start), result.parts[start:stop]
+        pairs = json.dumps(dict(zip(ids.tolist(), parts.tolist(), strict=True)), ensure_ascii=False)
+        yield b", " * bool(start) + pairs[1:-1].encode()
+    yield b"}}\n"
 
 
 def metis_lines(result: Partitioning) -> list[bytes]:

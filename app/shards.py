@@ -28,6 +28,7 @@ from coterie.stream.soundness import raw_column
 from coterie.stream.table import TableSpec
 from coterie.stream.tsv import Picked, format_rows
 from coterie.stream.view import View
+from coterie.stream.wording import counted
 from coterie.stream.writer import Writer
 
 ROUTES = "shards.tsv"
@@ -59,7 +60,7 @@ def _assign(view: View, users: np.ndarray, k: int) -> np.ndarray:
     ids, labels = np.unique(view.array(CLUSTER, USERS)[users], return_inverse=True)
     if k > len(ids):
         raise InputError(
-            f"cannot make {k:,} shards of {len(ids):,} partitions; "
+            f"cannot make {k:,} shards of {counted(len(ids), 'partitions')}; "
             f"first run `coterie refresh --partitions {k}`"
         )
     if k in (1, len(ids)):

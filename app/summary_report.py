@@ -8,6 +8,7 @@ from coterie.analyzing import Summary
 from coterie.partition.analysis_structure import Structure
 from coterie.plots import Panel, Panels
 from coterie.report import Bars, Section, Table, render_report
+from coterie.stream.wording import counted
 
 _MODELS = {"erdos_renyi": "Erdos-Renyi", "configuration_model": "configuration model"}
 _MEASURES = [field.name for field in fields(Structure) if field.name != "degree_distribution"]
@@ -30,7 +31,8 @@ def summary_page(summary: Summary, name: str) -> str:
         Bars("Transitivity", {label: x.transitivity for label, x in graphs.items()}),
     ]
     introduction = (
-        f"{summary.nodes:,} nodes and {summary.edges:,} edges, taken as undirected and unweighted. "
+        f"{counted(summary.nodes, 'nodes')} and {counted(summary.edges, 'edges')}, "
+        "taken as undirected and unweighted. "
         "The diameter is the longest shortest path that was found in any component."
     )
     return render_report(f"The structure of {name}", introduction, sections)

@@ -32,7 +32,7 @@ def predict_pairs(
     view: View, pairs: Any, columns: str | Sequence[str] | None, encoding: str
 ) -> Iterator[Predictions]:
     """Every pair in its order. A bad line stops it, since a gap would misalign all that follows."""
-    options = ReadOptions(kind="visit", columns=columns, encoding=encoding)
+    options = ReadOptions(kind="visit", columns=columns, encoding=encoding, dated=True)
     model = view.derived(live_model)
     if model is None:
         raise InputError(

@@ -10,11 +10,12 @@ from coterie.stream.events import Batch, Events, Kind, Rejected
 from coterie.stream.ids import Vocabulary
 from coterie.stream.jit import hot
 from coterie.stream.rows import NO_SPACE, WORDS, Rows, empty_rows
+from coterie.stream.times import in_seconds
 
 _MOST_REJECTED = 1 << 14  # in one batch, since each is a Python object
 _LONGEST_QUOTATION = 1000
 _EVENT_TYPES = (np.uint8, np.int32, np.int32, np.float64, np.float64)
-_ITEM, _FORGET = int(Kind.ITEM), int(Kind.FORGET)
+_RATE, _VISIT, _ITEM, _FORGET = map(int, (Kind.RATE, Kind.VISIT, Kind.ITEM, Kind.FORGET))
 
 
 class Piece(NamedTuple):
@@ -23,7 +24,6 @@ class Piece(NamedTuple):
     rows: Rows
     locate: Callable[[int], tuple[int, str]]  # a row's line number and text
     notes: Sequence[str] = ()
-    position: int = 0
     pause: bool = False  # hand over what there is, because the next piece may take long
     source: str = ""  # its file, where the input is a folder
 
@@ -35,9 +35,9 @@ class Piece(NamedTuple):
         return self._replace(rows=self.rows.take(rows), locate=lambda x: self.locate(int(rows[x])))
 
 
-def empty_piece(notes: Sequence[str] = (), position: int = 0, pause: bool = False) -> Piece:
+def empty_piece(notes: Sequence[str] = (), pause: bool = False) -> Piece:
     rows = empty_rows(0, np.empty(0, np.uint8), None)
-    return Piece(rows, lambda _: (0, ""), notes, position, pause)
+    return Piece(rows, lambda _: (0, ""), notes, pause)
 
 
 @hot
@@ -63,6 +63,8 @@ def _emit(rows: Rows, numbers: np.ndarray, events: Events, count: int) -> int:
         events.second[count] = numbers[token + 1] if paired else -1
         events.values[count] = rows.numbers[row, 0]
         events.extras[count] = rows.numbers[row, 1]
+        if kind in (_RATE, _VISIT):
+            events.extras[count] = in_seconds(rows.numbers[row, 1])
         if kind == _ITEM and spaces[token + 2] == WORDS:
             events.values[count] = numbers[token + 2]
         count += 1
@@ -119,13 +121,13 @@ class _OpenBatch:
         self._intern(piece.rows if whole else piece.rows.between(start, end))
         return end
 
-    def close(self, position: int) -> Batch:
+    def close(self) -> Batch:
         events = self._events or _empty_events(0)
         if self._count < len(events.kinds):
             events = Events(*(array[: self._count].copy() for array in events))
         pairs = zip(self._interners, self._known, strict=True)
         users, items, words = (interner.names.since(known) for interner, known in pairs)
-        outcome = self._accepted, self._rejected, self.notes, position, self._forgotten
+        outcome = self._accepted, self._rejected, self.notes, self._forgotten
         return Batch(events, users, items, words, *outcome)
 
     def _reject(self, piece: Piece, bad_rows: list[int]) -> None:
@@ -157,13 +159,10 @@ class _OpenBatch:
 
 def _pausing_at_fault(pieces: Iterable[Piece]) -> Iterator[Piece]:
     """So that the rows before a fault are handed over before it is raised."""
-    position = 0
     try:
-        for piece in pieces:
-            position = piece.position
-            yield piece
+        yield from pieces
     except InputError:
-        yield empty_piece(position=position, pause=True)
+        yield empty_piece(pause=True)
         raise
 
 
@@ -175,17 +174,17 @@ def gather_batches(
     Ids are interned only as their batch fills, so between batches the vocabulary holds exactly
     the ids handed over so far.
     """
-    batch, position = _OpenBatch(vocabulary, source, batch_events), 0
+    batch = _OpenBatch(vocabulary, source, batch_events)
     for piece in _pausing_at_fault(pieces):
         batch.notes += piece.notes
-        start, position = 0, piece.position
+        start = 0
         while start < len(piece.rows.kinds):
             start = batch.take(piece, start)
             if batch.full:
-                yield batch.close(position)
+                yield batch.close()
                 batch = _OpenBatch(vocabulary, source, batch_events)
         if piece.pause and not batch.empty:
-            yield batch.close(position)
+            yield batch.close()
             batch = _OpenBatch(vocabulary, source, batch_events)
     if not batch.empty:
-        yield batch.close(position)
+        yield batch.close()

@@ -16,7 +16,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from coterie.stream.errors import InputError
-from coterie.stream.rows import LONGEST_LINE
+from coterie.stream.problems import LONGEST_LINE
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -40,17 +40,15 @@ _LINE_END = re.compile(rb"[\r\n]")
 
 class Block(NamedTuple):
     data: bytes
-    position: int  # bytes taken from the source so far
     pause: bool = False  # the source is slow or has ended, so do not wait for the next block
     final: bool = False
     error: InputError | None = None  # what ended the source early
 
 
 class _Source:
-    """A file object that counts its bytes, can be peeked at, and can be waited for."""
+    """A file object that can be peeked at, and can be waited for."""
 
     def __init__(self, file: Any) -> None:
-        self.position = 0
         self._read = getattr(file, "read1", file.read)
         self._peeked = b""
         self._poll = _poll_for(file)
@@ -68,7 +66,6 @@ class _Source:
         chunk, self._peeked = self._peeked[:size], self._peeked[size:]
         if len(chunk) < size <= _MAGIC_BYTES or not chunk:
             chunk += self._take(size - len(chunk))
-        self.position += len(chunk)
         return chunk
 
     @property
@@ -137,10 +134,6 @@ class Feed:
         self._chunks = self._read(encoding)
         self._head = b""
         self._fault: InputError | None = None
-
-    @property
-    def position(self) -> int:
-        return self._source.position
 
     def peek(self, enough: Callable[[bytes], object]) -> bytes:
         """The first bytes: enough of them, or all that there are."""
@@ -223,11 +216,11 @@ def read_blocks(
             lines.add(chunk)
             pause = not feed.keeps_up()
             if pause or lines.size >= _FULL_BLOCK:
-                yield Block(lines.take(), feed.position, pause)
+                yield Block(lines.take(), pause)
     except InputError as error:
-        yield Block(lines.take(), feed.position, pause=True, final=True, error=error)
+        yield Block(lines.take(), pause=True, final=True, error=error)
     else:
-        yield Block(lines.take(final=True), feed.position, pause=True, final=True)
+        yield Block(lines.take(final=True), pause=True, final=True)
 
 
 def _explain(failure: Exception, encoding: str | None) -> str:

@@ -16,7 +16,8 @@ from coterie.stream.formats import COMPRESSED, file_pieces
 from coterie.stream.ids import ADD, FIND, Interner
 from coterie.stream.names import pack_names
 from coterie.stream.options import ReadOptions
-from coterie.stream.rows import MISSING, NO_SPACE, Rows
+from coterie.stream.problems import MISSING
+from coterie.stream.rows import NO_SPACE, Rows
 
 _FOURSQUARE = ("venues", "socialgraph", "ratings", "checkins", "users")
 _RATINGS, _TITLES = r"ratings\.(csv|dat)|u\.data", r"movies\.(csv|dat)|u\.item"

@@ -75,5 +75,4 @@ class Batch:
     accepted: int
     rejected: list[Rejected]
     notes: list[str]  # what the user should know about how the input was read
-    position: int  # bytes of the source consumed so far, for progress
     forgotten_names: list[str] = field(default_factory=list)  # also those that had no number

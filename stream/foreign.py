@@ -3,7 +3,7 @@
 import re
 
 from coterie.stream.errors import InputError
-from coterie.stream.rows import LONGEST_LINE
+from coterie.stream.problems import LONGEST_LINE
 
 _CONVERT = "; give event lines, a CSV table, or another of the formats that --format lists"
 _NAMES = {

@@ -5,6 +5,7 @@ Readers are imported only when needed, so that a list of edges loads and compile
 
 import io
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -23,7 +24,6 @@ from coterie.stream.text import text_pieces
 COMPRESSED = r"(\.(gz|bz2|xz|zst|zstd))?"
 
 _OPENING_BYTES = 4096
-_MARK = b"\xef\xbb\xbf"
 _OPENINGS = {
     "jsonl": rb'\s*\{[ \t]*"[^"\r\n]*"[ \t]*:',
     "json": rb'\s*(\[[ \t]*[\[{"]|([\[{]|\[[ \t]*\])[ \t]*[\r\n])',
@@ -82,7 +82,7 @@ def stream_pieces(file: Any, name: str, options: ReadOptions, account: Account) 
 def _line_pieces(feed: Feed, options: ReadOptions, account: Account) -> Iterator[Piece]:
     known = GOWALLA if options.format == "gowalla" else None
     if known is None and options.kind != "events":
-        known = recognize(feed.name, _first_line(_opening(feed)))
+        known = recognize(feed.name, first_line(_opening(feed)))
     if known:
         account.format = known.format
         yield from published_pieces(known, feed, options, account)
@@ -96,10 +96,10 @@ def _opening(feed: Feed) -> bytes:
     """Enough to show a format, and never more than must arrive before the first event anyway."""
 
     def enough(head: bytes) -> bool:
-        head = head.removeprefix(_MARK)
+        head = head.removeprefix(BOM_UTF8)
         return bool(len(head) >= _OPENING_BYTES or re.search(rb"\S[ \t]*[\r\n]", head) or _by(head))
 
-    head = feed.peek(enough).removeprefix(_MARK)
+    head = feed.peek(enough).removeprefix(BOM_UTF8)
     return head[:_OPENING_BYTES] + b"\n" * (len(head) < _OPENING_BYTES)
 
 
@@ -107,7 +107,8 @@ def _by(opening: bytes) -> str | None:
     return next((name for name, start in _OPENINGS.items() if re.match(start, opening)), None)
 
 
-def _first_line(opening: bytes) -> bytes:
+def first_line(opening: bytes) -> bytes:
+    """The first that is neither blank nor a comment after %."""
     return next((x for x in opening.splitlines() if x.strip()[:1] not in (b"", b"%")), b"").strip()
 
 
@@ -120,14 +121,14 @@ def _detect(feed: Feed, options: ReadOptions) -> str:
         return found if found in _MESSAGES else "events"
     if found is None and _could_be_metis(feed, options):
         head = feed.peek(lambda head: len(head) >= SAMPLE_BYTES or not feed.keeps_up())
-        found = "metis" if looks_like_metis(head, feed.ended) else None
+        found = "metis" if looks_like_metis(head, feed.ended, feed.name) else None
     return found or "table"
 
 
 def _could_be_metis(feed: Feed, options: ReadOptions) -> bool:
     unsaid = options.format is None and options.columns is None
     of_friends = options.kind in (None, "friend")
-    return unsaid and of_friends and parse_header(_first_line(_opening(feed))) is not None
+    return unsaid and of_friends and parse_header(first_line(_opening(feed))) is not None
 
 
 class _MetisWatch:
@@ -140,7 +141,7 @@ class _MetisWatch:
         if len(self._head) < SAMPLE_BYTES:
             self._head += lines[:SAMPLE_BYTES]
             due = self._feed.ended or len(self._head) >= SAMPLE_BYTES
-            if due and looks_like_metis(self._head, self._feed.ended):
+            if due and looks_like_metis(self._head, self._feed.ended, self._feed.name):
                 raise InputError(
                     f"{self._feed.name}: turns out to be a METIS graph, and its first lines were "
                     "taken for edges; start afresh with --format metis"

@@ -6,6 +6,7 @@ possible, and the answer never depends on how much had arrived.
 
 import csv
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ from coterie.stream.fields import FIELDS, KINDS, MOST_FIELDS, REQUIRED, SKIP, Co
 from coterie.stream.foreign import refuse_binary, refuse_by_line
 from coterie.stream.options import ReadOptions
 from coterie.stream.scanner import EVENTS, TABS_OR_SPACES, Dialect
+from coterie.stream.times import refuse_doubtful_times
+from coterie.stream.wording import counted
 
 _MOST_TITLE_LINES = 12
 _ROWS_OF_EVIDENCE = 8
@@ -102,7 +105,7 @@ class _Head:
             number, raw = next(self._source, (0, None))
             if raw is None:
                 return None
-            raw = raw.removeprefix(b"\xef\xbb\xbf")
+            raw = raw.removeprefix(BOM_UTF8)
             refuse_by_line(raw, self._name, opening=not self._lines)
             if self._lines and not _is_utf8(self._lines[0].raw):
                 refuse_binary(raw, self._name)  # binary data can start with a short clean line
@@ -278,12 +281,13 @@ class _Head:
         skipped = line.number + 1 if header else self._lines[titles].number
         if titles:
             title = self._lines[0].raw[:60].decode(errors="replace")
-            notes.append(
-                f"{self._name}: took {titles} line(s) above the table as a title: {title!r}"
-            )
+            lines = counted(titles, "lines")
+            notes.append(f"{self._name}: took {lines} above the table as a title: {title!r}")
         elif header and not _names_columns(line.cells):
             notes.append(f"{self._name}: took line {skipped} as a header: {line.cells[:8]}")
         notes += self._fraction_notes(index + header, columns)
+        if self._options.doubts_times(line.cells if header else ()):
+            self._check_times(index + header + bool(psql), columns)
         dialect = _dialect(line.separator, self._kind, columns, line.raw if header else b"")
         if psql and rule:
             return Layout(dialect._replace(quoted=False), rule.number + 1, notes, psql=True)
@@ -297,6 +301,16 @@ class _Head:
             if is_id and re.fullmatch(r"\d+\.(0+|\d+e\+\d+)", cell):
                 return [f"{self._name}: ids are text, so {cell} is not the id {float(cell):.0f}"]
         return []
+
+    def _check_times(self, index: int, columns: Columns) -> None:
+        names = ["-" if field == SKIP else FIELDS[self._kind][field] for field in columns]
+        if "time" not in names:
+            return
+        at = names.index("time")
+        rows = filter(None, map(self.line, range(index, index + _ROWS_OF_EVIDENCE)))
+        cells = (row.cells[at] for row in rows if at < len(row.cells) and row.cells[at])
+        times = (float(cell.replace(",", ".")) if _is_number(cell) else 0 for cell in cells)
+        refuse_doubtful_times(times, self._name, ",".join(names).replace("time", "time:seconds"))
 
     def _title_lines(self, index: int) -> int:
         """How many opening lines are prose. Any others above a table are read, or rejected."""

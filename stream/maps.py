@@ -14,7 +14,7 @@ from coterie.stream.errors import UsageError
 from coterie.stream.events import Kind
 from coterie.stream.fields import FIELDS, KINDS, SKIP, matched_columns
 from coterie.stream.options import ReadOptions
-from coterie.stream.rows import (
+from coterie.stream.problems import (
     DEEPEST_EVENT,
     LARGE_EVENT,
     LONGEST_LINE,
@@ -22,8 +22,8 @@ from coterie.stream.rows import (
     NO_TYPE,
     NOT_SCALAR,
     TOO_DEEP,
-    Rows,
 )
+from coterie.stream.rows import Rows
 
 Map = dict[str, Any]
 

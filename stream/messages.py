@@ -2,6 +2,7 @@
 so that a bad one spoils no other.
 """
 
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import compress, islice
@@ -20,11 +21,10 @@ from coterie.stream.foreign import refuse_binary
 from coterie.stream.jit import hot
 from coterie.stream.maps import Map, MapReader
 from coterie.stream.options import ReadOptions
-from coterie.stream.rows import LONGEST_LINE
+from coterie.stream.problems import LONGEST_LINE
 
 LARGEST_SKIPPED = 16 << 20  # bytes of a msgpack event, past which its end is not searched for
 
-_MARK = b"\xef\xbb\xbf"
 _ARRAY_STARTS = bytes([*range(0x90, 0xA0), 0xDC, 0xDD])
 _TAB, _LINE_FEED, _RETURN, _SPACE, _QUOTE, _COMMA, _BACKSLASH = b'\t\n\r ",\\'
 _OPEN_ARRAY, _OPEN_MAP, _CLOSE_MAP = b"[{}"
@@ -36,7 +36,7 @@ def json_pieces(feed: Feed, options: ReadOptions, account: Account) -> Iterator[
     reader = MapReader(msgspec.json.Decoder(Map).decode, feed.name, options, account)
     by_line, before = account.format == "jsonl", 0
     for block in read_blocks(feed, feed if by_line else _one_value_a_line(feed)):
-        lines = (block.data if before else block.data.removeprefix(_MARK)).splitlines()
+        lines = (block.data if before else block.data.removeprefix(BOM_UTF8)).splitlines()
         if lines and not before:
             _check_opening(lines[0], feed.name, by_line)
         numbers: Sequence[int] = range(before + 1, before + len(lines) + 1)
@@ -45,7 +45,7 @@ def json_pieces(feed: Feed, options: ReadOptions, account: Account) -> Iterator[
             filled = list(map(bytes.strip, lines))
             lines, numbers = list(compress(lines, filled)), list(compress(numbers, filled))
             account.comments += (len(filled) - len(lines)) * by_line
-        yield _piece(reader, lines, numbers, block.position, block.pause)
+        yield _piece(reader, lines, numbers, block.pause)
         if block.error:
             raise block.error
 
@@ -60,13 +60,11 @@ def _check_opening(line: bytes, name: str, by_line: bool) -> None:
         )
 
 
-def _piece(
-    reader: MapReader, encoded: list[bytes], numbers: Sequence[int], position: int, pause: bool
-) -> Piece:
+def _piece(reader: MapReader, encoded: list[bytes], numbers: Sequence[int], pause: bool) -> Piece:
     if not encoded:
-        return empty_piece(position=position, pause=pause)
+        return empty_piece(pause=pause)
     rows, notes = reader.read(encoded)
-    return Piece(rows, partial(_locate, encoded, numbers), notes, position, pause)
+    return Piece(rows, partial(_locate, encoded, numbers), notes, pause)
 
 
 def _locate(encoded: list[bytes], numbers: Sequence[int], row: int) -> tuple[int, str]:
@@ -81,8 +79,8 @@ def _locate(encoded: list[bytes], numbers: Sequence[int], row: int) -> tuple[int
 
 def _one_value_a_line(feed: Feed) -> Iterator[bytes]:
     """The elements of an array, or maps that follow one another, as JSON Lines."""
-    if feed.peek(lambda head: len(head) > 2).startswith(_MARK):
-        feed.drop(len(_MARK))
+    if feed.peek(lambda head: len(head) > 2).startswith(BOM_UTF8):
+        feed.drop(len(BOM_UTF8))
     state = np.zeros(4, np.int64)
     for chunk in feed:
         lines = np.empty(2 * len(chunk), np.uint8)
@@ -195,7 +193,7 @@ def msgpack_pieces(feed: Feed, options: ReadOptions, account: Account) -> Iterat
         events = frames.cut(chunk)
         numbers = range(before + 1, before + len(events) + 1)
         before += len(events)
-        yield _piece(reader, events, numbers, feed.position, not feed.keeps_up())
+        yield _piece(reader, events, numbers, not feed.keeps_up())
         if frames.fault:
             break
     if frames.fault or frames.unfinished:

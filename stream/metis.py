@@ -18,6 +18,7 @@ from coterie.stream.metis_header import Header, parse_header
 from coterie.stream.objects import edge_kind, numbered_pieces
 from coterie.stream.options import ReadOptions
 from coterie.stream.rows import TEXT
+from coterie.stream.wording import counted
 
 LONGEST_NEIGHBOR_LINE = 16 << 20
 
@@ -97,7 +98,7 @@ class _Body:
         self._entries += len(at)
         self._loops += int((owners == neighbors).sum())
         if not len(at):
-            return empty_piece((), block.position, block.pause)
+            return empty_piece(pause=block.pause)
         writer = CellWriter(len(at))
         writer.put_integers(ALL, 0, owners)
         writer.put_integers(ALL, 1, neighbors)
@@ -108,7 +109,7 @@ class _Body:
         def locate(row: int) -> tuple[int, str]:
             return int(numbers[row]), f"{owners[row]} {neighbors[row]}"
 
-        return Piece(writer.rows(self._kind), locate, (), block.position, block.pause)
+        return Piece(writer.rows(self._kind), locate, pause=block.pause)
 
     def finish(self) -> None:
         nodes, edges = self.header.nodes, self.header.edges
@@ -116,9 +117,10 @@ class _Body:
         complete = self._nodes >= nodes - (self.header.lead == 0)
         if not complete or self._entries not in (2 * edges, 2 * edges - self._loops, edges):
             raise InputError(
-                f"{self._name}: its header promises {nodes:,} nodes and {edges:,} edges, but it "
-                f"lists {self._nodes:,} nodes and {self._entries:,} ends of edges, so it is cut "
-                f"short or its header is wrong; {_REMEDY}"
+                f"{self._name}: its header promises {counted(nodes, 'nodes')} and "
+                f"{counted(edges, 'edges')}, but it lists {counted(self._nodes, 'nodes')} and "
+                f"{counted(self._entries, 'ends of edges')}, so it is cut short or its header is "
+                f"wrong; {_REMEDY}"
             )
         if self._node_weights and nodes:
             self._account.node_weights = np.concatenate(self._node_weights).astype(float)

@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from coterie.stream.errors import InputError
+
 SAMPLE_BYTES = 1 << 16
 
 _SAMPLE_LINES = 200
@@ -29,25 +31,48 @@ def parse_header(line: bytes) -> Header | None:
     return Header(int(found[1]), int(found[2]), sized, weights, 1 + edge_weighted)
 
 
-def looks_like_metis(head: bytes, ended: bool) -> bool:
-    """Whether an input's opening bytes are lists of neighbours that agree with each other."""
-    whole = ended and len(head) < SAMPLE_BYTES
-    lines = head[:SAMPLE_BYTES].splitlines()[: None if whole else -1]
-    whole &= len(lines) <= _SAMPLE_LINES
-    lines = [line for line in lines[:_SAMPLE_LINES] if not line.startswith(b"%")]
+def looks_like_metis(head: bytes, ended: bool, name: str) -> bool:
+    """Whether an input's opening bytes are lists of neighbours that agree with each other.
+
+    It is an error if they fit both a METIS graph and a list of edges, and show neither.
+    """
+    lines = head[:SAMPLE_BYTES].splitlines()
+    whole = ended and len(head) < SAMPLE_BYTES and len(lines) <= _SAMPLE_LINES
+    ample = len(head) >= SAMPLE_BYTES or len(lines) > _SAMPLE_LINES
+    lines = [x for x in (lines if whole else lines[:-1])[:_SAMPLE_LINES] if not x.startswith(b"%")]
     if not lines or (header := parse_header(lines[0])) is None:
         return False
     rows = [line.split() for line in lines[1:]]
+    if not (lists := _agreeing_lists(header, rows)):
+        return False
     widths = set(map(len, rows)) - {0}
-    if widths <= {len(lines[0].split())} or len(rows) > header.nodes + 1:
+    like_edges = widths <= {len(lines[0].split())}
+    if like_edges and (not widths or any(node in lists[node] for node in lists)):
         return False
-    if not all(word.isdigit() and len(word) < 19 for row in rows for word in row):
+    ends = sum(map(len, lists.values()))
+    if whole:
+        return len(rows) >= header.nodes and ends == 2 * header.edges
+    if like_edges and not ample:
         return False
+    mutual = any(x in lists and x != node for node in lists for x in lists[node])
+    if len(widths) > 2 or (mutual and ample) or any(other in lists for other in lists[1]):
+        return True
+    if ample and ends * header.nodes == 2 * header.edges * len(rows):
+        raise InputError(
+            f"{name}: could be a METIS graph or a list of edges; "
+            "pass --format metis or --format table"
+        )
+    return False
+
+
+def _agreeing_lists(header: Header, rows: list[list[bytes]]) -> dict[int, set[int]]:
+    """Each node's neighbours, or nothing if the rows cannot be that."""
+    numeric = all(word.isdigit() and len(word) < 19 for row in rows for word in row)
+    if not numeric or len(rows) > header.nodes + 1:
+        return {}
     lists = dict(enumerate(({*map(int, row[header.lead :: header.step])} for row in rows), 1))
     for node, neighbors in lists.items():
         for other in neighbors:
             if not 1 <= other <= header.nodes or node not in lists.get(other, {node}):
-                return False
-    if whole:
-        return len(rows) >= header.nodes and sum(map(len, lists.values())) == 2 * header.edges
-    return len(widths) > 2 or any(other in lists for other in lists[1])
+                return {}
+    return lists

@@ -2,6 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from itertools import chain
 
@@ -16,8 +17,9 @@ from coterie.stream.fields import SKIP, Columns
 from coterie.stream.layout import Layout, fixed_layout
 from coterie.stream.objects import edge_kind, numbered_pieces
 from coterie.stream.options import ReadOptions
-from coterie.stream.rows import NOT_A_SIGN, OUT_OF_RANGE
+from coterie.stream.problems import NOT_A_SIGN, OUT_OF_RANGE
 from coterie.stream.text import text_pieces
+from coterie.stream.wording import counted
 
 _BANNER = re.compile(
     rb"%%?matrixmarket\s+matrix\s+(coordinate|array)\s+(real|double|integer|pattern|complex)"
@@ -50,8 +52,9 @@ class _Network(ABC):
             yield piece
             if self._symmetric and self._kind != Kind.FRIEND:
                 yield _mirrored(piece)
-        if self._promised not in (None, entries):
-            yield self._miscounted(f"promises {self._promised:,} entries, but has {entries:,}")
+        if self._promised is not None and self._promised != entries:
+            promised = counted(self._promised, "entries")
+            yield self._miscounted(f"promises {promised}, but has {entries:,}")
 
     def _choose_kind(self, natural: Kind, bipartite: bool) -> None:
         self._kind = natural
@@ -90,7 +93,7 @@ def _mirrored(piece: Piece) -> Piece:
 
 
 def _first_line(lines: Iterator[bytes]) -> bytes:
-    return next(lines, b"").removeprefix(b"\xef\xbb\xbf").lower()
+    return next(lines, b"").removeprefix(BOM_UTF8).lower()
 
 
 class MatrixMarket(_Network):

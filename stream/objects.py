@@ -18,6 +18,7 @@ from coterie.stream.numerals import unix_times
 from coterie.stream.options import ReadOptions
 from coterie.stream.records import is_event_word, record_pieces
 from coterie.stream.rows import EMPTY
+from coterie.stream.wording import counted
 
 
 def object_pieces(
@@ -55,8 +56,8 @@ def frame_pieces(
     columns, notes = options.table_columns(frame.names, name)
     if not set(range(REQUIRED[kind])) <= set(columns[: frame.width]):
         raise InputError(
-            f"{name}: has {frame.width} column(s), too few for {', '.join(FIELDS[kind])}; "
-            "check its kind and columns"
+            f"{name}: has {counted(frame.width, 'columns')}, too few for "
+            f"{', '.join(FIELDS[kind])}; check its kind and columns"
         )
     if frame.width > len(columns):
         notes.append(ignored_note(name, kind, f"the columns after the first {len(columns)}"))

@@ -36,12 +36,15 @@ class ReadOptions:
     columns: the field in each column of a table, such as "user,item,-,value"; "-" skips one.
     encoding: of a text input; None is UTF-8.
     format: one of `FORMATS`, or None to go by the input's name and content.
+    dated: whether times will be used as dates, and not only for their order, so that a table
+        whose times seem to be in another unit is refused.
     """
 
     kind: str | None = None
     columns: str | Sequence[str] | None = None
     encoding: str | None = None
     format: str | None = None
+    dated: bool = False
 
     def __post_init__(self) -> None:
         if self.format is not None:
@@ -69,6 +72,10 @@ class ReadOptions:
     def undecided(self) -> bool:
         """Whether the input itself must show if it holds events or a table."""
         return self.kind is None and self.columns is None
+
+    def doubts_times(self, header: Sequence[str]) -> bool:
+        """Whether the unit of times matters, and no name such as `time:seconds` has given it."""
+        return self.dated and not any(name.endswith(":seconds") for name in self._names() or header)
 
     def table_columns(self, header: Sequence[str] | None, source: str) -> tuple[Columns, list[str]]:
         """The field in each column of a table, and notes on named columns that fill none."""

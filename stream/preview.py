@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from coterie.stream.events import Kind, Rejected
 from coterie.stream.fields import FIELDS
 from coterie.stream.reader import ReadOptions, read_pieces
 from coterie.stream.rows import NO_SPACE, Rows
+from coterie.stream.times import in_seconds
 
 SHOWN = 5
 
@@ -29,7 +30,7 @@ class Preview:
 
     def read(self, source: Any, options: ReadOptions) -> None:
         """Read to the end. After an `InputError`, this holds what came before it."""
-        name, pieces = read_pieces(source, options, self.account)
+        name, pieces = read_pieces(source, replace(options, dated=True), self.account)
         shown = np.zeros(len(Kind), np.int64)
         for piece in pieces:
             rows, good = piece.rows, piece.rows.problems == 0
@@ -55,6 +56,7 @@ def _spell(rows: Rows, row: int) -> Iterator[str]:
         token = row * rows.width + index
         if name in _NUMBER_COLUMNS:
             number = float(rows.numbers[row, _NUMBER_COLUMNS[name]])
+            number = in_seconds(number) if name == "time" else number
             yield "" if math.isnan(number) else repr(number).removesuffix(".0")
         elif tokens.spaces[token] == NO_SPACE:
             yield ""

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from coterie.stream.account import Account
 from coterie.stream.batches import Piece
 from coterie.stream.blocks import Feed, is_compressed, read_blocks
-from coterie.stream.formats import file_pieces
+from coterie.stream.formats import file_pieces, first_line
 from coterie.stream.layout import Layout, detect_layout
 from coterie.stream.options import ReadOptions
 from coterie.stream.published import recognize
@@ -76,7 +76,7 @@ def _cut(path: str, size: int, marks: Sequence[int], options: ReadOptions) -> li
         lines = text[:_HEAD_BYTES].splitlines(keepends=True)
         unread = (line.rstrip(b"\r\n") for line in lines)
         layout = detect_layout(unread, options, path)
-        first = next((x.strip() for x in lines if x.strip()[:1] not in (b"", b"%")), b"")
+        first = first_line(text[:_HEAD_BYTES])
         if recognize(path, first) or (size > _HEAD_BYTES and next(unread, None) is None):
             return [Range(path, 0, size)]
         top = sum(map(len, lines[: layout.skipped]))

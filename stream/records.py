@@ -11,7 +11,8 @@ from coterie.stream.cells import ROWS_AT_ONCE, CellWriter, joined_categories
 from coterie.stream.events import Kind
 from coterie.stream.fields import FIELDS, KINDS, MOST_FIELDS, SKIP, Columns, ignored_note
 from coterie.stream.options import ReadOptions
-from coterie.stream.rows import SURPLUS, UNKNOWN_WORD, Rows
+from coterie.stream.problems import SURPLUS, UNKNOWN_WORD
+from coterie.stream.rows import Rows
 
 
 def is_event_word(value: Any) -> bool:

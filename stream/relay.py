@@ -1,6 +1,7 @@
 """Any input as event lines, for a store that is somewhere else."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,7 @@ def relay_batches(
 ) -> Iterator[tuple[Batch, Names]]:
     """Each batch as it was read, and a line with its line end for each of its events, in order."""
     numberings = _Numbering(), _Numbering(), _Numbering()
+    options = replace(options, dated=True)
     for batch in read_batches(source, Vocabulary(*numberings), options, batch_events, account):
         yield batch, _lines(batch)
         # Each batch then brings all of its own names, and an endless pipe takes no more memory.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from coterie.stream.events import Kind
-from coterie.stream.fields import FIELDS, KINDS, MOST_FIELDS, REQUIRED, usage
+from coterie.stream.fields import FIELDS, MOST_FIELDS, REQUIRED
 from coterie.stream.ids import ADD, FIND, INTEGER_DIGITS, RETIRE, Tokens, key_of
 from coterie.stream.jit import hot, inline
 from coterie.stream.numerals import (
@@ -17,67 +17,27 @@ from coterie.stream.numerals import (
     parse_numeral,
     parse_times,
 )
+from coterie.stream.problems import (
+    CONTROL,
+    GROUPED,
+    LONG_TEXT,
+    LONGEST_ID,
+    MISSING,
+    NOT_NUMBER,
+    NOT_POSITIVE,
+    NOT_TEXT,
+    NOT_TIME,
+    NOT_UTF8,
+    OFF_THE_GLOBE,
+    PADDED,
+    explain,
+)
 
-LONGEST_ID = 1024
-LONGEST_LINE = 1 << 20
-DEEPEST_EVENT = 16  # levels of maps and lists
 INTEGER_LIMIT = 10**INTEGER_DIGITS
 
 # A cell's mark is its value if it is a canonical integer, or else one of these.
 TEXT, EMPTY, FLOAT, ESCAPED = -1, -2, -3, -4
 USERS, ITEMS, WORDS, NO_SPACE = range(4)
-
-# A row's problem is one of these plus the index of the field at fault; 0 is none.
-(
-    UNKNOWN_WORD,
-    SURPLUS,
-    WIDER_THAN_HEADER,
-    BAD_QUOTE,
-    LONG_LINE,
-    MISSING,
-    NOT_UTF8,
-    _NOT_TEXT,
-    _LONG_TEXT,
-    _CONTROL,
-    _PADDED,
-    _NOT_NUMBER,
-    _GROUPED,
-    _NOT_TIME,
-    _NOT_POSITIVE,
-    _OFF_THE_GLOBE,
-    MALFORMED_EVENT,
-    NO_TYPE,
-    NOT_SCALAR,
-    TOO_DEEP,
-    LARGE_EVENT,
-    OUT_OF_RANGE,
-    NOT_A_SIGN,
-) = range(MOST_FIELDS, 24 * MOST_FIELDS, MOST_FIELDS)
-_REASONS = {
-    UNKNOWN_WORD: "expected an event's word first ({words}); a plain table needs --kind",
-    SURPLUS: "too many fields for {usage}; fields that hold spaces need tabs between them",
-    WIDER_THAN_HEADER: "more cells than the header has; quote a cell that holds the separator",
-    BAD_QUOTE: 'a quoted cell does not end at a closing quote; write "" for a quote inside it',
-    LONG_LINE: f"the line is longer than {LONGEST_LINE:,} bytes",
-    MISSING: "the {field} is missing; expected {usage}",
-    NOT_UTF8: "the {field} is not valid UTF-8; name the input's encoding with --encoding",
-    _NOT_TEXT: "the {field} must be text or a whole number",
-    _LONG_TEXT: f"the {{field}} is longer than {LONGEST_ID:,} bytes",
-    _CONTROL: "the {field} holds a control character",
-    _PADDED: "the {field} starts or ends with a blank",
-    _NOT_NUMBER: "the {field} is not a finite number",
-    _GROUPED: "the comma in the {field} could mark decimals or thousands; write 1.234 or 1234",
-    _NOT_TIME: "the time is neither Unix seconds nor ISO 8601, such as 2024-01-31T12:00:00Z",
-    _NOT_POSITIVE: "a friendship's weight must be positive; distrust is a trust event",
-    _OFF_THE_GLOBE: "latitude must be from -90 to 90, and longitude from -180 to 180",
-    MALFORMED_EVENT: "not a well-formed map with UTF-8 text and finite numbers",
-    NO_TYPE: 'the "type" must be an event\'s word ({words}); maps without one need --kind',
-    NOT_SCALAR: "the {field} must be text or a number",
-    TOO_DEEP: f"the event is nested more than {DEEPEST_EVENT} levels deep",
-    LARGE_EVENT: f"the event is larger than {LONGEST_LINE:,} bytes",
-    OUT_OF_RANGE: "an index is not a whole number from 1 to the size given at the top of the file",
-    NOT_A_SIGN: "in a dynamic network the third column is 1 to add or -1 to remove",
-}
 
 # The first three roles are ids, and equal to their namespaces.
 _LABEL, _VALUE, _EXTRA, _TIME, _NO_FIELD = range(3, 8)
@@ -155,12 +115,7 @@ class Rows(NamedTuple):
 
     def reason(self, row: int) -> str:
         """Why a row is no event."""
-        kind, problem = Kind(self.kinds[row]), int(self.problems[row])
-        field = problem % MOST_FIELDS
-        name = FIELDS[kind][field].replace("other", "second user")
-        return _REASONS[problem - field].format(
-            field=name, usage=usage(kind), words=", ".join(KINDS)
-        )
+        return explain(int(self.problems[row]), Kind(self.kinds[row]))
 
 
 def empty_cells(count: int) -> Cells:
@@ -233,7 +188,7 @@ def _check_characters(text: np.ndarray, start: int, end: int, repair: bool) -> i
             return NOT_UTF8
         if byte < 32 or byte == 127 or (byte == 0xC2 and text[start + 1] < 0xA0):
             if not repair:
-                return _CONTROL
+                return CONTROL
             text[start] = text[start + length - 1] = 32
         start += length
     return 0
@@ -244,7 +199,7 @@ def _take_text(cells: Cells, row: int, field: int, tokens: Tokens, token: int, r
     """Check an id or tidy a label, and set the token's span. Returns the problem."""
     text, start, end = tokens.text, cells.spans[row, field, 0], cells.spans[row, field, 1]
     if role != _LABEL and end - start > LONGEST_ID:
-        return _LONG_TEXT
+        return LONG_TEXT
     problem, position = 0, start
     while position < end and 32 < text[np.uint64(position)] < 127:
         position += 1
@@ -253,7 +208,7 @@ def _take_text(cells: Cells, row: int, field: int, tokens: Tokens, token: int, r
         length = end - start
         start, end = trimmed(text, start, end)
         if problem == 0 and role != _LABEL and end - start < length:
-            problem = _PADDED
+            problem = PADDED
     tokens.spans[token, 0], tokens.spans[token, 1] = start, end
     return problem
 
@@ -267,7 +222,7 @@ def _take_token(
     if key == FLOAT:
         value = cells.floats[row, field]
         if not 0 <= value < 2.0**53 or value != int(value):
-            return _NOT_TEXT
+            return NOT_TEXT
         key = int(value)
     elif key == TEXT:
         problem = _take_text(cells, row, field, tokens, token, role)
@@ -295,9 +250,9 @@ def _take_number(
             entry[0], entry[1], entry[2], entry[3], entry[4] = target, field, form, start, end
             rows.counts[0] += 1
         elif form != EXACT:
-            return _GROUPED if form == AMBIGUOUS else _NOT_TIME if role == _TIME else _NOT_NUMBER
+            return GROUPED if form == AMBIGUOUS else NOT_TIME if role == _TIME else NOT_NUMBER
     rows.numbers[target, int(role != _VALUE)] = value
-    return 0 if np.isfinite(value) else _NOT_NUMBER
+    return 0 if np.isfinite(value) else NOT_NUMBER
 
 
 @hot
@@ -343,9 +298,9 @@ def _check_ranges(rows: Rows) -> None:
         kind, value, extra = rows.kinds[row], rows.numbers[row, 0], rows.numbers[row, 1]
         if rows.problems[row] == 0:
             if kind == _FRIEND and value <= 0:
-                rows.problems[row] = _NOT_POSITIVE
+                rows.problems[row] = NOT_POSITIVE
             elif kind == _PLACE and (abs(value) > 90 or abs(extra) > 180):
-                rows.problems[row] = _OFF_THE_GLOBE
+                rows.problems[row] = OFF_THE_GLOBE
             else:
                 continue
         for field in range(rows.width):
@@ -363,6 +318,6 @@ def finish_rows(rows: Rows) -> Rows:
         values[dates] = parse_times(texts[dates])
         rows.numbers[row, (_ROLES[rows.kinds[row], field] != _VALUE).astype(int)] = values
         bad = np.isinf(values)
-        rows.problems[row[bad]] = (np.where(dates, _NOT_TIME, _NOT_NUMBER) + field)[bad]
+        rows.problems[row[bad]] = (np.where(dates, NOT_TIME, NOT_NUMBER) + field)[bad]
     _check_ranges(rows)
     return rows

@@ -10,19 +10,21 @@ import numpy as np
 
 from coterie.stream.events import Kind
 from coterie.stream.fields import FIELDS, MOST_FIELDS, SKIP
-from coterie.stream.ids import INTEGER_DIGITS, SECRET
+from coterie.stream.ids import SECRET
 from coterie.stream.jit import hot, inline
-from coterie.stream.machine import load_word, trailing_zeros
-from coterie.stream.rows import (
+from coterie.stream.machine import load_word
+from coterie.stream.problems import (
     BAD_QUOTE,
-    EMPTY,
-    ESCAPED,
     LONG_LINE,
     LONGEST_LINE,
     SURPLUS,
-    TEXT,
     UNKNOWN_WORD,
     WIDER_THAN_HEADER,
+)
+from coterie.stream.rows import (
+    EMPTY,
+    ESCAPED,
+    TEXT,
     Cells,
     Rows,
     check_cells,
@@ -30,20 +32,32 @@ from coterie.stream.rows import (
     empty_rows,
     finish_rows,
     put_integer_pair,
-    trimmed,
+)
+from coterie.stream.splitting import (
+    LINE_FEED,
+    QUOTE,
+    RETURN,
+    SPACE,
+    TAB,
+    UNCLOSED,
+    UNFINISHED,
+    byte_at,
+    ends_line,
+    leading_integer,
+    line_end,
+    plain_cell,
+    quoted_cell,
+    skip_blanks,
+    unescape,
 )
 
-TAB, SPACE = b"\t "
 TABS_OR_SPACES = 0  # as a separator: tabs, or spaces in a line that has no tab
 EVENTS = -1  # as a kind: each row starts with its own word
-MOST_LINES_IN_ROW = 256  # bounds what an unclosed quote can cost
 
-_LINE_FEED, _RETURN, _QUOTE, _HASH, _PERCENT, _ZERO = b'\n\r"#%0'
+_HASH, _PERCENT = b"#%"
 _BYTE_ORDER_MARK = 0xBFBBEF
 _PADDING = 16  # line feeds that end the last line, and let eight bytes be loaded from any of it
-_UNCLOSED, _UNFINISHED = -1, -2
 _ROWS_AT_ONCE = 256  # their cells stay in the fastest cache
-_EACH_BYTE = 0x0101010101010101
 _WORDS = np.array([int.from_bytes(kind.word.encode(), "little") for kind in Kind])
 _PAIR_KINDS = (Kind.FRIEND, Kind.TRUST, Kind.VISIT)
 _FIELD_COUNTS = np.array([len(FIELDS[kind]) for kind in Kind])
@@ -71,138 +85,18 @@ class Scan(NamedTuple):
 
 
 @inline
-def _byte(text: np.ndarray, position: int) -> int:
-    return text[np.uint64(position)]  # unsigned, which spares the test for a negative index
-
-
-@inline
-def _ends_line(byte: int) -> bool:
-    return (byte == _LINE_FEED) | (byte == _RETURN)
-
-
-@inline
-def _ends_cell(byte: int, separator: int) -> bool:
-    return (byte == separator) | _ends_line(byte) | ((byte == TAB) & (separator == SPACE))
-
-
-@inline
-def _line_end(text: np.ndarray, position: int) -> int:
-    while not _ends_line(_byte(text, position)):
-        position += 1
-    return position
-
-
-@inline
-def _skip_blanks(text: np.ndarray, position: int, separator: int) -> int:
-    while _byte(text, position) == SPACE or (_byte(text, position) == TAB and separator != TAB):
-        position += 1
-    return position
-
-
-@inline
-def _leading_integer(text: np.ndarray, start: int) -> tuple[int, int]:
-    """The end of a run of digits, and its value if it is a canonical integer, or else TEXT."""
-    word = load_word(text, start) ^ (_ZERO * _EACH_BYTE)
-    others = (word | (word + 6 * _EACH_BYTE)) & ~(15 * _EACH_BYTE)
-    length = trailing_zeros(others) >> 3
-    if length == 0:
-        return start, TEXT
-    # Add up neighbouring digits, then pairs, then fours, without a branch on the length.
-    value = word << (64 - 8 * length)
-    value = (value * 10 + (value >> 8)) & 0x00FF00FF00FF00FF
-    value = (value * 100 + (value >> 16)) & 0x0000FFFF0000FFFF
-    value = (value * 10000 + (value >> 32)) & 0xFFFFFFFF
-    if length == 8:
-        while length < INTEGER_DIGITS and 0 <= _byte(text, start + length) - _ZERO <= 9:
-            value = value * 10 + _byte(text, start + length) - _ZERO
-            length += 1
-    return start + length, TEXT if word & 0xFF == 0 and length > 1 else value
-
-
-@inline
-def _next_stop(text: np.ndarray, position: int, separator: int) -> int:
-    """The next separator or byte below a space, found eight bytes at a time."""
-    while True:
-        word = load_word(text, position)
-        other = word ^ (separator * _EACH_BYTE)
-        # Subtracting from every byte sets the top bit of the first one that was smaller.
-        stops = (word - SPACE * _EACH_BYTE) & ~word | (other - _EACH_BYTE) & ~other
-        if stops & _EACH_BYTE << 7:
-            return position + (trailing_zeros(stops & _EACH_BYTE << 7) >> 3)
-        position += 8
-
-
-@inline
-def _plain_cell(text: np.ndarray, start: int, separator: int) -> tuple[int, int, int, int]:
-    """An unquoted cell's mark, start and end, and the position of what ends it."""
-    position, mark = _leading_integer(text, start)
-    if mark >= 0 and _ends_cell(_byte(text, position), separator):
-        return mark, start, position, position
-    position = _next_stop(text, position, separator)
-    while not _ends_cell(_byte(text, position), separator):
-        position = _next_stop(text, position + 1, separator)
-    end = position
-    if start < end and not (_byte(text, start) < 128 and SPACE < _byte(text, end - 1) < 128):
-        start, end = trimmed(text, start, end)
-    return TEXT if start < end else EMPTY, start, end, position
-
-
-@inline
-def _quoted_cell(
-    text: np.ndarray, opening: int, separator: int, limit: int, breaks: int
-) -> tuple[int, int, int, int]:
-    """A quoted cell's mark and end, the position of what ends it, and the row's line breaks.
-
-    The position is _UNFINISHED if the limit comes first, and _UNCLOSED if the cell is malformed.
-    """
-    end, mark = _leading_integer(text, opening + 1)
-    if mark >= 0 and _byte(text, end) == _QUOTE and _ends_cell(_byte(text, end + 1), separator):
-        return mark, end, end + 1, breaks
-    mark = TEXT
-    while end < limit and breaks < MOST_LINES_IN_ROW:
-        byte = _byte(text, end)
-        if byte == _QUOTE and _byte(text, end + 1) == _QUOTE:
-            mark = ESCAPED
-            end += 1
-        elif byte == _QUOTE:
-            after = end + 1 if separator == SPACE else _skip_blanks(text, end + 1, separator)
-            closed = _ends_cell(_byte(text, after), separator)
-            return (
-                EMPTY if end == opening + 1 else mark,
-                end,
-                after if closed else _UNCLOSED,
-                breaks,
-            )
-        elif byte == _RETURN or (byte == _LINE_FEED and _byte(text, end - 1) != _RETURN):
-            breaks += 1
-        end += 1
-    return mark, end, _UNFINISHED if breaks < MOST_LINES_IN_ROW else _UNCLOSED, breaks
-
-
-@hot
-def _unescape(text: np.ndarray, start: int, end: int) -> int:
-    """Halve the doubled quotes of a cell in place, and return its new end."""
-    written = start
-    while start < end:
-        text[written] = text[start]
-        written += 1
-        start += 2 if text[start] == _QUOTE else 1
-    return written
-
-
-@inline
 def _event_separator(text: np.ndarray, position: int) -> int:
     """TAB if the line has one before its last field, or else SPACE."""
-    while _byte(text, position) != TAB:
-        if _ends_line(_byte(text, position)):
+    while byte_at(text, position) != TAB:
+        if ends_line(byte_at(text, position)):
             return SPACE
         position += 1
-    return SPACE if _ends_line(_byte(text, _skip_blanks(text, position, SPACE))) else TAB
+    return SPACE if ends_line(byte_at(text, skip_blanks(text, position, SPACE))) else TAB
 
 
 @inline
 def _kind_of(text: np.ndarray, start: int, end: int) -> int:
-    if start < end <= start + 8 and _byte(text, end - 1) != 0:
+    if start < end <= start + 8 and byte_at(text, end - 1) != 0:
         word = load_word(text, start) & ~(-256 << 8 * (end - start - 1))
         for kind in range(len(_WORDS)):
             if _WORDS[kind] == word:
@@ -213,9 +107,9 @@ def _kind_of(text: np.ndarray, start: int, end: int) -> int:
 @inline
 def _is_header(text: np.ndarray, position: int, header: np.ndarray) -> bool:
     for index in range(len(header)):
-        if _byte(text, position + index) != header[index]:
+        if byte_at(text, position + index) != header[index]:
             return False
-    return len(header) > 0 and _ends_line(_byte(text, position + len(header)))
+    return len(header) > 0 and ends_line(byte_at(text, position + len(header)))
 
 
 @inline
@@ -230,25 +124,25 @@ def _split_row(
     separator, kind = dialect.separator, dialect.kind
     limit = min(len(text) - _PADDING, position + LONGEST_LINE)
     if separator == TABS_OR_SPACES:
-        position = _skip_blanks(text, position, SPACE)
+        position = skip_blanks(text, position, SPACE)
         separator = _event_separator(text, position)
     for field in range(MOST_FIELDS):
         cells.marks[row, field] = EMPTY
     column = width = breaks = 0
     while True:
-        start = _skip_blanks(text, position, separator)
-        mark, end, position, inside = EMPTY, start, _UNCLOSED, breaks
-        if _byte(text, start) == _QUOTE and dialect.quoted:
-            mark, end, position, inside = _quoted_cell(text, start, separator, limit, breaks)
-            if position == _UNFINISHED and not more:
-                position = _UNCLOSED
+        start = skip_blanks(text, position, separator)
+        mark, end, position, inside = EMPTY, start, UNCLOSED, breaks
+        if byte_at(text, start) == QUOTE and dialect.quoted:
+            mark, end, position, inside = quoted_cell(text, start, separator, limit, breaks)
+            if position == UNFINISHED and not more:
+                position = UNCLOSED
             # Tools that write tabs seldom quote, so there a stray quote is part of the text.
-            if position == _UNFINISHED or (position == _UNCLOSED and separator != TAB):
+            if position == UNFINISHED or (position == UNCLOSED and separator != TAB):
                 return position, kind, 1, 0
         if position >= 0:
             start, breaks = start + 1, inside
         else:
-            mark, start, end, position = _plain_cell(text, start, separator)
+            mark, start, end, position = plain_cell(text, start, separator)
         if mark != EMPTY:
             width = column + 1
             field = dialect.columns[column] if column < len(dialect.columns) else SKIP
@@ -257,7 +151,7 @@ def _split_row(
                 cells.spans[row, field, 0], cells.spans[row, field, 1] = start, end
             elif column == 0 and kind == EVENTS:
                 kind = _kind_of(text, start, end)
-        if _ends_line(_byte(text, position)):
+        if ends_line(byte_at(text, position)):
             return position, kind, width, breaks
         position += 1
         column += 1
@@ -277,7 +171,7 @@ def _unescape_row(text: np.ndarray, cells: Cells, row: int) -> None:
     for field in range(MOST_FIELDS):
         if cells.marks[row, field] == ESCAPED:
             span = cells.spans[row, field]
-            cells.marks[row, field], span[1] = TEXT, _unescape(text, span[0], span[1])
+            cells.marks[row, field], span[1] = TEXT, unescape(text, span[0], span[1])
 
 
 @hot
@@ -288,16 +182,16 @@ def _scan_integer_pairs(dialect: Dialect, rows: Rows) -> tuple[int, int]:
     """
     text, count, position = rows.tokens.text, 0, 0
     while True:
-        middle, first = _leading_integer(text, position)
-        if first < 0 or _byte(text, middle) != dialect.separator:
+        middle, first = leading_integer(text, position)
+        if first < 0 or byte_at(text, middle) != dialect.separator:
             return count, position
-        end, second = _leading_integer(text, middle + 1)
-        if second < 0 or not _ends_line(_byte(text, end)):
+        end, second = leading_integer(text, middle + 1)
+        if second < 0 or not ends_line(byte_at(text, end)):
             return count, position
         put_integer_pair(rows, count, dialect.kind, first, second)
         count += 1
         position = end + 1
-        if _byte(text, end) == _RETURN and _byte(text, position) == _LINE_FEED:
+        if byte_at(text, end) == RETURN and byte_at(text, position) == LINE_FEED:
             position += 1
 
 
@@ -321,22 +215,22 @@ def _scan(
         start = position
         if load_word(text, position) & 0xFFFFFF == _BYTE_ORDER_MARK:
             position += 3
-        first = _skip_blanks(text, position, dialect.separator)
-        if _byte(text, first) == _HASH or _byte(text, first) == _PERCENT:
-            comments += _byte(text, first + 1) > _PERCENT
-            end, kind, width, breaks = _line_end(text, first), 0, 0, 0
+        first = skip_blanks(text, position, dialect.separator)
+        if byte_at(text, first) == _HASH or byte_at(text, first) == _PERCENT:
+            comments += byte_at(text, first + 1) > _PERCENT
+            end, kind, width, breaks = line_end(text, first), 0, 0, 0
         elif _is_header(text, position, dialect.header):
-            end, kind, width, breaks = _line_end(text, first), 0, 0, 0
+            end, kind, width, breaks = line_end(text, first), 0, 0, 0
         else:
             more = not final and size - position < LONGEST_LINE
             row = count - checked
             end, kind, width, breaks = _split_row(text, position, more, dialect, cells, row)
-        if end == _UNFINISHED:
+        if end == UNFINISHED:
             position = start
             break
         problem = _shape_problem(dialect, kind, width)
-        if end == _UNCLOSED:
-            problem, end = BAD_QUOTE, _line_end(text, start)
+        if end == UNCLOSED:
+            problem, end = BAD_QUOTE, line_end(text, start)
         if width:
             if end - start > LONGEST_LINE:
                 problem = LONG_LINE
@@ -351,7 +245,7 @@ def _scan(
                 checked = count
         lines += 1 + breaks
         skipped += width == 0
-        position = end + 1 + (_byte(text, end) == _RETURN and _byte(text, end + 1) == _LINE_FEED)
+        position = end + 1 + (byte_at(text, end) == RETURN and byte_at(text, end + 1) == LINE_FEED)
     check_cells(cells, rows, checked, count, dialect.decimal_comma, secret)
     return count, widest, min(position, size), lines, skipped, comments
 
@@ -361,7 +255,7 @@ def _count_lines(text: np.ndarray) -> int:
     count = 0
     for index in range(len(text) - 1):
         byte = text[index]
-        count += (byte == _LINE_FEED) | ((byte == _RETURN) & (text[index + 1] != _LINE_FEED))
+        count += (byte == LINE_FEED) | ((byte == RETURN) & (text[index + 1] != LINE_FEED))
     return count
 
 
@@ -369,7 +263,7 @@ def scan_block(block: bytes, dialect: Dialect, final: bool) -> Scan:
     """Scan whole lines. `final` says that no text follows them."""
     text = np.empty(len(block) + _PADDING, np.uint8)
     text[: len(block)] = np.frombuffer(block, np.uint8)
-    text[len(block) :] = _LINE_FEED
+    text[len(block) :] = LINE_FEED
     capacity = _count_lines(text)
     rows = empty_rows(capacity, text, None if dialect.kind == EVENTS else Kind(dialect.kind))
     places = np.empty((capacity, 2), np.int32)

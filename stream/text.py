@@ -12,16 +12,12 @@ from coterie.stream.errors import InputError
 from coterie.stream.events import Kind
 from coterie.stream.fields import MOST_FIELDS, ignored_note
 from coterie.stream.layout import PSQL_RULE, Layout
-from coterie.stream.rows import NOT_UTF8
+from coterie.stream.problems import NOT_UTF8
 from coterie.stream.scanner import EVENTS, Dialect, Scan, scan_block
 from coterie.stream.threads import in_order
+from coterie.stream.wording import counted
 
 _LINE = re.compile(rb"(?=.)([^\r\n]*)(?:\r\n?|\n|\Z)", re.DOTALL)
-_OTHER_TIMES = {
-    (25_000, 60_000): "a spreadsheet's count of days; save dates as 2024-01-31",
-    (19_700_101, 21_000_101): "a date without dashes; write it as 2024-01-31",
-    (1e11, 1e19): "milliseconds or less; divide them down to seconds",
-}
 _FOOTER = re.compile(rb"\((?<![^\r\n]\()(\d{1,18}) [^|\r\n]*\)[ \t]*(?![^\r\n])")
 
 
@@ -50,7 +46,7 @@ def text_pieces(
         yield empty_piece(footer.notes(joiner.rows))
     if joiner.misencoded and layout.dialect.kind != EVENTS:
         raise InputError(
-            f"{name}: is not UTF-8 text, so {joiner.misencoded:,} line(s) were rejected; "
+            f"{name}: is not UTF-8 text in {counted(joiner.misencoded, 'rejected lines')}; "
             "name its encoding with --encoding, such as cp1252 or latin-1"
         )
 
@@ -68,7 +64,7 @@ def _describe(layout: Layout, account: Account) -> None:
 
 def _places(block: Block, dialect: Dialect, account: Account) -> Piece:
     rows = scan_block(block.data, dialect, final=True).rows
-    piece = empty_piece(position=block.position)._replace(rows=rows).take(rows.problems == 0)
+    piece = empty_piece()._replace(rows=rows).take(rows.problems == 0)
     account.implied += len(piece.rows.kinds)
     return piece
 
@@ -98,7 +94,9 @@ class _Footer:
         if self._promised == rows:
             return []
         footer = "no footer" if self._promised is None else f"a footer of {self._promised:,}"
-        return [f"{self._name}: has {rows:,} rows and {footer}; check that it is complete"]
+        return [
+            f"{self._name}: has {counted(rows, 'rows')} and {footer}; check that it is complete"
+        ]
 
 
 def _read_head(
@@ -145,7 +143,6 @@ class _Joiner:
         self.misencoded = self.rows = 0
         self._account = account
         self._dialect, self._name = layout.dialect, name
-        self._timed = "time" in account.columns
         self._lines = layout.skipped
         self._unfinished = b""
         self._opening_notes = layout.notes
@@ -166,7 +163,7 @@ class _Joiner:
             )
         notes = [note for note in self._notes(scan) if note not in self._noted]
         self._noted.update(notes)
-        return Piece(scan.rows, locate, notes, block.position, block.pause)
+        return Piece(scan.rows, locate, notes, block.pause)
 
     def _notes(self, scan: Scan) -> Iterator[str]:
         yield from self._opening_notes
@@ -175,15 +172,8 @@ class _Joiner:
         if scan.further_columns and not len(self._dialect.header):
             further = f"the columns after the first {len(self._dialect.columns)}"
             yield ignored_note(self._name, Kind(self._dialect.kind), further)
-        if self.rows == len(scan.rows.kinds) > 0 and not scan.rows.problems[0]:
-            yield from self._time_notes(scan.rows.numbers[0, 1])
         if scan.comments:
             yield f"{self._name}: skipped lines that start with # or %; quote an id that does"
-
-    def _time_notes(self, first_time: float) -> Iterator[str]:
-        for (low, high), unit in _OTHER_TIMES.items():
-            if self._timed and low <= first_time <= high:
-                yield f"{self._name}: read times as Unix seconds, but the first looks like {unit}"
 
 
 def _locate(data: bytes, scan: Scan, lines_before: int, row: int) -> tuple[int, str]:

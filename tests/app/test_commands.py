@@ -22,7 +22,7 @@ def run(*arguments, stdin=None):
 def wait_for_links(path, least):
     deadline = time.monotonic() + 120
     while time.monotonic() < deadline:
-        if (path / "writer.lock").exists():
+        if (path / "data.mdb").exists() and (path / "data.mdb").stat().st_size:
             with Coterie.open(path) as town:
                 if town.stats().links >= least:
                     return
@@ -123,7 +123,7 @@ def test_python_reports_bad_events(tmp_path):
             town.add("befriend", "ann")
         with pytest.raises(InputError, match="cannot add"):
             town.add("rate", "ann", "cafe", float("nan"))
-        with pytest.warns(UserWarning, match="1 lines rejected"):
+        with pytest.warns(UserWarning, match="1 line rejected"):
             report = town.ingest([("friend", "a", "b"), ("friend", "a"), ("friend", "b", "a")])
         assert (report.accepted, report.repeated, report.rejected) == (2, 1, 1)
         assert town.stats().users == 2

@@ -188,7 +188,7 @@ def test_a_movielens_folder_and_its_dry_run(tmp_path):
 def test_every_line_is_accounted_for(tmp_path):
     lines = "# note\nfrom,to\n1,2\n2,1\n\n3,3\n4\n"
     done = coterie("ingest", tmp_path, "-", "--no-refresh", input=lines)
-    assert "1 stored, 1 repeated, 1 loops, 3 comments, 1 rejected" in done.stderr
+    assert "1 stored, 1 repeated, 1 loop, 3 comments, 1 rejected" in done.stderr
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,9 @@ def test_repeats_one_way_edges_and_loops_are_counted(town):
     report = town.ingest(lines.encode())
     assert (report.stored, report.repeated, report.loops, town.stats().links) == (2, 2, 1, 2)
     told = coterie("partition", "-", "-k", 2, stdin=lines).stderr
-    assert "Read 2 edges; not counted are 2 repeated, reversed or withdrawn links, 1 loops" in told
+    assert "Read 2 edges, not counting 2 repeated, reversed or withdrawn links, 1 loop." in told
+    mirrored = coterie("partition", "-", "-k", 2, "--format", "metis", stdin="3 2\n2\n1 3\n2\n")
+    assert "of 2 edges cut" in mirrored.stderr and "repeated" not in mirrored.stderr
 
 
 @pytest.mark.parametrize("size", [1e-300, 0.25, 2.0**31, 1e307])
@@ -167,7 +169,7 @@ def test_scores_are_finite_and_shrunk(town):
 
 def test_an_empty_trust_file_is_warned_of(tmp_path):
     done = coterie("ingest", tmp_path, "-", "--kind", "trust", "--no-refresh", stdin="from,to\n")
-    assert "0 stored, 1 comments" in done.stderr
+    assert "0 stored, 1 comment\n" in done.stderr
     assert "warning: standard input holds no events" in done.stderr
 
 

@@ -73,8 +73,25 @@ def test_a_broken_metis_graph_gives_no_event(read, tmp_path, content, cause):
 
 def test_metis_is_told_from_edges_without_its_name(read):
     assert read(b"4 2\n2\n1 3\n2\n\n").account.format == "metis"
-    assert read(b"3 3\n2 3\n1 3\n1 2\n").account.format == "table"
+    assert read(b"3 3\n2 3\n1 3\n1 2\n").account.format == "metis"
+    assert read(b"2 2\n1 2\n2 1\n").account.format == "table"
     assert read(b"9 2\n1 2 5\n3 4\n").account.format == "table"
+
+
+@pytest.mark.parametrize("nodes", [5, 199, 200, 30_000])
+def test_a_metis_ring_is_no_list_of_edges(read, nodes):
+    lines = [f"{(node - 1) % nodes + 1} {(node + 1) % nodes + 1}\n" for node in range(nodes)]
+    reading = read(f"{nodes} {nodes}\n{''.join(lines)}".encode())
+    assert (reading.account.format, len(pairs(reading))) == ("metis", 2 * nodes)
+    assert read("".join(lines).encode()).account.format == "table"
+
+
+def test_what_could_be_metis_or_edges_is_refused(read):
+    lines = [f"{(node + 500) % 1001 + 1} {(node + 501) % 1001 + 1}\n" for node in range(1001)]
+    data = f"1001 1001\n{''.join(lines)}".encode()
+    refused = read(data)
+    assert ("--format metis or --format table" in refused.error, refused.events) == (True, [])
+    assert [len(pairs(read(data, format=name))) for name in ("metis", "table")] == [2002, 1002]
 
 
 def test_metis_through_a_slow_pipe_is_never_edges_in_silence(read):

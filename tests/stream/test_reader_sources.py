@@ -106,12 +106,3 @@ def test_the_thread_count_changes_nothing(read, monkeypatch):
         readings.append(read(PAIRS + b"bad\n" + PAIRS, 77_777))
     assert readings[0] == readings[1]
     assert readings[0].rejected[0].line == 100_001
-
-
-def test_position_counts_the_bytes_of_the_source():
-    packed = gzip.compress(PAIRS, 1)
-    positions = [
-        batch.position for batch in read_batches(packed, Vocabulary(), batch_events=30_000)
-    ]
-    assert positions == sorted(positions)
-    assert positions[-1] == len(packed)

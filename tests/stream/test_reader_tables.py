@@ -96,11 +96,6 @@ def test_ids_saved_as_floats_are_kept_with_a_note(read):
     assert "1.0 is not the id 1" in reading.notes[0]
 
 
-@pytest.mark.parametrize("time", [45322, 20240131, 1706659200000])
-def test_times_in_other_units_get_a_note(read, time):
-    assert "Unix seconds" in read(b"user,item,time\n1,2,%d" % time, kind="visit").notes[0]
-
-
 def test_named_columns(read):
     reading = read(b"1 10 x 3.5\n2 007 y 4\n", kind="rate", columns="user,item,-,value")
     assert (reading.events, reading.notes) == (RATINGS, [])
