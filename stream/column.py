@@ -49,7 +49,8 @@ class Column:
         self.touch(indices)
 
     def touch(self, indices: np.ndarray) -> None:
-        self._touched.append(indices)
+        if len(indices):  # or the list would grow with every commit that has nothing to save
+            self._touched.append(indices)
 
     def unsaved_bytes(self) -> int:
         touched = sum(map(len, self._touched)) * (8 + self.array.itemsize)

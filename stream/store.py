@@ -6,6 +6,7 @@ Every value ends with a CRC-32 of its key and itself.
 """
 
 import contextlib
+import copy
 import fcntl
 import io
 import os
@@ -27,9 +28,7 @@ FORMAT = 1
 MANIFEST = b"manifest"
 MAP_SIZE = 1 << 40  # address space only. The map is never resized, so addresses in it last.
 
-# LMDB allows one environment a process, so stores on one folder share it.
-_environments: dict[tuple[int, Path], tuple[lmdb.Environment, int]] = {}
-_environments_lock = threading.Lock()
+_LOCK_BYTES = 1 << 17  # LMDB fits a reader into each 64 bytes of its lock file
 
 _KEY = struct.Struct(">cQI")
 
@@ -66,18 +65,32 @@ class Pins:
     lock: threading.Lock = field(default_factory=threading.Lock)
 
 
+@dataclass
+class _Opened:
+    environment: lmdb.Environment
+    held: contextlib.ExitStack
+    users: int = 0
+
+
+# LMDB allows a process to open a file once, under whatever path, so stores on one file share it.
+_opened: dict[tuple[int, ...], _Opened] = {}
+_opened_lock = threading.Lock()
+
+
 class Store:
     """An open store. Read it through a `View`, and change it through a `Writer`."""
 
     def __init__(self, path: str | os.PathLike[str], create: bool) -> None:
         self.path = Path(path)
-        self._identity = os.getpid(), self.path.resolve()
         self._data_file = self.path.resolve() / "data.mdb"
         with self.translate_errors():
             self._check_folder(create)
-            with _environments_lock:
-                environment, users = _environments.get(self._identity) or (self._open(), 0)
-                _environments[self._identity] = environment, users + 1
+            with _opened_lock:
+                known = _opened.get(self._identify()) if self._data_file.exists() else None
+                opened = known or self._open()
+                self._identity = self._identify()
+                _opened.setdefault(self._identity, opened).users += 1
+        environment = opened.environment
         self.environment, self.pins = environment, Pins()
         # LMDB gives a value of this size pages of its own, which are aligned, and which stay where
         # they are for as long as the value is neither replaced nor deleted.
@@ -123,17 +136,34 @@ class Store:
             raise StoreError(f"{self.path} exists and is not a store; name a new or empty folder")
         self.path.mkdir(parents=True, exist_ok=True)
 
-    def _open(self) -> lmdb.Environment:
-        environment = lmdb.open(
-            str(self.path), map_size=MAP_SIZE, max_readers=1024, max_spare_txns=0, mode=0o666
-        )
-        try:
+    def _identify(self) -> tuple[int, ...]:
+        status = self._data_file.stat()
+        return os.getpid(), status.st_dev, status.st_ino
+
+    def _open(self) -> _Opened:
+        lock_file = self._data_file.with_name("lock.mdb")
+        registers = _may_write(lock_file)
+        with contextlib.ExitStack() as held:
+            if registers:
+                # LMDB would map a sparse file, and a full disk would then kill us with SIGBUS.
+                with lock_file.open("ab") as slots:
+                    slots.write(bytes(max(0, _LOCK_BYTES - slots.tell())))
+            else:
+                # A writer would reuse the pages under a reader that it does not know of.
+                fault = "has a writer, and to read beside one needs permission to write to lock.mdb"
+                held.enter_context(self._lock("rb", fcntl.LOCK_SH, f"{fault}; or read a backup"))
+            environment = lmdb.open(
+                str(self.path),
+                map_size=MAP_SIZE,
+                max_spare_txns=0,
+                mode=0o666,
+                lock=registers,
+                readonly=not (registers and _may_write(self._data_file)),
+            )
+            held.callback(environment.close)
+            environment.reader_check()
             self._check_format(environment)
-        except BaseException:
-            environment.close()
-            raise
-        environment.reader_check()
-        return environment
+            return _Opened(environment, held.pop_all())
 
     def _check_format(self, environment: lmdb.Environment) -> None:
         # Reading past the end of a truncated file would kill the process with SIGBUS.
@@ -176,6 +206,8 @@ class Store:
     def transaction(self) -> Iterator[lmdb.Transaction]:
         """A write transaction, durable when the block ends. Only the writer may begin one."""
         with self.translate_errors():
+            # A reader that was killed would keep every page freed from then on out of use.
+            self.environment.reader_check()
             with self.pins.lock, self.environment.begin(write=True) as transaction:
                 yield transaction
             # LMDB does not write last pages that it took and freed again, and the file would then
@@ -187,21 +219,28 @@ class Store:
 
     def share(self) -> "Store":
         """Another handle, which must be closed too."""
-        shared = Store(self._identity[1], create=False)
-        shared.path, shared.unverified, shared.pins = self.path, self.unverified, self.pins
-        return shared
+        with _opened_lock:
+            _opened[self._identity].users += 1
+        return copy.copy(self)
 
     def lock_for_writing(self) -> IO[bytes]:
         """Take the writer's lock. Closing the returned file, or dying, releases it."""
+        if self.environment.flags()["readonly"]:
+            raise StoreError(
+                f"the store at {self.path} is read-only; to change it, use a copy that you may "
+                "write to"
+            )
+        fault = "already has a writer, or a reader through a read-only path"
         with self.translate_errors():
-            lock = open(self.path / "writer.lock", "wb")  # noqa: SIM115
+            return self._lock("r+b", fcntl.LOCK_EX, f"{fault}; wait for it to finish, or stop it")
+
+    def _lock(self, mode: str, operation: int, fault: str) -> IO[bytes]:
+        lock = self._data_file.open(mode)
         try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(lock, operation | fcntl.LOCK_NB)
         except BlockingIOError:
             lock.close()
-            raise StoreBusyError(
-                f"the store at {self.path} already has a writer; wait for it to finish, or stop it"
-            ) from None
+            raise StoreBusyError(f"the store at {self.path} {fault}") from None
         return lock
 
     @contextlib.contextmanager
@@ -210,6 +249,16 @@ class Store:
             yield
         except (lmdb.CorruptedError, lmdb.InvalidError, lmdb.PageNotFoundError) as error:
             raise self.damaged(str(error)) from error
+        except lmdb.MemoryError as error:
+            raise StoreError(
+                f"cannot map the store at {self.path}: {error}. Each open store reserves 1 TiB of "
+                "addresses, though no memory; lift `ulimit -v`, or close other stores"
+            ) from error
+        except lmdb.LockError as error:
+            raise StoreBusyError(
+                f"the store at {self.path} is open in another container, by a process with the "
+                "same id; let the containers share their process ids, or ask a daemon by its URL"
+            ) from error
         except (lmdb.Error, OSError) as error:
             raise StoreError(
                 f"cannot use the store at {self.path}: {error}. "
@@ -217,9 +266,12 @@ class Store:
             ) from error
 
     def close(self) -> None:
-        with _environments_lock:
-            environment, users = _environments.pop(self._identity)
-            if users > 1:
-                _environments[self._identity] = environment, users - 1
-            else:
-                environment.close()
+        with _opened_lock:
+            opened = _opened[self._identity]
+            opened.users -= 1
+            if not opened.users:
+                _opened.pop(self._identity).held.close()
+
+
+def _may_write(file: Path) -> bool:
+    return os.access(file if file.exists() else file.parent, os.W_OK)

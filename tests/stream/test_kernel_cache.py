@@ -1,0 +1,68 @@
+"""The cache of compiled kernels: what makes it stale, and what it must survive."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+_KERNEL = """
+from coterie.stream.jit import kernel
+{imports}
+
+@kernel
+def scale(value):
+    return value * {factor}
+"""
+_HOLD_RENAMES = """
+def hold(draft, target):
+    os.rename(draft, f"{draft}.held")
+    print(f"{draft}.held", target)
+os.replace = hold
+"""
+
+
+@pytest.fixture
+def run(tmp_path):
+    """Runs code beside the kernel `scale`, in a folder that passes for part of Coterie."""
+    (tmp_path / "deep").mkdir()
+    (tmp_path / "deep" / "__init__.py").touch()
+    (tmp_path / "sample.py").write_text(_KERNEL.format(imports="", factor=2))
+    opening = "import coterie, os; coterie.__path__.append('.'); from coterie.sample import scale\n"
+
+    def run(code):
+        command = [sys.executable, "-B", "-c", opening + code]
+        environment = os.environ | {"COTERIE_CACHE": str(tmp_path / "cache")}
+        return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).strip()
+
+    return run
+
+
+def test_two_processes_that_save_at_once_keep_their_signatures_apart(run):
+    first, second = (run(f"{_HOLD_RENAMES}scale({value})").splitlines() for value in (1, 1.5))
+    for rename in [first[0], *second, *first[1:]]:
+        os.replace(*rename.split())
+    assert run("print(scale(1.25), scale(1), len(scale.stats.cache_hits))") == "2.5 2 2"
+
+
+@pytest.mark.parametrize(
+    ("imports", "factor"),
+    [
+        ("from coterie.deep.far import FACTOR", "FACTOR"),
+        ("from coterie.deep import (\n    far,\n)", "far.FACTOR"),
+        ("import coterie.deep.far as far", "far.FACTOR"),
+    ],
+)
+def test_a_change_to_an_imported_module_is_compiled(run, tmp_path, imports, factor):
+    (tmp_path / "sample.py").write_text(_KERNEL.format(imports=imports, factor=factor))
+    for value in "23":
+        (tmp_path / "deep" / "far.py").write_text(f"FACTOR = {value}")
+        assert run("print(scale(1))") == value
+
+
+def test_a_cache_that_cannot_be_written_or_was_cut_short_fails_no_call(run, tmp_path):
+    no_room = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))\n"
+    assert run(f"{no_room}print(scale(1))") == run("print(scale(1))") == "2"
+    (saved,) = (path for path in (tmp_path / "cache").rglob("*") if path.is_file())
+    saved.write_bytes(b"")
+    assert run("print(scale(1))") == "2"
