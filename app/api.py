@@ -90,15 +90,16 @@ class Coterie(Querying):
         if rejected:
             raise InputError(f"cannot add {event!r}: {rejected[0].reason}")
 
-    def write(self, groups: Iterator[Iterable["Parcel"]]) -> Iterator[list["Receipt"]]:
+    def write(self, groups: Iterable[Iterable["Parcel"]]) -> Iterator[list["Receipt"]]:
         """Store each group of parcels in a commit, and then give its receipts.
 
-        Another thread reads one group ahead. The write lock is held until the groups end.
+        Another thread reads an iterator one group ahead. The write lock is held until it ends.
         """
         from coterie.parcels import gather_group
 
         with self._writing() as writing:
-            for group in read_ahead(gather_group(x, writing.vocabulary) for x in groups):
+            gathered = (gather_group(group, writing.vocabulary) for group in groups)
+            for group in read_ahead(gathered) if isinstance(groups, Iterator) else gathered:
                 writing.write_group(group)
                 yield group.receipts
                 writing.tidy(group)

@@ -114,8 +114,10 @@ class Intake:
                 if not self._queue:
                     return
             turn = _Turn(time.monotonic() + _TURN)
+            # For a trickle, a thread that reads ahead would take longer than the work itself.
+            groups = self._groups(turn) if self.queued > _TRICKLE_ROWS else [self._group(turn)]
             try:
-                for receipts in self._town.write(self._groups(turn)):
+                for receipts in self._town.write(groups):
                     self._acknowledge(turn, receipts)
             except Exception as error:
                 self._fail(turn, error)
