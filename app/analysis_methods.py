@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from coterie.arguments import check_choice
 from coterie.stream.errors import UsageError
 
 Methods = Mapping[str, Sequence[str]]
@@ -19,8 +20,7 @@ MODELS: Methods = {"cascade": [], "threshold": []}
 
 
 def check_method(method: str, methods: Methods, **settings: object) -> None:
-    if method not in methods:
-        raise UsageError(f"there is no method {method!r}; choose from {', '.join(methods)}")
+    check_choice("method", method, list(methods))
     for name, value in settings.items():
         if value is not None and name not in methods[method]:
             takers = " or ".join(other for other in methods if name in methods[other])

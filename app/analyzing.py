@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from coterie.analysis_methods import CENTRALITIES, MODELS, check_method
+from coterie.arguments import check_count
 from coterie.partition.analysis_pagerank import pagerank
 from coterie.partition.analysis_structure import (
     Structure,
@@ -19,13 +20,13 @@ from coterie.partition.analysis_structure import (
     local_clustering,
     measure_structure,
 )
-from coterie.recommend.extras import importing_extra
 from coterie.stream.errors import InputError, UsageError
+from coterie.stream.extras import importing_extra
 from coterie.stream.ids import Interner
 from coterie.stream.names import Names, pack_names
 from coterie.stream.tsv import Picked, format_rows
 from coterie.stream.wording import counted
-from coterie.subject import Subject, check_count, open_subject
+from coterie.subject import Subject, open_subject
 
 # About how many edges the searches of one measure may read, unless that leaves too few of them.
 _EFFORT, _RANDOM_EFFORT, _FEWEST_SAMPLES = 2e9, 2e8, 32

@@ -20,3 +20,8 @@ def check_one_pipe(*sources: Any) -> None:
 def check_seed(seed: int) -> None:
     if not isinstance(seed, Integral) or not 0 <= seed < 2**32:
         raise UsageError(f"the seed is {seed!r}; give a whole number from 0 to {2**32 - 1}")
+
+
+def check_count(name: str, value: int | None, least: int, most: int = 2**31 - 1) -> None:
+    if value is not None and not (isinstance(value, Integral) and least <= int(value) <= most):
+        raise UsageError(f"{name} is {value!r}; give a whole number from {least} to {most:,}")

@@ -4,12 +4,11 @@ import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from coterie.arguments import check_choice, check_one_pipe, check_seed
+from coterie.arguments import check_choice, check_count, check_one_pipe, check_seed
 from coterie.features import gather_features
 from coterie.graphs import OpenGraph, Opening, open_graph
 from coterie.node_values import NodeValues, read_values
@@ -86,8 +85,7 @@ def classify(
     check_one_pipe(source, features, labels, text, validation)
     if labels is None:
         raise UsageError("classify learns from some known labels; give rows of node and label")
-    if epochs is not None and (not isinstance(epochs, Integral) or epochs < 1):
-        raise UsageError(f"epochs is {epochs!r}; give a whole number from 1 up")
+    check_count("epochs", epochs, 1)
     from coterie.recommend.gnn_training import Lesson, learn_labels
 
     given = read_values(labels, "the labels", encoding)

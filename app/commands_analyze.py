@@ -9,11 +9,19 @@ import typer
 
 import coterie
 from coterie.analysis_methods import CENTRALITIES, DETECTORS, MODELS
-from coterie.commands_partition import Input, Memory
-from coterie.commands_related import split_ids
+from coterie.arguments import check_one_pipe
 from coterie.console import showing_progress, tell, write_blocks, write_json, write_table
 from coterie.files import STANDARD_OUTPUT, check_distinct, check_writable, write_whole
-from coterie.options import AsJson, Columns, Encoding, FormatOption, KindOption, is_url
+from coterie.options import (
+    AsJson,
+    Columns,
+    Encoding,
+    FormatOption,
+    Input,
+    KindOption,
+    Memory,
+    split_ids,
+)
 from coterie.stream.errors import UsageError
 from coterie.stream.wording import counted
 
@@ -91,10 +99,7 @@ def analyze(
     if strays := [name for name in given if name not in _TAKES[analysis]]:
         option = "-" * min(len(strays[0]), 2) + strays[0].replace("_", "-")
         raise UsageError(f"{analysis} takes no {option}; leave it out")
-    if is_url(source):
-        raise UsageError("analyze needs a file or the store's folder, not a daemon's URL")
-    if source == truth == "-":
-        raise UsageError("only one input can be standard input; give the truth as a file")
+    check_one_pipe(source, truth)
     given |= {"partition": partition, "memory": memory, "seed": seed, "kind": kind}
     given |= {"columns": columns, "encoding": encoding, "format": format}
     _SHOW[analysis](source, as_json, **given)

@@ -6,18 +6,19 @@ from typing import Annotated
 import typer
 
 import coterie
-from coterie.commands_partition import Input
 from coterie.console import showing_progress, tell, write_json
 from coterie.files import STANDARD_OUTPUT, check_distinct, check_writable, write_whole
-from coterie.options import AsJson, Columns, Encoding, FormatOption, KindOption, is_url
+from coterie.options import (
+    AsJson,
+    Columns,
+    Encoding,
+    FormatOption,
+    Input,
+    KindOption,
+    Text,
+    TextModel,
+)
 from coterie.recommend.gnn_models import DEFAULT_MODEL, MODELS, TEXT_MODEL
-from coterie.stream.errors import UsageError
-
-Text = Annotated[
-    str | None,
-    typer.Option(metavar="FILE", help="Rows of id and text, whose named entities become features."),
-]
-TextModel = Annotated[str, typer.Option(help="Finds them: a Hugging Face name, or a folder.")]
 
 
 def classify(
@@ -48,8 +49,6 @@ def classify(
     as_json: AsJson = False,
 ) -> None:
     """Label every node, from its features, its links and a few known labels."""
-    if is_url(source):
-        raise UsageError("classify needs a file or the store's folder, not a daemon's URL")
     check_distinct([output], [source, labels, features, text, validation])
     check_writable(output)
     with showing_progress() as progress:

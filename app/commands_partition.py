@@ -10,9 +10,25 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import coterie
-from coterie.console import showing_progress, tell, write_blocks, write_json, write_table
+from coterie.console import (
+    showing_progress,
+    tell,
+    write_blocks,
+    write_figures,
+    write_json,
+)
 from coterie.files import STANDARD_OUTPUT, check_distinct, check_writable, write_whole
-from coterie.options import AsJson, Columns, Dask, Encoding, FormatOption, KindOption, split_numbers
+from coterie.options import (
+    AsJson,
+    Columns,
+    Dask,
+    Encoding,
+    FormatOption,
+    Input,
+    KindOption,
+    Memory,
+    split_numbers,
+)
 from coterie.partition.methods import METHODS, PRESETS
 from coterie.stream.errors import UsageError
 from coterie.stream.wording import counted
@@ -20,19 +36,12 @@ from coterie.stream.wording import counted
 if TYPE_CHECKING:
     from coterie.partitioning import Partitioning
 
-Input = Annotated[
-    str, typer.Argument(metavar="INPUT", help="A file of edges, - for standard input, or a store.")
-]
 Balance = Annotated[str, typer.Option(help="What parts share evenly: nodes or edges.")]
 Targets = Annotated[
     str | None, typer.Option(metavar="SHARES", help="Unequal shares, one a part, as in 2,1,1.")
 ]
 NodeWeights = Annotated[
     str | None, typer.Option(metavar="FILE", help="Rows of id and weight, to balance by.")
-]
-Memory = Annotated[
-    str | None,
-    typer.Option(metavar="SIZE", help="A budget, such as 2G. Too small a one is refused."),
 ]
 
 
@@ -157,10 +166,7 @@ def score(
             format=format,
             progress=progress,
         )
-    if as_json:
-        write_json(asdict(measured))
-    else:
-        write_table(("measure", "value"), asdict(measured).items())
+    write_figures(asdict(measured), as_json)
 
 
 def _check_output(output: Path, output_format: Format, node_type: str) -> None:

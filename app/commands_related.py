@@ -1,6 +1,5 @@
 """The commands that find related nodes, and that write node vectors."""
 
-import csv
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,14 +7,22 @@ import typer
 
 import coterie
 from coterie.arguments import check_one_pipe
-from coterie.commands_classify import Text, TextModel
-from coterie.commands_partition import Input
 from coterie.console import showing_progress, tell, write_json, write_table
 from coterie.files import STANDARD_OUTPUT, check_distinct, check_writable, write_whole
-from coterie.options import AsJson, Columns, Count, Encoding, KindOption, is_url
+from coterie.options import (
+    AsJson,
+    Columns,
+    Count,
+    Encoding,
+    Input,
+    KindOption,
+    Text,
+    TextModel,
+    is_url,
+    split_ids,
+)
 from coterie.recommend.gnn_models import TEXT_MODEL
 from coterie.recommend.related_methods import METHODS
-from coterie.stream.errors import UsageError
 from coterie.stream.wording import counted
 
 if TYPE_CHECKING:
@@ -45,7 +52,12 @@ Seed = Annotated[
 
 
 def related(
-    source: Input,
+    source: Annotated[
+        str,
+        typer.Argument(
+            metavar="INPUT", help="A file of edges, - for standard input, a store or a URL."
+        ),
+    ],
     seeds: Annotated[
         list[str],
         typer.Option(metavar="A,B", help='Ids to start from. Write "x,y" for an id with a comma.'),
@@ -121,8 +133,6 @@ def embed(
     encoding: Encoding = "utf-8",
 ) -> None:
     """Write a node2vec vector for each node, as word2vec text."""
-    if is_url(source):
-        raise UsageError("embed needs a file or the store's folder, not a daemon's URL")
     check_distinct([output], [source])
     check_writable(output)
     options: dict[str, Any] = {"walks": walks, "steps": steps, "p": p, "q": q, "window": window}
@@ -132,14 +142,6 @@ def embed(
     write_whole({output: embedding.word2vec()})
     if embedding.escapes_ids:
         tell("some ids have spaces, so in all ids a space is written as %20 and a % as %25")
-
-
-def split_ids(lists: list[str]) -> list[str]:
-    try:
-        rows = list(csv.reader(lists, skipinitialspace=True, strict=True))
-    except csv.Error:
-        raise UsageError('cannot read --seeds; write ids as A,B or, with commas, "x,y",B') from None
-    return [cell.strip() for row in rows for cell in row if cell.strip()]
 
 
 def _tell_measures(measures: "Measures") -> None:

@@ -8,7 +8,8 @@ import typer
 
 import coterie
 from coterie.options import Columns, FormatOption, KindOption, StorePath
-from coterie.stream.errors import CoterieError, UsageError
+from coterie.stream.errors import UsageError
+from coterie.stream.extras import importing_extra
 
 if TYPE_CHECKING:
     from coterie.daemon.server import Source
@@ -17,10 +18,8 @@ if TYPE_CHECKING:
 def _kafka_source(brokers: str | None, topic: str | None, properties: Path | None) -> "Source":
     if not (brokers and topic):
         raise UsageError("reading from Kafka needs both --kafka BROKERS and --topic TOPIC")
-    try:
+    with importing_extra("kafka"):
         from coterie.daemon.kafka import KafkaSource
-    except ModuleNotFoundError:
-        raise CoterieError("--kafka needs confluent-kafka: pip install 'coterie[kafka]'") from None
     return KafkaSource(brokers, topic, properties)
 
 

@@ -8,7 +8,7 @@ import logging
 import os
 import sys
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import typer
@@ -22,18 +22,29 @@ _LOG_EVERY = 10.0  # seconds between lines of progress, when standard error is n
 
 
 def run_command_line(app: typer.Typer) -> None:
-    """Run a command. Its errors become one line and an exit status, never a traceback."""
-    logger = logging.getLogger("coterie")
-    logger.addHandler(logging.StreamHandler())
-    logger.setLevel(logging.INFO)
     tune_process()
     try:
-        app()
+        with telling_errors():
+            app()
+    finally:
+        gc.freeze()  # spares a last search for cycles among the compiler's many objects
+
+
+@contextlib.contextmanager
+def telling_errors() -> Iterator[None]:
+    """Notes go to standard error. An error becomes one line and an exit status, not a traceback."""
+    logger, handler = logging.getLogger("coterie"), logging.StreamHandler()
+    level = logger.level
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        yield
     except (CoterieError, OSError, MemoryError) as error:
         tell(f"error: {'out of memory' if isinstance(error, MemoryError) else error}")
         sys.exit(2 if isinstance(error, UsageError) else 1)
     finally:
-        gc.freeze()  # spares a last search for cycles among the compiler's many objects
+        logger.removeHandler(handler)
+        logger.setLevel(level)
 
 
 def tune_process() -> None:
@@ -78,6 +89,13 @@ def write_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     for row in cells:
         table.add_row(*(Text(printable(cell)) for cell in row))
     Console().print(table)
+
+
+def write_figures(figures: Mapping[str, Any], as_json: bool) -> None:
+    if as_json:
+        write_json(figures)
+    else:
+        write_table(("measure", "value"), figures.items())
 
 
 def _cell(value: Any) -> str:

@@ -12,21 +12,22 @@ from scipy import sparse
 
 from coterie.analysis_methods import DETECTORS, check_method
 from coterie.analyzing import MATRIX_BYTES, NETWORKIT_BYTES
+from coterie.arguments import check_count
 from coterie.partition.analysis_bigclam import MOST_GUESSED, bigclam
 from coterie.partition.analysis_matrices import agreement, memberships
 from coterie.partition.membership import CLUSTER
 from coterie.partition.metrics import score_parts
-from coterie.recommend.extras import importing_extra
 from coterie.recommend.network import Network
 from coterie.recommend.related_measures import Labels
 from coterie.relating import read_labels
 from coterie.stream.blocks import Feed
 from coterie.stream.errors import InputError
+from coterie.stream.extras import importing_extra
 from coterie.stream.names import Names, pack_names
 from coterie.stream.schema import USERS
 from coterie.stream.tsv import Picked, format_rows
 from coterie.stream.wording import counted
-from coterie.subject import Subject, check_count, open_subject
+from coterie.subject import Subject, open_subject
 
 GIRVAN_NEWMAN_EDGES = 1000
 _STRENGTH_BYTES = 56  # for each node and community, with the eigenvectors that it starts from

@@ -1,8 +1,9 @@
 """The arguments and options that several commands take."""
 
+import csv
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import typer
 
@@ -15,7 +16,7 @@ def is_url(store: str) -> bool:
     return store.lower().startswith(("http:/", "https:/"))  # a Path keeps one slash of the two
 
 
-def _refuse_url(store: Path) -> Path:
+def _refuse_url(store: Any) -> Any:
     if is_url(str(store)):
         raise UsageError("this command needs the store's folder, not a daemon's URL")
     return store
@@ -26,6 +27,14 @@ StorePath = Annotated[
 ]
 StoreOrUrl = Annotated[
     str, typer.Argument(metavar="STORE", help="The store's folder, or a daemon's URL.")
+]
+Input = Annotated[
+    str,
+    typer.Argument(
+        metavar="INPUT",
+        help="A file of edges, - for standard input, or a store.",
+        callback=_refuse_url,
+    ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 Count = Annotated[int, typer.Option("-n", min=1, help="How many to give.")]
@@ -53,6 +62,28 @@ Dask = Annotated[
     ),
 ]
 Encoding = Annotated[str, typer.Option(help="The encoding of the text.")]
+Memory = Annotated[
+    str | None,
+    typer.Option(metavar="SIZE", help="A budget, such as 2G. Too small a one is refused."),
+]
+Text = Annotated[
+    str | None,
+    typer.Option(metavar="FILE", help="Rows of id and text, whose named entities become features."),
+]
+TextModel = Annotated[str, typer.Option(help="Finds them: a Hugging Face name, or a folder.")]
+
+
+def split_ids(lists: list[str]) -> list[str]:
+    try:
+        rows = list(csv.reader(lists, skipinitialspace=True, strict=True))
+    except csv.Error:
+        raise UsageError('cannot read --seeds; write ids as A,B or, with commas, "x,y",B') from None
+    return [cell.strip() for row in rows for cell in row if cell.strip()]
+
+
+def split_names(text: str) -> list[str]:
+    """Each once."""
+    return list(dict.fromkeys(entry.strip() for entry in text.split(",")))
 
 
 def split_numbers(text: str, parse: Callable[[str], Number], option: str) -> list[Number]:

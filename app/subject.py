@@ -6,12 +6,12 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from coterie.arguments import check_count, check_seed
 from coterie.graphs import OpenGraph, Opening, open_graph
 from coterie.partition.graph import Graph, entry_count
 from coterie.partition.membership import CLUSTER
@@ -87,7 +87,7 @@ def open_subject(
     progress: Progress = quietly,
 ) -> Iterator[Subject]:
     """`partition` keeps only that partition of a store, and the links within it."""
-    check_count("the seed", seed, 0, 2**32 - 1)
+    check_seed(seed)
     in_folder = isinstance(source, str | os.PathLike) and Path(source).is_dir()
     if partition is not None:
         check_count("the partition", partition, 0)
@@ -108,8 +108,3 @@ def open_subject(
         if not names.size:
             raise InputError("the input has no nodes; give links between users, or see --kind")
         yield Subject(opened, names, users, budget, seed, encoding, progress)
-
-
-def check_count(name: str, value: int | None, least: int, most: int = 2**31 - 1) -> None:
-    if value is not None and not (isinstance(value, Integral) and least <= int(value) <= most):
-        raise UsageError(f"{name} is {value!r}; give a whole number from {least} to {most:,}")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from coterie.console import tell, write_json, write_table
+from coterie.console import tell, write_figures, write_json, write_table
 from coterie.options import AsJson
 
 Seed = Annotated[int, typer.Option(min=0, help="Gives other events.")]
@@ -20,10 +20,7 @@ def crash(
     from coterie.bench.crash import run_crashes
 
     report = run_crashes(kills, seed, tell)
-    if as_json:
-        write_json(asdict(report))
-    else:
-        write_table(("measure", "value"), asdict(report).items())
+    write_figures(asdict(report), as_json)
     if report.lost_events or report.failed_checks:
         raise typer.Exit(1)
 

@@ -1,17 +1,13 @@
 """The commands of `coterie-bench related`."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
-from coterie.console import tell, write_json, write_table
+from coterie.bench.output import write_results
+from coterie.console import tell
 from coterie.options import AsJson, split_numbers
-
-if TYPE_CHECKING:
-    from coterie.report import Table
 
 app = typer.Typer(help="Measure related nodes and node vectors.", no_args_is_help=True)
 
@@ -33,7 +29,7 @@ def precision(
     from coterie.bench.related import measure_methods, precision_table
 
     results = list(measure_methods(graph, labels, features, draws, seed, tell))
-    _write(results, precision_table, as_json)
+    write_results(results, precision_table, as_json)
 
 
 @app.command()
@@ -49,7 +45,9 @@ def vectors(
     """Time embedding, and predict half of the nodes' labels from the vectors and the other half."""
     from coterie.bench.related import classified_table, classify_vectors
 
-    _write(list(classify_vectors(graph, labels, pecanpy, seed, tell)), classified_table, as_json)
+    write_results(
+        list(classify_vectors(graph, labels, pecanpy, seed, tell)), classified_table, as_json
+    )
 
 
 @app.command()
@@ -62,12 +60,4 @@ def scale(
     from coterie.bench.related import scaled_table, time_stores
 
     results = list(time_stores(split_numbers(edges, int, "--edges"), seed, tell))
-    _write(results, scaled_table, as_json)
-
-
-def _write(results: Sequence[Any], tabulate: Callable[[Any], "Table"], as_json: bool) -> None:
-    if as_json:
-        write_json(list(map(asdict, results)))
-    else:
-        table = tabulate(results)
-        write_table(table.headers, table.rows)
+    write_results(results, scaled_table, as_json)

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from coterie.console import write_json, write_table
+from coterie.console import write_figures, write_json, write_table
 from coterie.options import AsJson
 
 app = typer.Typer(help="Measure Coterie as its input grows.", no_args_is_help=True)
@@ -71,7 +71,4 @@ def upkeep(
 def _show(measure: Callable[[Path], Iterable[tuple[str, float]]], as_json: bool) -> None:
     with tempfile.TemporaryDirectory(prefix="coterie-bench-") as folder:
         figures = dict(measure(Path(folder)))
-    if as_json:
-        write_json(figures)
-    else:
-        write_table(("measure", "value"), figures.items())
+    write_figures(figures, as_json)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from coterie.arguments import check_choice
 from coterie.bench.graph_files import GraphFiles
 from coterie.bench.partitioners import REFERENCE, Contender, Task
 from coterie.files import write_whole
@@ -32,8 +33,8 @@ class Plan:
     imbalance: float = 0.03
 
     def __post_init__(self) -> None:
-        if unknown := set(self.orders) - set(ORDERS):
-            raise UsageError(f"there is no order {min(unknown)!r}; choose from {', '.join(ORDERS)}")
+        for order in self.orders:
+            check_choice("order", order, ORDERS)
         if min(self.part_counts) < 2 or min(self.seeds) < 0:
             raise UsageError("each k must be 2 or more, and each seed 0 or more")
 

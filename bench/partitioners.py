@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from coterie.arguments import check_choice
 from coterie.bench.graph_files import GraphFiles
 from coterie.bench.process import Cost, ProcessError, coterie_command, run_process
 from coterie.node_values import read_values
@@ -57,15 +58,15 @@ class Contender(NamedTuple):
         return cost, _read_peer_parts(output, task)
 
     def _run_ours(self, task: Task) -> tuple[Cost, np.ndarray]:
-        output, messages = task.files.folder / "parts", task.files.folder / "messages"
+        output = task.files.folder / "parts"
         options = (
             f"-k {task.k} --method {self.name} --preset {self.preset} "
             f"--seed {task.seed} --imbalance {task.imbalance}"
         )
         command = coterie_command("partition", task.files.source.absolute(), *options.split())
-        cost = run_process(command, output=output, messages=messages)
+        cost = run_process(command, output=output)
         # Which kernels a run needs depends on its graph, so only the run itself can warm them.
-        if b"Compiling" in messages.read_bytes():
+        if cost.compiled:
             cost = run_process(command, output=output)
         return cost, number_parts(read_values(output, self.label), task.files.names, task.k)[0]
 
@@ -88,9 +89,7 @@ def choose_contenders(text: str) -> list[Contender]:
 
 def _parse(text: str) -> Contender:
     name, _, preset = text.partition(":")
-    if name not in METHODS and name not in _PEER_PRESETS:
-        known = ", ".join([*METHODS, *_PEER_PRESETS])
-        raise UsageError(f"there is no method {name!r}; choose from {known}")
+    check_choice("method", name, [*METHODS, *_PEER_PRESETS])
     presets = _PEER_PRESETS.get(name, PRESETS)
     if preset and preset not in presets:
         raise UsageError(f"{name} has no preset {preset!r}; choose from {', '.join(presets)}")

@@ -8,12 +8,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from coterie.arguments import check_choice
 from coterie.stream.errors import InputError, UsageError
 from coterie.stream.events import Events, Kind
 from coterie.stream.ids import Vocabulary
 from coterie.stream.reader import ReadOptions, read_batches
 from coterie.stream.town import Town
 from coterie.stream.tsv import Picked, format_rows
+from coterie.stream.wording import counted
 
 SPLITS = ("given", "random", "temporal")
 _SIDE_FILES = {"trust": "trust", "friends": "friend", "items": "item", "places": "place"}
@@ -83,8 +85,8 @@ class Reading:
     def __post_init__(self) -> None:
         if self.kind not in ("rate", "visit", "events"):
             raise UsageError(f"--kind is {self.kind!r}; choose from rate, visit, events")
-        if self.split not in (None, *SPLITS):
-            raise UsageError(f"there is no split {self.split!r}; choose from {', '.join(SPLITS)}")
+        if self.split is not None:
+            check_choice("split", self.split, SPLITS)
         if not 0 < self.test_share < 1:
             raise UsageError(f"--test-share is {self.test_share}; give a number between 0 and 1")
         ReadOptions(self.kind, self.columns)
@@ -174,10 +176,11 @@ def _read(
     for message in (message for batch in batches for message in batch.notes):
         note(message)
     if rejected:
-        note(f"{len(rejected):,} lines rejected; the first is {rejected[0]}")
+        note(f"{counted(len(rejected), 'lines')} rejected; the first is {rejected[0]}")
     events = Events(*map(np.concatenate, zip(*(batch.events for batch in batches), strict=True)))
     if unused := np.count_nonzero(~np.isin(events.kinds, (*_USED_KINDS, Kind.USER))):
-        note(f"left out {unused:,} events: removals, blocks, hidings and attributes play no part")
+        left = counted(int(unused), "events")
+        note(f"left out {left}: removals, blocks, hidings and attributes play no part")
     return events
 
 

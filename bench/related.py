@@ -18,7 +18,8 @@ from coterie.recommend.related_measures import Labels
 from coterie.recommend.related_methods import METHODS, Recipe
 from coterie.relating import open_network, read_labels
 from coterie.report import Table
-from coterie.stream.errors import InputError, UsageError
+from coterie.stream.errors import InputError
+from coterie.stream.extras import importing_extra
 from coterie.stream.generate import Communities
 from coterie.stream.threads import thread_count
 from coterie.stream.tsv import format_rows
@@ -108,11 +109,9 @@ def f1_scores(
     vectors: np.ndarray, truth: np.ndarray, train: np.ndarray, test: np.ndarray
 ) -> tuple[float, float]:
     """One logistic regression for each label; a test node is given as many labels as it has."""
-    try:
+    with importing_extra("peers"):
         from sklearn.linear_model import LogisticRegression
         from sklearn.metrics import f1_score
-    except ImportError:
-        raise UsageError("this needs scikit-learn; run pip install 'coterie[peers]'") from None
     odds = np.full((len(test), truth.shape[1]), -np.inf)
     for label in np.flatnonzero(truth[train].any(axis=0) & ~truth[train].all(axis=0)):
         model = LogisticRegression(solver="liblinear").fit(vectors[train], truth[train, label])

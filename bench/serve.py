@@ -7,6 +7,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple
 from urllib.parse import quote
@@ -14,6 +15,7 @@ from urllib.parse import quote
 import numpy as np
 
 from coterie.api import Coterie
+from coterie.bench.background import in_background
 from coterie.bench.process import Cost, ProcessError, coterie_command, run_process
 from coterie.bench.served import Served
 from coterie.bench.workload import Size, Workload
@@ -88,7 +90,7 @@ def measure_queries(store: Path, load: Load, workload: Workload) -> dict[str, fl
         _drive(served, paths, load._replace(seconds=2), workload.folder)
         live = _drive(served, ["/health/live"], load, workload.folder)
         rest = _drive(served, paths, load, workload.folder)
-        with _streaming(served.input, ticks):
+        with in_background(partial(_stream, served.input, ticks)):
             time.sleep(1)
             before, started = _events_in(served), time.perf_counter()
             busy = _drive(served, paths, load, workload.folder)
@@ -159,24 +161,13 @@ def _prefixed(word: bytes, rows: bytes) -> bytes:
     return (word + rows.replace(b"\n", b"\n" + word))[: -len(word)]
 
 
-@contextlib.contextmanager
-def _streaming(pipe: IO[bytes], ticks: list[bytes]) -> Iterator[None]:
-    finished, started = threading.Event(), time.perf_counter()
-
-    def write() -> None:
-        for tick, lines in enumerate(ticks):
-            if finished.wait(started + tick / _TICKS - time.perf_counter()):
-                return
-            pipe.write(lines)
-            pipe.flush()
-
-    writer = threading.Thread(target=write)
-    writer.start()
-    try:
-        yield
-    finally:
-        finished.set()
-        writer.join()
+def _stream(pipe: IO[bytes], ticks: list[bytes], finished: threading.Event) -> None:
+    started = time.perf_counter()
+    for tick, lines in enumerate(ticks):
+        if finished.wait(started + tick / _TICKS - time.perf_counter()):
+            return
+        pipe.write(lines)
+        pipe.flush()
 
 
 def _events_in(served: Served) -> int:

@@ -6,10 +6,11 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
+from coterie.bench.background import in_background
 from coterie.bench.process import coterie_command, run_process
 from coterie.partitioning import partition_graph
 from coterie.resident import anonymous_bytes
@@ -56,7 +57,7 @@ def run_spread(edges: Path, k: int, seed: int, workers: int, kill: bool = False)
             if kill and (stage, done) == ("Cutting", 0):
                 killer.start()
 
-        with _watching(processes, run), contextlib.ExitStack() as stack:
+        with in_background(partial(_watch, processes, run)), contextlib.ExitStack() as stack:
             stack.callback(killer.cancel)
             result = partition_graph(edges, k, seed=seed, client=client, progress=progress)
         run.seconds = time.perf_counter() - started
@@ -68,23 +69,11 @@ def run_spread(edges: Path, k: int, seed: int, workers: int, kill: bool = False)
     return run
 
 
-@contextlib.contextmanager
-def _watching(processes: list[int], run: Run) -> Iterator[None]:
-    finished = threading.Event()
-
-    def watch() -> None:
-        while not finished.wait(_POLL_SECONDS):
-            run.client_bytes = max(run.client_bytes, anonymous_bytes(os.getpid(), alone=True))
-            run.worker_bytes = max(run.worker_bytes, *map(anonymous_bytes, processes))
-            run.scratch_bytes = max(run.scratch_bytes, *map(_scratch_bytes, processes))
-
-    watcher = threading.Thread(target=watch)
-    watcher.start()
-    try:
-        yield
-    finally:
-        finished.set()
-        watcher.join()
+def _watch(processes: list[int], run: Run, finished: threading.Event) -> None:
+    while not finished.wait(_POLL_SECONDS):
+        run.client_bytes = max(run.client_bytes, anonymous_bytes(os.getpid(), alone=True))
+        run.worker_bytes = max(run.worker_bytes, *map(anonymous_bytes, processes))
+        run.scratch_bytes = max(run.scratch_bytes, *map(_scratch_bytes, processes))
 
 
 def _scratch_bytes(process: int) -> int:

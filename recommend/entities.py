@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from coterie.recommend.extras import importing_extra
 from coterie.stream.errors import CoterieError
+from coterie.stream.extras import importing_extra
 from coterie.stream.progress import Progress
 
 with importing_extra("entities"):

@@ -7,7 +7,6 @@ import numpy as np
 from coterie.partition.graph import Graph, packed_graph
 from coterie.partition.memory import buffer_bytes
 from coterie.partition.sorter import EdgeSorter
-from coterie.recommend.extras import importing_extra
 from coterie.recommend.gnn_batches import BATCH_ENTRIES, Batch, Batches, edges_from
 from coterie.recommend.gnn_training import descend, dropout_for, forward, outputs_of, repeatably
 from coterie.recommend.network import Network
@@ -17,6 +16,7 @@ from coterie.recommend.related_methods import Recipe, Scores
 from coterie.recommend.walker import walk
 from coterie.recommend.ways import whole_ways
 from coterie.stream.errors import UsageError
+from coterie.stream.extras import importing_extra
 from coterie.stream.scratch import Scratch
 
 with importing_extra("gnn"):

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from coterie.recommend.extras import importing_extra
 from coterie.recommend.gnn_batches import Batch, Batches
 from coterie.recommend.gnn_models import Design
+from coterie.stream.extras import importing_extra
 from coterie.stream.progress import Progress
 
 with importing_extra("gnn"):

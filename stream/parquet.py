@@ -11,6 +11,7 @@ from coterie.stream.batches import Piece
 from coterie.stream.blocks import Feed
 from coterie.stream.cells import ROWS_AT_ONCE
 from coterie.stream.errors import InputError
+from coterie.stream.extras import importing_extra
 from coterie.stream.frames import Frame, arrow_frame
 from coterie.stream.objects import frame_pieces
 from coterie.stream.options import ReadOptions
@@ -21,13 +22,9 @@ _MAGIC = b"PAR1"
 def parquet_pieces(
     file: Any, feed: Feed, options: ReadOptions, account: Account
 ) -> Iterator[Piece]:
-    try:
+    with importing_extra("parquet"):
         import pyarrow
         from pyarrow.parquet import ParquetFile
-    except ImportError:
-        raise InputError(
-            f"{feed.name}: reading Parquet needs pyarrow; pip install 'coterie[parquet]'"
-        ) from None
     with ExitStack() as stack:
         if not _is_plain_file(file):
             # The index is at the end, so a pipe or a compressed file is read from a copy.

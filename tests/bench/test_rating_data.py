@@ -32,7 +32,7 @@ def test_a_repeated_pair_keeps_its_last_value():
     notes = []
     whole = load_data("few", lines, Reading(), notes.append).whole
     assert whole.lines() == b"rate\t0\t1\t2\nrate\t0\t0\t3\nvisit\t0\t2\n"
-    assert "left out 1 events" in notes[0]
+    assert "left out 1 event:" in notes[0]
 
 
 def test_a_folder_brings_its_split_and_its_side_files(tmp_path):
