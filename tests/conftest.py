@@ -1,13 +1,19 @@
 """Settings and fixtures for every test."""
 
+import contextlib
+import io
 import os
 import subprocess
 import sys
 import textwrap
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from coterie.cli import app
+from coterie.console import telling_errors
 
 # No deadline, because an example may be the first to call a kernel and so compile it.
 settings.register_profile(
@@ -27,6 +33,31 @@ def data() -> Path:
     if not folder:
         pytest.skip("set COTERIE_DATA to the folder of real data sets")
     return Path(folder)
+
+
+@pytest.fixture
+def command(tmp_path):
+    """`command(*arguments, stdin="")` runs `coterie` in `tmp_path`, and answers as a process would.
+
+    It stays in this one, since a new process takes seconds to load its kernels.
+    """
+
+    def run(*arguments, stdin=""):
+        given, out, err = (
+            io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", write_through=True)
+            for text in (stdin, "", "")
+        )
+        with (
+            contextlib.chdir(tmp_path),
+            patch.multiple(sys, stdin=given, stdout=out, stderr=err),
+            pytest.raises(SystemExit) as ended,
+            telling_errors(),
+        ):
+            app(list(map(str, arguments)))
+        printed = (stream.buffer.getvalue().decode() for stream in (out, err))
+        return subprocess.CompletedProcess(arguments, ended.value.code, *printed)
+
+    return run
 
 
 @pytest.fixture(scope="session")

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import subprocess
 import sys
 
 import numpy as np
@@ -213,22 +212,20 @@ def test_refusals_name_a_remedy(monkeypatch):
         coterie.communities(edges)
 
 
-def test_the_command(tmp_path):
-    def run(*arguments, stdin=None):
-        command = [sys.executable, "-m", "coterie", *arguments]
-        return subprocess.run(command, cwd=tmp_path, input=stdin, capture_output=True, text=True)
-
+def test_the_command(command, tmp_path):
     nx.write_edgelist(nx.barbell_graph(5, 0), tmp_path / "<b>", data=False)
-    summary = json.loads(run("analyze", "<b>", "summary", "--json", "--report", "page").stdout)
+    summary = json.loads(command("analyze", "<b>", "summary", "--json", "--report", "page").stdout)
     assert (summary["nodes"], summary["edges"], summary["diameter"]) == (10, 21, 3)
     page = (tmp_path / "page").read_text()
     assert "<polyline" in page and "&lt;b&gt;" in page and "<b>" not in page
-    assert run("analyze", "<b>", "centrality", "--method", "degree", "-n", "1").stdout == "4\t5\n"
-    parts = run("analyze", "<b>", "communities", "--method", "bigclam", "--strongest").stdout
-    assert json.loads(run("score", "<b>", "-", "--json", stdin=parts).stdout)["cut_edges"] == 1
-    spread = run("analyze", "<b>", "influence", "--seeds", "0", "--probability", "1", "--json")
+    assert (
+        command("analyze", "<b>", "centrality", "--method", "degree", "-n", "1").stdout == "4\t5\n"
+    )
+    parts = command("analyze", "<b>", "communities", "--method", "bigclam", "--strongest").stdout
+    assert json.loads(command("score", "<b>", "-", "--json", stdin=parts).stdout)["cut_edges"] == 1
+    spread = command("analyze", "<b>", "influence", "--seeds", "0", "--probability", "1", "--json")
     assert json.loads(spread.stdout)["spread"] == 10
-    stray = run("analyze", "<b>", "summary", "-k", "2")
+    stray = command("analyze", "<b>", "summary", "-k", "2")
     assert (stray.returncode, stray.stderr) == (2, "error: summary takes no -k; leave it out\n")
 
 

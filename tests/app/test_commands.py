@@ -1,4 +1,4 @@
-"""The command line, as real processes."""
+"""The command line, also as processes that are piped into and killed."""
 
 import json
 import signal
@@ -14,11 +14,6 @@ from coterie import Coterie, InputError, StoreBusyError
 COTERIE = [sys.executable, "-m", "coterie"]
 
 
-def run(*arguments, stdin=None):
-    command = [*COTERIE, *map(str, arguments)]
-    return subprocess.run(command, input=stdin, capture_output=True, text=True)
-
-
 def wait_for_links(path, least):
     deadline = time.monotonic() + 120
     while time.monotonic() < deadline:
@@ -30,11 +25,13 @@ def wait_for_links(path, least):
     raise TimeoutError
 
 
-def test_ingest_then_each_query(tmp_path):
+def test_ingest_then_each_query(command, tmp_path):
     store = tmp_path / "town"
     events = "friend ann bob\nrate bob cafe 5\nitem\tcafe\tCafé [b]Uno\n"
-    assert run("ingest", store, "-", stdin=events).returncode == 0
-    assert json.loads(run("recommend", store, "ann", "--json", "--explain").stdout)["items"] == [
+    assert command("ingest", store, "-", stdin=events).returncode == 0
+    assert json.loads(command("recommend", store, "ann", "--json", "--explain").stdout)[
+        "items"
+    ] == [
         {
             "id": "cafe",
             "score": pytest.approx(0.75, abs=0.7),
@@ -45,18 +42,20 @@ def test_ingest_then_each_query(tmp_path):
             ],
         }
     ]
-    assert run("recommend", store, "--all").stdout.split("\t")[:2] == ["ann", "cafe"]
-    assert run("recommend", store, "--users", "-", stdin="new\n").stdout.startswith("new\tcafe\t")
-    assert run("recommend", store, "--partition", 0).stdout.startswith("cafe\t")
-    stats = json.loads(run("stats", store, "--json").stdout)
+    assert command("recommend", store, "--all").stdout.split("\t")[:2] == ["ann", "cafe"]
+    assert command("recommend", store, "--users", "-", stdin="new\n").stdout.startswith(
+        "new\tcafe\t"
+    )
+    assert command("recommend", store, "--partition", 0).stdout.startswith("cafe\t")
+    stats = json.loads(command("stats", store, "--json").stdout)
     assert [stats[name] for name in ("users", "items", "links", "ratings")] == [2, 1, 1, 1]
-    assert "rate\tbob\tcafe\t5\n" in run("export", store).stdout
+    assert "rate\tbob\tcafe\t5\n" in command("export", store).stdout
 
 
-def test_bad_lines_are_listed_and_saved_and_the_rest_stored(tmp_path):
+def test_bad_lines_are_listed_and_saved_and_the_rest_stored(command, tmp_path):
     source, store = tmp_path / "events.txt", tmp_path / "town"
     source.write_text("friend ann bob\nrate ann cafe lots\nfriend bob cat\nrate bob zoo\n")
-    result = run("ingest", store, source)
+    result = command("ingest", store, source)
     assert result.returncode == 1
     assert f"{source}, line 2: " in result.stderr
     log = store / "rejected.jsonl"
@@ -77,8 +76,8 @@ def test_bad_lines_are_listed_and_saved_and_the_rest_stored(tmp_path):
         (["recommend"], 2, "exactly one"),
     ],
 )
-def test_errors_are_a_line_and_leave_no_store(tmp_path, arguments, status, message):
-    result = run(arguments[0], tmp_path / "town", *arguments[1:], stdin="")
+def test_errors_are_a_line_and_leave_no_store(command, tmp_path, arguments, status, message):
+    result = command(arguments[0], tmp_path / "town", *arguments[1:], stdin="")
     assert (result.returncode, len(result.stderr.splitlines())) == (status, 1)
     assert message in result.stderr
     assert not (tmp_path / "town").exists()
@@ -95,10 +94,10 @@ def test_a_trickle_is_visible_to_readers_and_a_second_writer_is_refused(tmp_path
     assert first.returncode == 0
 
 
-def test_a_killed_ingest_run_again_gives_the_clean_graph(tmp_path):
+def test_a_killed_ingest_run_again_gives_the_clean_graph(command, tmp_path):
     edges = np.random.default_rng(0).integers(0, 30_000, (300_000, 2))
     text = "".join(f"{one} {other}\n" for one, other in edges)
-    assert run("ingest", tmp_path / "clean", "-", stdin=text).returncode == 0
+    assert command("ingest", tmp_path / "clean", "-", stdin=text).returncode == 0
     store = tmp_path / "killed"
     for share in (0.2, 0.5, 0.8):
         with subprocess.Popen([*COTERIE, "ingest", store, "-"], stdin=subprocess.PIPE) as process:
@@ -109,10 +108,10 @@ def test_a_killed_ingest_run_again_gives_the_clean_graph(tmp_path):
             process.stdin.flush()
             time.sleep(share / 10)
             process.send_signal(signal.SIGKILL)
-        assert run("stats", store).returncode == 0
-    assert run("ingest", store, "-", stdin=text).returncode == 0
+        assert command("stats", store).returncode == 0
+    assert command("ingest", store, "-", stdin=text).returncode == 0
     clean, killed = (
-        sorted(run("export", x).stdout.splitlines()) for x in (tmp_path / "clean", store)
+        sorted(command("export", x).stdout.splitlines()) for x in (tmp_path / "clean", store)
     )
     assert killed == clean
 

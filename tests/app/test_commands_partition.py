@@ -1,8 +1,6 @@
-"""`coterie partition` and `coterie score`, as real processes."""
+"""`coterie partition` and `coterie score`."""
 
 import json
-import subprocess
-import sys
 from itertools import combinations
 
 import pytest
@@ -14,14 +12,10 @@ EDGES = [*combinations((7, 5, 3, 1), 2), *combinations((2, 4, 6, 8), 2), (1, 2)]
 
 
 @pytest.fixture
-def run(tmp_path):
+def run(command, tmp_path):
     (tmp_path / "edges").write_text("".join(f"{a} {b}\n" for a, b in EDGES))
 
-    def run(arguments, stdin=None):
-        command = [sys.executable, "-m", "coterie", *arguments.split()]
-        return subprocess.run(command, cwd=tmp_path, input=stdin, capture_output=True, text=True)
-
-    return run
+    return lambda arguments, stdin=None: command(*arguments.split(), stdin=stdin or "")
 
 
 def parts_in(text):
@@ -43,6 +37,12 @@ def test_json_is_one_value_and_carries_the_parts_unless_a_file_does(run, tmp_pat
     assert alone["assignment"] == {node: int(part) for node, part in written.items()}
     scored = json.loads(run("score edges parts --json").stdout)
     assert beside == scored | {"method": "multilevel", "seconds": beside["seconds"]}
+
+
+def test_a_long_assignment_is_one_json_value(run, tmp_path):
+    ids = [f'é"{node}' for node in range(40_000)]
+    (tmp_path / "users").write_text("".join(f"user {name}\n" for name in ids))
+    assert list(json.loads(run("partition users -k 2 --json").stdout)["assignment"]) == ids
 
 
 def test_formats_without_ids_are_in_the_order_of_ids(run, tmp_path):
@@ -91,6 +91,7 @@ def test_the_tree_of_a_store_is_cut_without_scoring(run, tmp_path):
         ("partition - -k 2 --output-format dgl -o parts", "1 2\n2 9\n", 1, "'9'"),
         ("score edges -", "1 0\n2 1\n", 1, "node '7' or 5 more"),
         ("score - -", "", 2, "only one input"),
+        ("partition http://127.0.0.1:8470 -k 2", None, 2, "not a daemon's URL"),
     ],
 )
 def test_a_mistake_gets_a_line_and_leaves_no_file(run, tmp_path, arguments, stdin, status, cause):

@@ -21,11 +21,6 @@ FRIENDS = [("source", "target", "weight"), ("zoë", "007", 1.5), ("007", "7", 2)
 RATINGS = [("user", "item", "rating", "time"), ("zoë", "1", 3.5, 60), ("7", "café", 4, 86400)]
 
 
-def coterie(*arguments, **options):
-    command = [sys.executable, "-m", "coterie", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, **options)
-
-
 def exported(folder, source, kind=None, **options):
     with Coterie.open(folder) as town:
         report = town.ingest(source, kind, refresh=False, **options)
@@ -163,16 +158,16 @@ def test_a_foursquare_dump_is_cleaned_as_a_naive_reader_would(tmp_path):
     )
 
 
-def test_a_movielens_folder_and_its_dry_run(tmp_path):
+def test_a_movielens_folder_and_its_dry_run(command, tmp_path):
     (tmp_path / "movies.dat").write_bytes(
         b"1::L\xe9on (1994)::A|B\n2::X (2000)::(no genres listed)\n"
     )
     store = tmp_path / "store"
     assert (
-        "has no ratings.csv" in coterie("ingest", store, tmp_path, "--format", "movielens").stderr
+        "has no ratings.csv" in command("ingest", store, tmp_path, "--format", "movielens").stderr
     )
     (tmp_path / "ratings.dat").write_bytes(b"7::1::4::99\n7::2::x::99\n")
-    done = coterie("ingest", store, tmp_path, "--dry-run", "--encoding", "latin-1")
+    done = command("ingest", store, tmp_path, "--dry-run", "--encoding", "latin-1")
     assert done.stdout.splitlines()[1:] == [
         "format: movielens",
         "columns: movies.dat (item title categories),ratings.dat (user item value time)",
@@ -185,9 +180,9 @@ def test_a_movielens_folder_and_its_dry_run(tmp_path):
     assert (done.returncode, store.exists()) == (1, False)
 
 
-def test_every_line_is_accounted_for(tmp_path):
+def test_every_line_is_accounted_for(command, tmp_path):
     lines = "# note\nfrom,to\n1,2\n2,1\n\n3,3\n4\n"
-    done = coterie("ingest", tmp_path, "-", "--no-refresh", input=lines)
+    done = command("ingest", tmp_path, "-", "--no-refresh", stdin=lines)
     assert "1 stored, 1 repeated, 1 loop, 3 comments, 1 rejected" in done.stderr
 
 
@@ -206,9 +201,9 @@ def test_weights_and_isolated_nodes_reach_the_partitioner(form, content):
     assert score_partition(content, [0, 0, 1, 1, 1]).cut == pytest.approx(0.8)
 
 
-def test_metis_node_weights_shape_the_parts(tmp_path):
+def test_metis_node_weights_shape_the_parts(command, tmp_path):
     (path := tmp_path / "path.txt").write_text("5 4 10\n3 2\n1 1 3\n1 2 4\n1 3 5\n0 4\n")
-    done = coterie("partition", path, "-k", 2, "--format", "metis", "--output-format", "metis")
+    done = command("partition", path, "-k", 2, "--format", "metis", "--output-format", "metis")
     assert done.stdout.split() in (list("01111"), list("10000"))
 
 

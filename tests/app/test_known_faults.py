@@ -22,13 +22,6 @@ from coterie import Coterie, InputError, StoreError, partition_graph
 RING = [(n, (n + 1) % 40) for n in range(40)]
 
 
-def coterie(*arguments, stdin="", **environment):
-    command = [sys.executable, "-m", "coterie", *map(str, arguments)]
-    return subprocess.run(
-        command, input=stdin, capture_output=True, text=True, env=os.environ | environment
-    )
-
-
 def ids(picks):
     return [pick.id for pick in picks]
 
@@ -56,13 +49,13 @@ def test_any_id_works_and_memory_follows_their_number():
     assert traced_peak(lambda: partition_graph(edges, 2)) < 64 << 20
 
 
-def test_repeats_one_way_edges_and_loops_are_counted(town):
+def test_repeats_one_way_edges_and_loops_are_counted(command, town):
     lines = "1 2\n2 1\n1 2\n2 3\n4 4\n"
     report = town.ingest(lines.encode())
     assert (report.stored, report.repeated, report.loops, town.stats().links) == (2, 2, 1, 2)
-    told = coterie("partition", "-", "-k", 2, stdin=lines).stderr
+    told = command("partition", "-", "-k", 2, stdin=lines).stderr
     assert "Read 2 edges, not counting 2 repeated, reversed or withdrawn links, 1 loop." in told
-    mirrored = coterie("partition", "-", "-k", 2, "--format", "metis", stdin="3 2\n2\n1 3\n2\n")
+    mirrored = command("partition", "-", "-k", 2, "--format", "metis", stdin="3 2\n2\n1 3\n2\n")
     assert "of 2 edges cut" in mirrored.stderr and "repeated" not in mirrored.stderr
 
 
@@ -81,18 +74,20 @@ def test_there_are_exactly_k_parts():
         partition_graph(RING, 41)
 
 
-def test_an_error_has_a_status_and_leaves_no_output(tmp_path):
-    done = coterie("partition", "-", "-k", 2, "-o", tmp_path / "parts", stdin="1 2\n2 3\n4\n")
+def test_an_error_has_a_status_and_leaves_no_output(command, tmp_path):
+    done = command("partition", "-", "-k", 2, "-o", tmp_path / "parts", stdin="1 2\n2 3\n4\n")
     assert (done.returncode, list(tmp_path.iterdir())) == (1, [])
     assert "line 3" in done.stderr
 
 
 def test_the_hash_seed_changes_nothing():
     lines = "".join(f'{{"source": "member-{a}", "target": "member-{b}"}}\n' for a, b in RING)
+    program = [sys.executable, "-m", "coterie", "partition", "-", "-k", "3"]
     first, second = (
-        coterie("partition", "-", "-k", 3, stdin=lines, PYTHONHASHSEED=x) for x in "12"
+        subprocess.check_output(program, input=lines, text=True, env=os.environ | seed)
+        for seed in ({"PYTHONHASHSEED": "1"}, {"PYTHONHASHSEED": "2"})
     )
-    assert first.stdout == second.stdout != ""
+    assert first == second != ""
 
 
 def test_statistics_do_not_load_the_graph(town, monkeypatch):
@@ -167,8 +162,8 @@ def test_scores_are_finite_and_shrunk(town):
     assert 0 < town.similar("c")[0].score < town.similar("a")[0].score < 1
 
 
-def test_an_empty_trust_file_is_warned_of(tmp_path):
-    done = coterie("ingest", tmp_path, "-", "--kind", "trust", "--no-refresh", stdin="from,to\n")
+def test_an_empty_trust_file_is_warned_of(command, tmp_path):
+    done = command("ingest", tmp_path, "-", "--kind", "trust", "--no-refresh", stdin="from,to\n")
     assert "0 stored, 1 comment\n" in done.stderr
     assert "warning: standard input holds no events" in done.stderr
 
