@@ -44,6 +44,8 @@ class Handle:
         return opened
 
     def close(self) -> None:
+        if self._store is not None and self._store.inherited:
+            return
         with self._write_lock, self._walk_lock, self._read_lock:
             self._drop_writing()
             if self._lock_file is not None:
@@ -85,6 +87,7 @@ class Handle:
     def _open_store(self) -> Store:
         if self._store is None:
             raise StoreError("this store has been closed; open it again")
+        self._store.require_own_process()
         return self._store
 
     def _view(self) -> View:

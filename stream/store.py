@@ -70,6 +70,7 @@ class _Opened:
     environment: lmdb.Environment
     held: contextlib.ExitStack
     users: int = 0
+    process: int = field(default_factory=os.getpid)
 
 
 # LMDB allows a process to open a file once, under whatever path, so stores on one file share it.
@@ -88,6 +89,8 @@ class Store:
             with _opened_lock:
                 known = _opened.get(self._identify()) if self._data_file.exists() else None
                 opened = known or self._open()
+                self._process = opened.process
+                self.require_own_process()
                 self._identity = self._identify()
                 _opened.setdefault(self._identity, opened).users += 1
         environment = opened.environment
@@ -103,6 +106,18 @@ class Store:
         except BaseException:
             self.close()
             raise
+
+    @property
+    def inherited(self) -> bool:
+        """Through a fork. Even closing it would then free the parent's slots in the lock file."""
+        return self._process != os.getpid()
+
+    def require_own_process(self) -> None:
+        if self.inherited:
+            raise StoreError(
+                f"the store at {self.path} was open when this process was forked; close it before "
+                "forking, or start processes with multiprocessing's spawn method"
+            )
 
     def damaged(self, fault: str) -> StoreError:
         return StoreError(
@@ -138,7 +153,7 @@ class Store:
 
     def _identify(self) -> tuple[int, ...]:
         status = self._data_file.stat()
-        return os.getpid(), status.st_dev, status.st_ino
+        return status.st_dev, status.st_ino
 
     def _open(self) -> _Opened:
         lock_file = self._data_file.with_name("lock.mdb")

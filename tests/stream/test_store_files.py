@@ -92,6 +92,24 @@ def test_a_killed_reader_does_not_make_the_file_grow(store):
     assert (store.path / "data.mdb").stat().st_size < 30 * store.environment.stat()["psize"]
 
 
+def test_a_forked_process_is_refused_and_leaves_its_parent_alone(tmp_path):
+    script = """
+        from coterie import Coterie
+        town = Coterie.open(".")
+        town.add("user", "ann")
+        readers = town._store.environment.readers()
+        if not os.fork():
+            for use in (lambda: town.add("user", "bob"), town.stats, lambda: Coterie.open(".")):
+                pytest.raises(StoreError, use).match("forked")
+            town.close()
+            sys.exit()
+        assert os.wait()[1] == 0
+        assert town._store.environment.readers() == readers
+    """
+    command = [sys.executable, "-c", _OPENING + textwrap.dedent(script)]
+    subprocess.run(command, cwd=tmp_path, check=True)
+
+
 def test_a_limit_on_addresses_is_named_as_the_cause(store):
     script = "import resource; resource.setrlimit(resource.RLIMIT_AS, (1 << 36, 1 << 36))\n"
     script += "pytest.raises(StoreError, Store, '.', False).match('ulimit -v')"
