@@ -13,7 +13,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, ClassVar
 
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, TopicPartition
 
 from coterie.api import Coterie
 from coterie.daemon.intake import Intake
@@ -41,6 +41,8 @@ class _Sparing(logging.Filter):
     _due: ClassVar[dict[int, float]] = {}  # by level
 
     def filter(self, record: logging.LogRecord) -> bool:
+        if record.getMessage().startswith("OFFSET"):  # a reset, which may mean lost events
+            return True
         if due := record.created >= self._due.get(record.levelno, 0):
             self._due[record.levelno] = record.created + 60
         return due
@@ -97,7 +99,7 @@ class KafkaSource:
         for message in self._consumer.consume(_MOST_MESSAGES, _WAIT):
             if (error := message.error()) is None:
                 messages.append(message)
-            elif error.fatal():
+            elif error.code() == KafkaError._FATAL:  # a message's `fatal()` is never true
                 raise CoterieError(f"Kafka failed: {error.str()}; restart the daemon")
             else:
                 self._warn(error)

@@ -9,6 +9,7 @@ import pytest
 
 from coterie import Coterie
 from coterie.bench.served import Served
+from coterie.parcels import Parcel
 
 confluent_kafka = pytest.importorskip("confluent_kafka")
 
@@ -68,6 +69,18 @@ def test_a_kill_and_restart_loses_nothing_and_repeats_nothing(tmp_path, producer
         daemon.process.terminate()
         assert daemon.process.wait(60) == 0
         assert f"after storing {len(messages) - stored:,} events" in daemon.messages()
+
+
+def test_each_offset_that_the_broker_lacks_is_logged(tmp_path, producer):
+    offsets = {f"kafka {TOPIC} {partition}": 1000 for partition in range(3)}
+    with Coterie.open(tmp_path) as town:
+        list(town.write([[Parcel("test", facts=offsets)]]))
+    send(producer, [b"friend a b", b"friend b c", b"friend c d"], partitions=3)
+    with serve(tmp_path, producer) as daemon:
+        wait_for_links(daemon, 3)
+        daemon.process.terminate()
+        assert daemon.process.wait(60) == 0
+        assert daemon.messages().count("offset reset") == 3
 
 
 def test_poison_is_set_aside_and_every_format_is_read(tmp_path, producer):
