@@ -1,7 +1,8 @@
 """A daemon behind the methods of `Coterie`, so that commands can take a URL for a store."""
 
+import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from typing import Any, NoReturn, Self
 from urllib.parse import quote
@@ -10,15 +11,18 @@ import httpx
 import numpy as np
 
 from coterie.api import Stats
-from coterie.daemon.limits import MOST_BODY_BYTES
+from coterie.daemon.limits import MOST_BODY_BYTES, REJECTED_LINES
+from coterie.parcels import MOST_LISTED
 from coterie.recommend.answers import People, Pick, Ranking, Reason, SimilarItems
 from coterie.recommend.related import Node, Related
 from coterie.stream.account import Account
 from coterie.stream.apply import Changes
 from coterie.stream.errors import CoterieError, InputError, UsageError
+from coterie.stream.events import Rejected
 from coterie.stream.names import Names
 from coterie.stream.progress import Progress, quietly
 from coterie.stream.reader import ReadOptions
+from coterie.stream.rejects import LOG_NAME
 from coterie.stream.relay import relay_batches
 from coterie.stream.threads import read_ahead
 from coterie.writing import IngestReport
@@ -26,6 +30,8 @@ from coterie.writing import IngestReport
 _BATCH_EVENTS = 1 << 19
 # A busy daemon slows its producers, and a new one compiles, so only connecting has a time limit.
 _TIMEOUT = httpx.Timeout(None, connect=10)
+# The daemon closes a connection that is idle for 5 s, and could do so just as it is used again.
+_LIMITS = httpx.Limits(keepalive_expiry=2)
 
 
 class Remote:
@@ -39,7 +45,8 @@ class Remote:
                 base_url=url,
                 headers={"X-API-Key": key} if key else {},
                 timeout=_TIMEOUT,
-                transport=httpx.HTTPTransport(),  # so that no proxy in the environment gets the key
+                # Our own, so that no proxy in the environment gets the key.
+                transport=httpx.HTTPTransport(limits=_LIMITS),
             )
         except httpx.InvalidURL as error:
             raise UsageError(f"cannot use {url}: {error}; write http://HOST:PORT") from None
@@ -59,15 +66,19 @@ class Remote:
         progress: Progress = quietly,
         **reading: Any,
     ) -> IngestReport:
-        """The input is read here, and only its good lines are sent, as events."""
+        """The input is read here. Good lines are sent as events, and bad ones for the log."""
         options, report = ReadOptions(kind=kind, **reading), IngestReport()
         account = Account()
         self._post(b"")  # a wrong URL or key must show before a pipe has been drained
-        for batch, lines in read_ahead(relay_batches(source, options, _BATCH_EVENTS, account)):
-            for body in _bodies(lines):
-                self._post(body)
-            report.count(batch, Changes())
-            progress("Sending events", report.accepted, None)
+        batches = relay_batches(source, options, _BATCH_EVENTS, account)
+        with report.telling_what_was_stored():
+            for batch, lines in read_ahead(batches):
+                self._log_rejected(batch.rejected)  # first, so that a `forget` finds them
+                for body in _bodies(lines):
+                    self._post(body)
+                report.count(batch, Changes())
+                progress("Sending events", report.accepted, None)
+        report.rejected_log = f"the store's {LOG_NAME}" if report.rejected else None
         report.close(account)
         return report
 
@@ -119,6 +130,13 @@ class Remote:
         answer = self._ask("POST", "events", content=body, headers={"Content-Type": "text/plain"})
         if answer["rejected"]:
             raise InputError(f"{self._url} rejected an event: {answer['rejected'][0]['reason']}")
+
+    def _log_rejected(self, rejected: Sequence[Rejected]) -> None:
+        for start in range(0, len(rejected), MOST_LISTED):
+            entries = [vars(entry) for entry in rejected[start : start + MOST_LISTED]]
+            # A file's name need not be UTF-8.
+            body = json.dumps(entries, ensure_ascii=False).encode(errors="replace")
+            self._ask("POST", "events", content=body, headers={"Content-Type": REJECTED_LINES})
 
     def _ask(self, method: str, route: str, **request: Any) -> Any:
         try:

@@ -36,7 +36,7 @@ class IngestReport:
     loops: int = 0  # events between a user and themselves, which only add the user
     rejected: int = 0
     first_rejected: list[Rejected] = field(default_factory=list)
-    rejected_log: Path | None = None  # holds every rejected line
+    rejected_log: Path | str | None = None  # holds every rejected line
     notes: list[str] = field(default_factory=list)
     comments: int = 0  # with blank lines, titles, headers and footers
     implied: int = 0  # events with no line of their own, such as the nodes of a matrix

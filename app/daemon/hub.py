@@ -6,15 +6,18 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import asdict
 from functools import partial
-from typing import Any, Protocol
+from typing import Annotated, Any, Protocol
+
+import msgspec
 
 from coterie.api import Coterie, Stats
 from coterie.daemon.intake import Intake
 from coterie.daemon.limits import MOST_EVENTS, MOST_REJECTED, Refusal
 from coterie.daemon.metrics import Requests, render_metrics
 from coterie.daemon.refresher import Refresher
-from coterie.parcels import Parcel, Receipt
+from coterie.parcels import MOST_LISTED, Parcel, Receipt
 from coterie.resident import anonymous_bytes
+from coterie.stream.events import Rejected
 from coterie.stream.reader import ReadOptions, read_pieces
 
 _CUT_SHARE = 0.05  # of the time, at most, goes to counting the cut
@@ -63,7 +66,8 @@ class WriterHub:
 
     def _submit(self, body: bytes, format: str, receipt: Future[Receipt]) -> None:
         try:
-            stored = self._intake.submit(_scan(body, format))
+            parcel = _rejected_lines(body) if format == "rejected" else _scan(body, format)
+            stored = self._intake.submit(parcel)
         except Exception as error:
             receipt.set_exception(error)
         else:
@@ -90,6 +94,14 @@ def pass_on(
         fail(error)
     else:
         succeed(done.result())
+
+
+def _rejected_lines(body: bytes) -> Parcel:
+    shape = Annotated[list[Rejected], msgspec.Meta(max_length=MOST_LISTED)]
+    try:
+        return Parcel("HTTP", unreadable=msgspec.json.decode(body, type=shape))
+    except (ValueError, RecursionError) as error:
+        raise Refusal(400, f"the body is no array of rejected lines ({error}); mend it") from None
 
 
 def _scan(body: bytes, format: str) -> Parcel:

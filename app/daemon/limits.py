@@ -9,6 +9,7 @@ MOST_TARGET_BYTES = 8192  # of a path with its query
 MOST_PICKS = 1000
 MOST_OFFSET = 10_000
 BODY_SECONDS = 60
+REJECTED_LINES = "application/vnd.coterie.rejected+json"  # of lines that a client could not read
 
 
 class Refusal(CoterieError):

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from coterie.api import Stats
-from coterie.daemon.limits import MOST_OFFSET, MOST_PICKS
+from coterie.daemon.limits import MOST_OFFSET, MOST_PICKS, REJECTED_LINES
 from coterie.stream.events import Kind
 
 FORMATS = {
@@ -23,6 +23,7 @@ FORMATS = {
     "application/msgpack": "msgpack",
     "application/x-msgpack": "msgpack",
     "application/vnd.msgpack": "msgpack",
+    REJECTED_LINES: "rejected",
 }
 _REFERENCE = "#/components/schemas/{name}"
 

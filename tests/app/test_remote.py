@@ -5,11 +5,13 @@ import socket
 import subprocess
 import time
 
+import httpx
 import pytest
 
 from coterie import Coterie
 from coterie.bench.process import coterie_command
 from coterie.bench.served import Served
+from coterie.daemon.limits import REJECTED_LINES
 from coterie.remote import Remote
 from coterie.stream.town import Town
 
@@ -100,6 +102,22 @@ def test_a_table_reports_its_bad_lines_by_file_and_line(served, tmp_path):
     assert "1 stored" in messages[-1] and "1 rejected" in messages[-1]
     with Coterie.open(served[1]) as town:
         assert b"rate\ttia\tbar\t4\n" in b"".join(town.export())
+
+
+def test_bad_lines_reach_the_log_as_they_do_without_a_url(served, tmp_path):
+    events = tmp_path / "events.txt"
+    events.write_text("".join(f"rate zoë{at}\n" for at in range(2500)) + "forget zoë7\n")
+    (served[1] / "rejected.jsonl").unlink(missing_ok=True)
+    for store in (served[0], tmp_path / "near"):
+        assert "rejected.jsonl" in run("ingest", store, events, "--no-refresh")[2][-1]
+    far, near = ((x / "rejected.jsonl").read_text() for x in (served[1], tmp_path / "near"))
+    assert far == near
+    assert far.count("\n") == 2499
+    url = f"{served[0]}/api/events"
+    for body in (b"rate", b"[{}]", b'[{"source": "\xff"}]'):
+        headers = {"Content-Type": REJECTED_LINES}
+        reply = httpx.post(url, content=body, headers=headers, trust_env=False)
+        assert reply.status_code == 400
 
 
 def test_a_slow_pipe_takes_effect_line_by_line(served):
