@@ -19,10 +19,10 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from distributed import Client, Future, KilledWorker, Worker, get_worker
+from distributed import Client, Future, KilledWorker, Scheduler, Status, Worker, get_worker
 
 from coterie.partition.graph import Graph
-from coterie.spread.client import live_workers
+from coterie.spread.client import PATIENCE, live_workers
 from coterie.spread.mirror import Arrays, Mirror
 from coterie.spread.usage import Traffic, Usage
 from coterie.stream.errors import CoterieError
@@ -145,13 +145,24 @@ class Crew:
             raise WorkerLostError from error
 
     def _wait(self, tasks: Sequence[Future]) -> None:
-        """A task that is tied to a lost worker would wait for it for ever."""
+        """A task that is tied to a lost worker would wait for it for ever.
+
+        So would one on a worker that Dask has paused, since it counts mapped pages as memory.
+        """
+        running_at = time.monotonic()
         for task in tasks:
             while not task.done():
                 try:
                     task.exception(timeout=_POLL_SECONDS)
                 except TimeoutError:
                     self._check_present()
+                    if not (paused := self._client.run_on_scheduler(_paused, self.workers)):
+                        running_at = time.monotonic()
+                    elif time.monotonic() > running_at + PATIENCE:
+                        raise CoterieError(
+                            f"Dask has paused the worker {paused[0]} for {PATIENCE} s, at its "
+                            "memory limit; start the workers with --memory-limit 0"
+                        ) from None
 
     def _check_present(self) -> None:
         if not set(self.workers) <= set(self._client.nthreads()):
@@ -178,6 +189,11 @@ class Crew:
             if actor.status == "error":
                 self._check_present()
                 raise CoterieError(f"a Dask worker cannot start its work: {actor.exception()}")
+
+
+def _paused(workers: list[str], dask_scheduler: Scheduler) -> list[str]:
+    states = dask_scheduler.workers.values()
+    return [x.address for x in states if x.status == Status.paused and x.address in workers]
 
 
 def _on_share(job: str, worker: str, work: Callable[..., Result], *arguments: Any) -> Result:

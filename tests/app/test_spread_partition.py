@@ -169,3 +169,17 @@ def test_a_mirror_keeps_a_copy_equal(edits):
         changes = mirror.changes({"array": array}, {})
         apply_changes(copies, {x: y._replace(values=y.values.copy()) for x, y in changes.items()})
         assert (copies["array"] == array).all() and not mirror.changes({"array": array}, {})
+
+
+def test_a_worker_that_stays_paused_is_not_waited_for_for_ever(isolated, graph):
+    script = """
+        from distributed import Status
+        crew.PATIENCE = 1
+        with connect("local:1") as client:
+            client.run(lambda dask_worker: setattr(dask_worker, "status", Status.paused))
+            try:
+                cut(client)
+            except CoterieError as error:
+                print(error)
+    """
+    assert "--memory-limit 0" in isolated(OPENING + textwrap.dedent(script), graph, timeout=120)
