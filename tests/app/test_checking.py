@@ -1,8 +1,6 @@
 """`check` finds each kind of planted fault, and damaged bytes never crash or mislead."""
 
 import shutil
-import subprocess
-import sys
 from contextlib import closing
 
 import numpy as np
@@ -104,10 +102,9 @@ def test_a_flipped_byte_gives_a_message_or_the_same_answers(store):
     assert refused > 10
 
 
-def test_the_commands(store, tmp_path):
+def test_the_commands(command, store, tmp_path):
     def run(*arguments):
-        command = [sys.executable, "-m", "coterie", *map(str, arguments)]
-        done = subprocess.run(command, capture_output=True, text=True)
+        done = command(*arguments)
         return done.returncode, done.stderr.splitlines()[-1]
 
     copy = tmp_path / "copy"

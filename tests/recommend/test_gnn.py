@@ -151,7 +151,7 @@ def test_one_number_and_no_edges_can_be_enough():
     ("changes", "error", "message"),
     [
         ({"model": "big"}, UsageError, "choose from gcn"),
-        ({"epochs": 0}, UsageError, "from 1 up"),
+        ({"epochs": 0}, UsageError, "from 1 to"),
         ({"features": None}, UsageError, "--features or --text"),
         ({"features": [("ann", "tall")]}, InputError, "spell the ids alike"),
         ({"labels": {"ann": "x"}}, InputError, "labels no node"),
@@ -165,14 +165,13 @@ def test_what_cannot_be_learned_is_an_error(changes, error, message):
 
 
 @needs_gnn
-def test_the_command_keeps_given_labels_and_reports_validation(tmp_path):
+def test_the_command_keeps_given_labels_and_reports_validation(command, tmp_path):
     files = {"edges": EDGES, "words": WORDS, "labels": (LABELS | {0: "topic 1"}).items()}
     files["more"] = [(30, "topic 0"), (31, "topic 1"), (32, "topic 2"), (33, "untaught")]
     for name, rows in files.items():
         write_rows(tmp_path / name, rows)
     arguments = "classify edges --features words --labels labels --validation more --epochs 40"
-    command = [sys.executable, "-m", "coterie", *arguments.split(), "-o", "out", "--json"]
-    answer = json.loads(subprocess.check_output(command, cwd=tmp_path))
+    answer = json.loads(command(*arguments.split(), "-o", "out", "--json").stdout)
     assert answer["accuracy"] == 0.75
     assert {"id": "0", "label": "topic 1", "confidence": 1} in answer["nodes"]
     rows = [f"{node['id']}\t{node['label']}" for node in answer["nodes"]]

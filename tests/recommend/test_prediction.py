@@ -120,12 +120,16 @@ def test_only_enough_edits_bring_a_new_fit(fitted, tmp_path):
 def test_any_thread_count_gives_the_same_ratings(tmp_path, monkeypatch):
     rows, answers = np.random.default_rng(0).integers(1, (3000, 900, 6), (200_000, 3)), []
     rows[:, 2] += (rows[:, 0] + rows[:, 1]) % 2 * 3
+    # Predictions use none of these, which are slow on ratings with no structure.
+    for step in ("float_by_taste", "regroup", "fit_globally", "fit_stale_clusters"):
+        monkeypatch.setattr(f"coterie.refresh.{step}", lambda *_: 0)
     for threads in "13":
         monkeypatch.setenv("COTERIE_THREADS", threads)
         with Coterie.open(tmp_path / threads) as town:
             town.ingest(rows, "rate")
             answers.append(town.predict(rows[:, :2]))
     assert np.array_equal(*answers)
+    assert read(tmp_path / "3", stored_fit) is not None
 
 
 @pytest.mark.parametrize("values", [[3], [0.1], [0, 1e-300], [-1e300, 1e300], [1, 2, 5]])
