@@ -13,13 +13,16 @@ from coterie.inventory import TABLES, Spaces, require_known_tables
 from coterie.partition.tree_stored import TREE_COLUMNS, rebuild_tree
 from coterie.stream import schema
 from coterie.stream.errors import CoterieError
-from coterie.stream.pages import Rows
+from coterie.stream.pages import TOMBSTONES, Rows
 from coterie.stream.progress import Progress
 from coterie.stream.schema import FORGOTTEN, ITEMS, USERS, WORDS
 from coterie.stream.soundness import raw_column, table_faults
-from coterie.stream.store import Store
+from coterie.stream.store import Store, put_value, segment_key
+from coterie.stream.table import Run, TableSpec
 from coterie.stream.view import View
-from coterie.stream.writer import Writer
+from coterie.stream.writer import PAGES_PER_COMMIT, Writer
+
+_BYTES_PER_COMMIT = 1 << 24
 
 
 def back_up(view: View, destination: Path, progress: Progress) -> None:
@@ -73,25 +76,60 @@ def _sync_folder(folder: Path) -> None:
 
 def _copy(view: View, writer: Writer, progress: Progress) -> None:
     gone = view.array(FORGOTTEN, USERS)
+    unchanged = []
     for done, (spec, spaces) in enumerate(TABLES.items()):
         progress("Copying tables", done, len(TABLES))
         for fault in table_faults(view, spec, spaces):
             raise view.store.damaged(fault)
-        writer.fill(spec, view.table(spec), partial(_without_users, gone, spaces))
+        if not (spaces[1] is USERS and gone.any()) and _is_clean(view, spec, writer):
+            unchanged.append(spec)
+        elif view.table(spec):
+            writer.fill(spec, view.table(spec), partial(_without_users, gone, spaces))
+    _copy_pages(view, unchanged, writer)
     writer.configure(view.settings)
     writer.facts.update(view.facts)
     # The tree keeps the edges of removed links, which would show whom a forgotten user knew.
     rebuilt = {spec.name for spec in TREE_COLUMNS if gone.any()}
+    unsaved = 0
     for name in view.manifest["columns"]:
         if name not in rebuilt:
             column = raw_column(view, name)
             if name == WORDS.text.name:
                 column.array[np.repeat(~_used_words(view), np.diff(view.names(WORDS).offsets))] = 0
             writer.column(column.spec).append(column.array)
-            writer.commit()
+            if (unsaved := unsaved + column.array.nbytes) > _BYTES_PER_COMMIT:
+                writer.commit()
+                unsaved = 0
     if rebuilt:
+        writer.commit()
         rebuild_tree(writer)
     writer.commit()
+
+
+def _is_clean(view: View, spec: TableSpec, writer: Writer) -> bool:
+    """Whether a table is one run with no tombstone, and so holds nothing overwritten or erased."""
+    if len(runs := view.manifest["tables"].get(spec.name, [])) != 1:
+        return False
+    segment, count, _, longest_row = runs[0]
+    pages = list(view.values(segment, 0, count, verify=False))
+    padded = min(map(len, pages)) >= writer.store.least_page_bytes - 3  # as this machine needs
+    return padded and not Run(pages, spec.width, longest_row).directory[:, TOMBSTONES].any()
+
+
+def _copy_pages(view: View, specs: list[TableSpec], writer: Writer) -> None:
+    """Clean tables, once verified, are copied as they lie. The writer's next commit lists them."""
+    waiting = []
+    for spec in specs:
+        ((old, count, *sizes),) = view.manifest["tables"][spec.name]
+        new = writer.manifest["next_segment"]
+        writer.manifest["next_segment"] += 1
+        writer.manifest["tables"][spec.name] = [[new, count, *sizes]]
+        pages = view.values(old, 0, count, verify=False)
+        waiting += [(segment_key(new, index), page) for index, page in enumerate(pages)]
+    for start in range(0, len(waiting), PAGES_PER_COMMIT):
+        with writer.store.transaction() as transaction:
+            for key, page in waiting[start : start + PAGES_PER_COMMIT]:
+                put_value(transaction, key, page.data)
 
 
 def _without_users(gone: np.ndarray, spaces: Spaces, rows: Rows) -> Rows:

@@ -3,6 +3,7 @@
 import importlib.util
 import pkgutil
 import threading
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ import coterie
 from coterie import Coterie, CoterieError, StoreError
 from coterie.inventory import TABLES
 from coterie.partition.tree_stored import read_forest
-from coterie.stream.schema import USERS
+from coterie.stream.schema import TIES, USERS
 from coterie.stream.store import Store
 from coterie.stream.table import TableSpec
 from coterie.stream.town import Town
@@ -74,6 +75,15 @@ def test_a_backup_holds_nothing_of_a_forgotten_user(tmp_path):
             if space is USERS:
                 assert not any(number in rows.columns for rows in view.table(spec).scan())
     store.close()
+
+
+def test_a_backup_holds_no_trace_of_a_link_made_and_removed_in_one_commit(tmp_path):
+    events = [("friend", "ann", "bob"), ("friend", "ann", "cat"), ("unfriend", "ann", "cat")]
+    with Coterie.open(tmp_path / "town") as town:
+        town.ingest(events, refresh=False)
+        town.backup(tmp_path / "copy")
+    with closing(Store(tmp_path / "copy", create=False)) as store, View(store) as view:
+        assert sum(view.table(TIES).map(lambda rows: len(rows.columns), tombstones=True)) == 2
 
 
 def test_a_backup_under_writes_is_one_commit(tmp_path):
