@@ -29,7 +29,6 @@ from coterie.bench.speed_cases import (
     table,
 )
 from coterie.bench.workload import Workload, time_each
-from coterie.recommend.pfpf import score_walks
 from coterie.recommend.walker import walk
 from coterie.relating import open_network
 
@@ -90,8 +89,12 @@ def _walks(workload: Workload) -> Cost:
         return call(walk, network.whole_ways, _starts, _STEPS)(workload)
 
 
-def _numpy_pfpf(friends: sparse.csr_array, seeds: np.ndarray) -> object:
-    return score_walks(_numpy_walks(friends, np.repeat(seeds, 100), 100))
+def _numpy_pfpf(friends: sparse.csr_array, seeds: np.ndarray) -> np.ndarray:
+    walks = _numpy_walks(friends, np.repeat(seeds, 100), 100)
+    visits = walks.astype(np.int64) << 32 | np.arange(len(walks))[:, None]
+    meetings, counts = np.unique(visits, return_counts=True)
+    firsts = np.flatnonzero(np.diff(meetings >> 32, prepend=-1))
+    return np.diff(firsts, append=len(meetings)) * np.maximum.reduceat(counts, firsts)
 
 
 def _power_iteration(friends: sparse.csr_array, seeds: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ from coterie.recommend.network import Network
 from coterie.recommend.related_methods import Recipe, Scores
 from coterie.recommend.walker import ENDED, walk
 from coterie.stream.errors import UsageError
+from coterie.stream.jit import hot
 
 _MOST_STEPS = 20_000_000  # all are held at once
 
@@ -23,9 +24,30 @@ def pfpf(network: Network, seeds: np.ndarray, _: int, recipe: Recipe) -> Scores:
 
 
 def score_walks(walks: np.ndarray) -> Scores:
-    visits = walks.astype(np.int64) << 32 | np.arange(len(walks))[:, None]
-    meetings, counts = np.unique(visits[walks != ENDED], return_counts=True)
-    nodes = (meetings >> 32).astype(np.int32)
-    firsts = np.flatnonzero(np.diff(nodes, prepend=-1))
-    containing = np.diff(firsts, append=len(nodes))
-    return Scores(nodes[firsts], containing * np.maximum.reduceat(counts, firsts))
+    bits = len(walks).bit_length()
+    # NumPy sorts narrow integers twice as fast.
+    narrow = int(walks.max(initial=0)).bit_length() + bits < 32
+    visits: np.ndarray = walks.astype(np.int32 if narrow else np.int64)
+    visits <<= bits
+    visits |= np.arange(len(walks), dtype=np.int32)[:, None]
+    (visits := visits.ravel()).sort()
+    visits = visits[visits.searchsorted(visits.dtype.type(ENDED), "right") :]
+    nodes, scores = np.empty(len(visits) + 1, np.int32), np.empty(len(visits) + 1, np.int64)
+    stop = _tally(visits.astype(np.int64, copy=False), bits, nodes, scores) + 1
+    return Scores(nodes[1:stop], scores[1:stop])
+
+
+@hot
+def _tally(visits: np.ndarray, bits: int, nodes: np.ndarray, scores: np.ndarray) -> int:
+    """Of sorted visits, each a node above the `bits` of its walk. Writes from index 1 on."""
+    count = containing = repeats = most = 0
+    previous = -1
+    for visit in visits:
+        # Products in place of branches, which would mostly be mispredicted.
+        same_node, same_walk = visit >> bits == previous >> bits, visit == previous
+        containing = containing * same_node + 1 - same_walk
+        repeats = repeats * same_walk + 1
+        most, previous = max(most * same_node, repeats), visit
+        count += 1 - same_node
+        nodes[count], scores[count] = visit >> bits, containing * most
+    return count

@@ -19,6 +19,7 @@ from coterie.stream.machine import prefetch
 _FIRST_ROOM = 1 << 12
 _LEAST_TOLERANCE = 1e-30
 _FREE = -1
+_KEPT_EDGES = 1 << 20  # room that takes memory only as it is written
 
 
 class _Reached(NamedTuple):
@@ -31,6 +32,19 @@ class _Reached(NamedTuple):
     pushed: np.ndarray  # the sum of the residues that each has pushed
 
 
+class _Kept(NamedTuple):
+    """The edges of pushed nodes, by place, so that a node's later pushes look nothing up.
+
+    When there is no more room, all are dropped.
+    """
+
+    spans: (
+        np.ndarray
+    )  # uint32 rows of start and stop for each place. A last row says where they end
+    places: np.ndarray  # uint32
+    shares: np.ndarray
+
+
 def personalized_pagerank(
     network: Network, seeds: np.ndarray, wanted: int, recipe: Recipe
 ) -> Scores:
@@ -39,10 +53,12 @@ def personalized_pagerank(
     zeros = np.zeros(count)
     start = _Reached(seeds, seeds, zeros.astype(np.float32), zeros + 1 / count, zeros)
     reached = _with_room(start, count, count + _FIRST_ROOM)
+    kept, damping = _nothing_kept(reached), float(recipe.damping)
     while True:
-        count, needed = _push(ways, reached, count, len(seeds), float(recipe.damping), tolerance)
+        count, needed = _push(ways, reached, kept, count, len(seeds), damping, tolerance)
         if needed:
             reached = _with_room(reached, count, 2 * needed)
+            kept = _nothing_kept(reached, kept)
         elif count >= wanted or reached.pushed[:count].all() or tolerance < _LEAST_TOLERANCE:
             break
         else:
@@ -60,6 +76,15 @@ def _with_room(reached: _Reached, count: int, least: int) -> _Reached:
         new[:count] = old[:count]
     _index(grown.slots, grown.nodes[:count])
     return grown
+
+
+def _nothing_kept(reached: _Reached, old: _Kept | None = None) -> _Kept:
+    """With room for any row whose nodes `reached` has room for."""
+    spans, room = np.zeros((len(reached.nodes) + 1, 2), np.uint32), len(reached.nodes)
+    if old is not None and len(old.places) >= room:
+        return old._replace(spans=spans)
+    room = max(room, _KEPT_EDGES)
+    return _Kept(spans, np.empty(room, np.uint32), np.empty(room))
 
 
 @inline
@@ -84,39 +109,72 @@ def _index(slots: np.ndarray, nodes: np.ndarray) -> None:
 
 @hot
 def _push(
-    ways: Ways, reached: _Reached, count: int, seeds: int, damping: float, tolerance: float
+    ways: Ways,
+    reached: _Reached,
+    kept: _Kept,
+    count: int,
+    seeds: int,
+    damping: float,
+    tolerance: float,
 ) -> tuple[int, int]:
     """Sweep until no node is due. Returns how many are reached, and the room needed to go on."""
-    slots, nodes, degrees, residues, pushed = reached
+    _, nodes, degrees, residues, pushed = reached
     busy = True
     while busy:
         busy, stranded = False, 0.0
         for place in range(count):
             if residues[place] <= tolerance * degrees[place]:
                 continue
-            neighbors, shares = ways_of(ways, nodes[place], 0)
-            if count + len(neighbors) > len(nodes):
-                _restart(residues, seeds, stranded)
-                return count, count + len(neighbors)
-            for other in neighbors:
-                prefetch(slots, 2 * _home(slots, other))
-            spread, known = damping * residues[place], count
+            spread = damping * residues[place]
+            if not kept.spans[place, 1]:
+                neighbors, shares = ways_of(ways, nodes[place], 0)
+                if count + len(neighbors) > len(nodes):
+                    _restart(residues, seeds, stranded)
+                    return count, count + len(neighbors)
+                known, count = count, _keep(reached, kept, count, place, neighbors, shares)
+                for new in range(known, count):
+                    degrees[new] = max(ways.graph.degrees[nodes[new]], 1)
+                degrees[place] = max(len(neighbors), 1)
             pushed[place] += residues[place]
-            residues[place], degrees[place], busy = 0, max(len(neighbors), 1), True
-            stranded += 0 if len(neighbors) else spread
-            share, before = 1 / len(neighbors), 0.0
-            for at, other in enumerate(neighbors):
-                slot = _slot_of(slots, np.int64(other))
-                if slots[slot, 0] == _FREE:
-                    slots[slot, 0], slots[slot, 1], nodes[count] = other, count, other
-                    count += 1
-                if len(shares):
-                    share, before = shares[at] - before, np.float64(shares[at])
-                residues[np.uint32(slots[slot, 1])] += spread * share
-            for new in range(known, count):
-                degrees[new] = max(ways.graph.degrees[nodes[new]], 1)
+            residues[place], busy = 0, True
+            start, stop = np.uint64(kept.spans[place, 0]), np.uint64(kept.spans[place, 1])
+            stranded += spread * (start == stop)
+            for at in range(start, stop):
+                residues[kept.places[at]] += spread * kept.shares[at]
         _restart(residues, seeds, stranded)
     return count, 0
+
+
+@inline
+def _keep(
+    reached: _Reached,
+    kept: _Kept,
+    count: int,
+    place: int,
+    neighbors: np.ndarray,
+    shares: np.ndarray,
+) -> int:
+    """Keep a node's edges, giving a place to each new neighbour. Returns how many are reached."""
+    slots, spans = reached.slots, kept.spans
+    for other in neighbors:
+        prefetch(slots, 2 * _home(slots, other))
+    if spans[-1, 1] + len(neighbors) > len(kept.places):
+        spans[:] = 0
+    start, share, before = np.int64(spans[-1, 1]), 1 / len(neighbors), 0.0
+    for at, other in enumerate(neighbors):
+        slot = _slot_of(slots, np.int64(other))
+        if slots[slot, 0] == _FREE:
+            slots[slot, 0], slots[slot, 1], reached.nodes[count] = other, count, other
+            count += 1
+        if len(shares):
+            share, before = shares[at] - before, np.float64(shares[at])
+        kept.places[np.uint64(start + at)], kept.shares[np.uint64(start + at)] = (
+            slots[slot, 1],
+            share,
+        )
+    spans[place, 0] = start
+    spans[place, 1] = spans[-1, 1] = start + len(neighbors)
+    return count
 
 
 @inline

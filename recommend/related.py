@@ -83,7 +83,9 @@ class Question:
 
 
 def _excluded(network: Network, seeds: np.ndarray, nodes: np.ndarray) -> np.ndarray:
-    return network.gone(nodes) | np.isin(nodes, np.concatenate([seeds, network.closed]))
+    barred = np.concatenate([seeds, network.closed])
+    # With a few, "sort" only compares, which is quicker than the table that NumPy would choose.
+    return network.gone(nodes) | np.isin(nodes, barred, kind="sort" if len(barred) < 10 else None)
 
 
 def _best(scores: Scores, banned: np.ndarray, most: int) -> Scores:

@@ -12,7 +12,7 @@ from scipy import stats
 
 import coterie
 from coterie import Coterie
-from coterie.recommend import skip_gram, ways
+from coterie.recommend import push, skip_gram, ways
 from coterie.recommend.pfpf import score_walks
 from coterie.recommend.related_measures import Labels, measure
 from coterie.recommend.walker import ENDED, walk
@@ -112,6 +112,26 @@ def test_ppr_matches_networkx_with_weights_directions_and_dead_ends(seed, direct
     short = shortfalls(graph, source, [0, 1], damping=damping, format=form)
     assert min(short.values()) > -1e-7
     assert sum(short.values()) <= 1e-6 * sum(max(len(graph[node]), 1) for node in graph)
+
+
+def test_ppr_is_the_same_when_it_has_no_room_to_keep_edges(monkeypatch):
+    events = events_of(weighted(nx.gnm_random_graph(6000, 30_000, seed=0), 0))
+    roomy = coterie.related(events, [1, 2], 100, tolerance=1e-8)
+    monkeypatch.setattr(push, "_KEPT_EDGES", 0)
+    assert coterie.related(events, [1, 2], 100, tolerance=1e-8) == roomy
+
+
+@pytest.mark.parametrize("method", ["ppr", "pfpf"])
+def test_rows_kept_between_queries_yield_to_blocks_and_commits(method, tmp_path):
+    def reached(seed):
+        return {node.id for node in town.related(seed, method=method)}
+
+    with Coterie.open(tmp_path) as town:
+        town.ingest([("friend", "a", "b"), ("friend", "b", "c"), ("friend", "c", "d")])
+        town.add("block", "a", "c")
+        assert [reached(x) for x in "bab"] == [{"a", "c", "d"}, {"b"}, {"a", "c", "d"}]
+        town.add("unfriend", "c", "d")
+        assert reached("b") == {"a", "c"}
 
 
 def test_ppr_fills_a_list_far_from_the_seed_and_leaves_a_hub():
