@@ -156,9 +156,15 @@ def _descend(
             for target in range(1, _TARGETS):
                 bits = draw(seed, key + later * _TARGETS + target)
                 targets[target] = noise[np.uint64(bits * len(noise) >> 31)] * width
-            prefetch(centers, pairs[later, 0] * width)
+            _prefetch_row(centers, pairs[later, 0] * width)
             for target in range(_TARGETS):
-                prefetch(contexts, targets[target])
+                _prefetch_row(contexts, targets[target])
+
+
+@inline
+def _prefetch_row(vectors: np.ndarray, start: int) -> None:
+    for at in range(start, start + vectors.shape[1], LANES):
+        prefetch(vectors, at)
 
 
 @inline
@@ -172,17 +178,29 @@ def _step(
 ) -> None:
     """`center` and `targets` are flat indices. The first target is the true context."""
     width, reach = centers.shape[1], np.float32(_SIGMOID_REACH)
+    # As tuples these stay in registers. From arrays they would be read again after every store.
+    starts = targets[0], targets[1], targets[2], targets[3], targets[4], targets[5]
+    a = b = c = d = e = f = spread(0)
+    for at in range(0, width, LANES):
+        own = load(centers, center + at)
+        a = multiply_add(own, load(contexts, starts[0] + at), a)
+        b = multiply_add(own, load(contexts, starts[1] + at), b)
+        c = multiply_add(own, load(contexts, starts[2] + at), c)
+        d = multiply_add(own, load(contexts, starts[3] + at), d)
+        e = multiply_add(own, load(contexts, starts[4] + at), e)
+        f = multiply_add(own, load(contexts, starts[5] + at), f)
+    sums = a, b, c, d, e, f
     for target in range(_TARGETS):
-        sums, start = spread(0), targets[target]
-        for at in range(0, width, LANES):
-            sums = multiply_add(load(centers, center + at), load(contexts, start + at), sums)
-        place = (min(reach, max(-reach, total(sums))) + reach) * np.float32(_SIGMOID_STEPS)
+        place = (min(reach, max(-reach, total(sums[target]))) + reach) * np.float32(_SIGMOID_STEPS)
         error = np.float32(target == 0) - _SIGMOID[np.uint32(place + np.float32(0.5))]
-        steps[target] = rate * error if target == 0 or start != targets[0] else np.float32(0)
+        steps[target] = (
+            rate * error if target == 0 or starts[target] != starts[0] else np.float32(0)
+        )
+    sizes = steps[0], steps[1], steps[2], steps[3], steps[4], steps[5]
     for at in range(0, width, LANES):
         moved = before = load(centers, center + at)
         for target in range(_TARGETS):
-            step, context = spread(steps[target]), load(contexts, targets[target] + at)
+            step, context = spread(sizes[target]), load(contexts, starts[target] + at)
             moved = multiply_add(step, context, moved)
-            store(contexts, targets[target] + at, multiply_add(step, before, context))
+            store(contexts, starts[target] + at, multiply_add(step, before, context))
         store(centers, center + at, moved)
