@@ -6,12 +6,14 @@ import numpy as np
 
 from coterie.partition.membership import CLUSTER
 from coterie.stream.jit import hot
-from coterie.stream.pages import Rows
+from coterie.stream.pages import Cursor, read_row
 from coterie.stream.schema import TIES, USERS, link_weight
+from coterie.stream.threads import in_order
 from coterie.stream.view import View
 
 MOST_REGIONS = 1024  # the counts for every pair of these take 8 MB
 _BORDERS_EACH = 5
+_USERS_AT_ONCE = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -49,9 +51,15 @@ def map_partitions(view: View, most: int = MOST_REGIONS) -> PartitionMap:
     # All who are left out share the last place, as does the label -1.
     places = np.full(len(sizes) + 1, len(ids), np.uint16)
     places[ids] = np.arange(len(ids))
-    user_places, ends = places[labels], np.zeros((len(ids) + 1, len(ids) + 1), np.int64)
-    for rows in view.table(TIES).scan():
-        _count_ends(rows, user_places, ends)
+    user_places, ties, shape = places[labels], view.table(TIES), (len(ids) + 1, len(ids) + 1)
+
+    def count(low: int) -> np.ndarray:
+        high, some = min(low + _USERS_AT_ONCE, len(labels)), np.zeros(shape, np.int64)
+        _count_ends(ties.cursor(), low, high, user_places, some)
+        return some
+
+    starts = range(0, len(labels), _USERS_AT_ONCE)
+    ends = sum(in_order(count, starts), np.zeros(shape, np.int64))
     inner = ends.diagonal()[:-1] // 2
     np.fill_diagonal(ends, 0)
     regions = np.column_stack([ids, sizes[ids], inner, ends[:-1].sum(axis=1)]).tolist()
@@ -70,8 +78,10 @@ def _heaviest_borders(links: np.ndarray, ids: np.ndarray) -> list[Border]:
 
 
 @hot
-def _count_ends(ties: Rows, places: np.ndarray, ends: np.ndarray) -> None:
-    for index, user in enumerate(ties.ids):
+def _count_ends(ties: Cursor, low: int, high: int, places: np.ndarray, ends: np.ndarray) -> None:
+    """Row by row, since a scan would write every link out to memory first."""
+    for user in range(low, high):
         own = places[user]
-        for entry in range(ties.offsets[index], ties.offsets[index + 1]):
-            ends[own, places[ties.columns[entry]]] += link_weight(ties.values, entry) > 0
+        for entry in range(read_row(ties, user)):
+            other = places[np.uint32(ties.columns[entry])]
+            ends[own, other] += link_weight(ties.values, entry) > 0
