@@ -66,18 +66,22 @@ def simulate(
 
 
 def choose_seeds(model: Contagion, k: int, seed: int, progress: Progress) -> np.ndarray:
-    """Greedily, best first. Samples double until the seeds meet enough, or there is no room."""
-    sample = partial(_sample, model, _stream(seed, _SAMPLING))
+    """Greedily, best first. Samples are added until the seeds meet enough, or there is no room."""
+    sample = partial(_sample, model, _ceilings(model), _stream(seed, _SAMPLING))
+    wanted = 4
     batches: list[tuple[np.ndarray, np.ndarray]] = []
     while True:
-        batches += in_order(sample, range(len(batches), max(2 * len(batches), 4)))
+        batches += in_order(sample, range(len(batches), wanted))
         members, lengths = map(np.concatenate, zip(*batches, strict=True))
         progress("Sampling", len(lengths), None)
         offsets = np.append(0, np.cumsum(lengths)).astype(np.int32)
         shape = len(lengths), len(model.openness)
         samples = sparse.csr_array((np.ones(len(members), np.bool_), members, offsets), shape)
         seeds, met = _cover(samples, k)
-        if met >= _ENOUGH_MET or 1.5 * len(members) > MOST_MEMBERS:
+        # Each cover reads every sample, so the next goes straight to as many as should be enough.
+        room = MOST_MEMBERS * len(batches) // len(members)
+        wanted = min(math.ceil(1.1 * len(batches) * _ENOUGH_MET / met), room)
+        if met >= _ENOUGH_MET or wanted < 1.1 * len(batches):
             return seeds
 
 
@@ -145,7 +149,36 @@ def _simulate(
 
 
 @kernel
-def _sample(model: Contagion, stream: int, batch: int) -> tuple[np.ndarray, np.ndarray]:
+def _ceilings(model: Contagion) -> np.ndarray:
+    """For each node: the likeliest leader's chance, and 1 over the log of the chance against."""
+    ceilings = np.empty((len(model.openness), 2))
+    for node, openness in enumerate(model.openness):
+        chance = 0.0
+        for weight in edges_of(model.leaders, node)[1]:
+            chance = max(chance, min(weight * openness, 1.0))
+        ceilings[node, 0], ceilings[node, 1] = chance, 1 / math.log1p(-chance)
+    return ceilings
+
+
+@inline
+def _failures(ceilings: np.ndarray, node: int, stream: int, counter: int) -> float:
+    """How many tries at a node's ceiling fail before one works; infinitely many if it is 0."""
+    return math.log((draw(stream, counter) + 0.5) / 2.0**31) * ceilings[node, 1]
+
+
+@inline
+def _heeded(weights: np.ndarray, openness: float, left: float) -> int:
+    """Under thresholds a node heeds at most one leader, whom a single number picks."""
+    for at, weight in enumerate(weights):
+        if (left := left - weight * openness) < 0:
+            return at
+    return len(weights)
+
+
+@kernel
+def _sample(
+    model: Contagion, ceilings: np.ndarray, stream: int, batch: int
+) -> tuple[np.ndarray, np.ndarray]:
     """The members of some samples, one after another, and the length of each."""
     count = len(model.openness)
     members, lengths = (
@@ -160,20 +193,24 @@ def _sample(model: Contagion, stream: int, batch: int) -> tuple[np.ndarray, np.n
         last_in[members[start]] = made
         head, tail, coins = start, start + 1, 1
         while head < tail:
-            neighbors, weights = edges_of(model.leaders, members[head])
-            openness, left = model.openness[members[head]], _uniform(own_stream, coins)
-            head, coins = head + 1, coins + 1
-            for at, node in enumerate(neighbors):
-                # Under thresholds a node heeds at most one leader, whom a single number picks.
+            swayed, head, at = members[head], head + 1, -1
+            neighbors, weights = edges_of(model.leaders, swayed)
+            openness = model.openness[swayed]
+            while not (model.threshold and at >= 0):
+                # A cascade leaps to the next try that would work at the ceiling, and thins those.
+                coins += 2
                 if model.threshold:
-                    left -= weights[at] * openness
+                    leap = float(_heeded(weights, openness, _uniform(own_stream, coins)))
                 else:
-                    left, coins = _uniform(own_stream, coins) - weights[at] * openness, coins + 1
-                if left < 0 and last_in[node] != made:
+                    leap = _failures(ceilings, swayed, own_stream, coins)
+                if not leap < len(neighbors) - at - 1:
+                    break
+                at += 1 + int(leap)
+                needed = _uniform(own_stream, coins + 1) * ceilings[swayed, 0]
+                node, works = neighbors[at], model.threshold or needed < weights[at] * openness
+                if works and last_in[node] != made:
                     members[tail], last_in[node] = node, made
                     tail += 1
-                if left < 0 and model.threshold:
-                    break
         lengths[made] = tail - start
         made += 1
     return members[:tail].copy(), lengths[:made].copy()
