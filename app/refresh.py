@@ -3,15 +3,15 @@
 from coterie.partition.refreshing import Refreshing
 from coterie.partition.regroup import regroup
 from coterie.recommend.fitting import fit_globally, fit_stale_clusters, float_by_taste
-from coterie.recommend.rating_fit import refit_ratings
+from coterie.recommend.rating_fit import refitting_ratings
 from coterie.stream.schema import RATERS, RATINGS, TIES
 
 
 def refresh(refreshing: Refreshing, partitions: int | None) -> int:
     """Returns the number of clusters that were stale."""
     refreshing.compact(TIES, RATINGS, RATERS)
-    float_by_taste(refreshing)
-    regroup(refreshing, partitions)
-    refit_ratings(refreshing)
-    fit_globally(refreshing)
-    return fit_stale_clusters(refreshing)
+    with refitting_ratings(refreshing):
+        float_by_taste(refreshing)
+        regroup(refreshing, partitions)
+        fit_globally(refreshing)
+        return fit_stale_clusters(refreshing)

@@ -55,16 +55,26 @@ class _Items(NamedTuple):
     terms: np.ndarray  # scratch: for each item, the three terms and a mark
 
 
+class Blended(NamedTuple):
+    candidates: Candidates
+    voices: Voices
+    terms: np.ndarray  # of each candidate, scaled by the mix; empty unless they were asked for
+
+
 def blend(desk: Desk, users: np.ndarray) -> tuple[Candidates, Voices]:
     view = desk.view
-    return blend_with(
-        desk, users, view.derived(mix_of), view.derived(popularity), view.array(STALE, USERS)
-    )
+    mix, popular = view.derived(mix_of), view.derived(popularity)
+    return blend_with(desk, users, mix, popular, view.array(STALE, USERS))[:2]
 
 
 def blend_with(
-    desk: Desk, users: np.ndarray, mix: Mix, popular: np.ndarray, stale: np.ndarray
-) -> tuple[Candidates, Voices]:
+    desk: Desk,
+    users: np.ndarray,
+    mix: Mix,
+    popular: np.ndarray,
+    stale: np.ndarray,
+    with_terms: bool = False,
+) -> Blended:
     view = desk.view
     people = People(
         relations_of(desk),
@@ -78,7 +88,7 @@ def blend_with(
     cursors = desk.cursor(RATINGS), desk.cursor(GLOBAL_TERM)
     scale = view.liking_scale
     items = _Items(*cursors, scale, mix.interest_scale(scale), popular, _powers(mix), terms)
-    return _score(people, items, users, stale, mix)
+    return _score(people, items, users, stale, mix, with_terms)
 
 
 @functools.lru_cache(maxsize=8)
@@ -142,6 +152,7 @@ def _combine(
     listed: np.ndarray,
     scores: np.ndarray,
     sources: np.ndarray,
+    scaled: np.ndarray,
 ) -> tuple[np.float32, np.float32]:
     """Score the listed items and clear their terms. Returns what scaled the terms with voices."""
     terms, newcomer = items.terms, np.int64(history == 0)
@@ -162,6 +173,8 @@ def _combine(
             prior = popular ** (mix.newcomer_popularity if newcomer else mix.popularity)
         scores[at] = (near + friendly + far) * prior
         sources[at] = max(np.uint8(friendly > near), np.uint8(2 * (far > max(near, friendly))))
+        if len(scaled):
+            scaled[at, PARTITION], scaled[at, SOCIAL], scaled[at, GLOBAL] = near, friendly, far
         for field in range(4):
             terms[item, field] = 0
     return partition, social
@@ -169,8 +182,8 @@ def _combine(
 
 @kernel
 def _score(
-    people: People, items: _Items, users: np.ndarray, stale: np.ndarray, mix: Mix
-) -> tuple[Candidates, Voices]:
+    people: People, items: _Items, users: np.ndarray, stale: np.ndarray, mix: Mix, with_terms: bool
+) -> Blended:
     ratings, terms = items.ratings, items.terms
     most_voices = len(people.neighbors.columns) + MOST_CO_RATERS + MOST_FRIENDS + 1
     voices = Voices(
@@ -183,6 +196,7 @@ def _score(
     # Most of this room is never touched, and so takes no memory.
     listed = np.empty(len(users) * most_listed + 1, np.int32)
     scores, sources = np.empty(len(listed), np.float32), np.empty(len(listed), np.uint8)
+    scaled = np.empty((len(listed) * with_terms, 3), np.float32)
     for asker, user in enumerate(users):
         own = ratings.columns[: read_row(ratings, user)].copy()
         likings, history = np.empty(len(own), np.float32), 0
@@ -205,16 +219,18 @@ def _score(
         circle = slice(near, count)
         end = _add_voices(items, SOCIAL, heard.users[circle], heard.weights[circle], listed, end)
         span = slice(start, end)
-        factors = _combine(items, mix, history, listed[span], scores[span], sources[span])
+        factors = _combine(
+            items, mix, history, listed[span], scores[span], sources[span], scaled[span]
+        )
         for voice in range(count):
             heard.weights[voice] *= factors[0] if voice < near else factors[1]
         for item in own:
-            terms[item, PARTITION] = terms[item, SOCIAL] = terms[item, GLOBAL] = terms[
-                item, MARK
-            ] = 0
+            for field in range(4):
+                terms[item, field] = 0
         offsets[asker + 1], voices.offsets[asker + 1] = end, first + count
     end, heard_end = offsets[-1], voices.offsets[-1]
-    return (
+    return Blended(
         Candidates(offsets[:-1], offsets[1:], listed[:end], scores[:end], sources[:end]),
         Voices(voices.offsets, voices.users[:heard_end], voices.weights[:heard_end]),
+        scaled[:end],
     )

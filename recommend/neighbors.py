@@ -1,5 +1,6 @@
 """The partition's own model: each member's learned weights on their cluster and its halo."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -47,9 +48,17 @@ def halo_of(view: View, members: np.ndarray) -> np.ndarray:
 def fit_cluster(fit: ClusterFit, task: tuple[Graph, Rows, Rows]) -> tuple[Rows, Rows]:
     """From the members' links and ratings, and the halo's ratings: weights and floated edges."""
     links, ratings, halo = task
+    jobs = [
+        partial(float_edges, links, ratings, fit.tolerance),
+        partial(_learn_weights, fit, ratings, halo),
+    ]
+    floated, weights = fit.executor.map(lambda _, job: job(), None, jobs)
+    return weights, floated
+
+
+def _learn_weights(fit: ClusterFit, ratings: Rows, halo: Rows) -> Rows:
     rows = join_rows([ratings, halo])
     owners, items, values = rows.owners(), rows.columns, rows.values[:, :1]
     by_user = heap_table(RATERS, sort_entries(owners, items, values))
     by_item = heap_table(RATERS, sort_entries(items, owners, values))
-    weights = fit.regression.fit(by_user, by_item, ratings.ids, LEARNED, fit.executor)
-    return join_rows(list(weights)), float_edges(links, ratings, fit.tolerance)
+    return join_rows(list(fit.regression.fit(by_user, by_item, ratings.ids, LEARNED, fit.executor)))

@@ -4,6 +4,7 @@ An eighth of the ratings is held out while three penalties are chosen, each by s
 default for as long as the error on them falls. The last passes then use every rating.
 """
 
+import contextlib
 import itertools
 from dataclasses import replace
 from typing import NamedTuple
@@ -24,22 +25,28 @@ from coterie.recommend.rating_model import (
 from coterie.recommend.rating_state import (
     TREND_PENALTY,
     Fit,
+    Packed,
     expected_biases,
     item_numbers,
+    pack_model,
     save_model,
     stored_fit,
     value_counts,
 )
+from coterie.stream.excerpt import Excerpt
 from coterie.stream.pages import Rows
 from coterie.stream.progress import Progress
 from coterie.stream.schema import (
     ITEM_ATTRIBUTES,
+    ITEMS,
     RATERS,
     RATINGS,
     TIME,
     USER_ATTRIBUTES,
     USERS,
     VALUE,
+    VALUE_COUNT,
+    VALUE_SUM,
     VISITED,
 )
 from coterie.stream.threads import in_order
@@ -65,23 +72,40 @@ class _Trial(NamedTuple):
         return self.error < other.error * (1 - _LEAST_GAIN)
 
 
-def refit_ratings(refreshing: Refreshing) -> None:
-    """Fit and commit the model, if there are values and enough of its inputs have changed."""
+def refitting_ratings(refreshing: Refreshing) -> contextlib.AbstractContextManager[None]:
+    """Fit and commit the model by the end of the block, if enough of its inputs have changed."""
     view = refreshing.view
-    last, edits = stored_fit(view), view.facts.get("rating edits", 0)
-    attribute_edits = view.facts.get("attribute edits", 0)
-    if (
+    if not value_counts(view).any() or _is_fresh(view):
+        return contextlib.nullcontext()
+
+    def commit(packed: Packed) -> None:
+        with refreshing.committing() as engine:
+            save_model(engine.writer, packed)
+
+    tables = {x: view.table(x) for x in (RATINGS, RATERS, USER_ATTRIBUTES, ITEM_ATTRIBUTES)}
+    columns = {x.name: view.array(x, ITEMS) for x in (VALUE_COUNT, VALUE_SUM)}
+    inputs = Excerpt(view.manifest, tables, columns)
+    return refreshing.executor.meanwhile(_fit, inputs, refreshing.progress, commit)
+
+
+def _edits(view: View) -> tuple[int, int]:
+    return view.facts.get("rating edits", 0), view.facts.get("attribute edits", 0)
+
+
+def _is_fresh(view: View) -> bool:
+    last, (edits, attribute_edits) = stored_fit(view), _edits(view)
+    return (
         last is not None
         and edits - last.edits < _REFIT_SHARE * last.ratings
         and attribute_edits <= last.attribute_edits * (1 + _REFIT_SHARE)
-    ):
-        return
-    counts = value_counts(view)
-    if counts.any():
-        best, maps = _Fitter(view, counts, refreshing.progress).run()
-        fit = replace(best.fit, edits=edits, attribute_edits=attribute_edits)
-        with refreshing.committing() as engine:
-            save_model(view, engine.writer, fit, best.model, best.evidence, maps)
+    )
+
+
+def _fit(view: View, progress: Progress) -> Packed:
+    best, maps = _Fitter(view, value_counts(view), progress).run()
+    edits, attribute_edits = _edits(view)
+    fit = replace(best.fit, edits=edits, attribute_edits=attribute_edits)
+    return pack_model(view, fit, best.model, best.evidence, maps)
 
 
 class _Fitter:

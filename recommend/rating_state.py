@@ -1,6 +1,7 @@
 """What a store keeps of the rating model, and how live ratings are folded into its items."""
 
 from dataclasses import asdict, dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -159,23 +160,34 @@ def _first_guess(view: View, counts: np.ndarray) -> Fit:
     return Fit(values=(mean, min(high / 4 - low / 4, LARGEST) or 1.0))
 
 
-def save_model(
-    view: View, writer: Writer, fit: Fit, model: Model, evidence: np.ndarray, maps: AttributeMaps
-) -> None:
+class Packed(NamedTuple):
+    """A fitted model as a store keeps it."""
+
+    fit: Fit
+    columns: dict[ColumnSpec, np.ndarray]
+
+
+def pack_model(
+    view: View, fit: Fit, model: Model, evidence: np.ndarray, maps: AttributeMaps
+) -> Packed:
     """`view` is what the model was fitted to."""
     counts = value_counts(view)
     leniency = _standard_means(view, fit, counts) - evidence / np.maximum(counts, 1)
     packed = [loadings.packed() for loadings in maps]
-    for spec, values in (
-        *zip(_MAPS, map(np.ravel, packed), strict=True),
-        (_COUNT, counts[:-1]),
-        (_LENIENCY, np.where(counts, leniency, 0)[:-1]),
-        (_DRIFT, model.terms[:-1, 1]),
-        (_ROW, model.rows[:-1]),
-        (_FACTORS, model.factors.ravel()),
-    ):
+    columns = dict(zip(_MAPS, map(np.ravel, packed), strict=True)) | {
+        _COUNT: counts[:-1],
+        _LENIENCY: np.where(counts, leniency, 0)[:-1],
+        _DRIFT: model.terms[:-1, 1],
+        _ROW: model.rows[:-1],
+        _FACTORS: model.factors.ravel(),
+    }
+    return Packed(replace(fit, map_shapes=tuple(x.shape for x in packed)), columns)
+
+
+def save_model(writer: Writer, packed: Packed) -> None:
+    for spec, values in packed.columns.items():
         column = writer.column(spec)
         # A column never shrinks, so whatever an earlier fit left past the end is wiped.
         length = len(column.grow(len(values)))
         column.set(np.arange(length, dtype=np.uint32), np.pad(values, (0, length - len(values))))
-    writer.facts[_FACT] = asdict(replace(fit, map_shapes=tuple(x.shape for x in packed)))
+    writer.facts[_FACT] = asdict(packed.fit)

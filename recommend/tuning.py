@@ -4,6 +4,7 @@ A fifth of the ratings of some users are hidden, the model is fitted without the
 ranks them best is kept. Nothing fitted here is stored.
 """
 
+import functools
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -18,16 +19,18 @@ from coterie.recommend.neighbors import LEARNED, user_regression
 from coterie.recommend.popular import popularity
 from coterie.recommend.selection import strongest
 from coterie.recommend.voices import Candidates, liking
-from coterie.stream.jit import hot, kernel
+from coterie.stream.jit import kernel
 from coterie.stream.pages import Cursor, Rows
 from coterie.stream.schema import ITEMS, RATER_COUNT, RATERS, RATINGS, USERS, VALUE
 from coterie.stream.table import Table, TableSpec, heap_table, sort_entries
-from coterie.stream.threads import in_order
+from coterie.stream.threads import in_order, thread_count
 from coterie.stream.view import View
 
 LEAST_RATINGS = 5000  # with fewer, a choice would follow noise
 _USERS, _LEAST_USERS, _HIDDEN_SHARE = 3000, 100, 0.2
+_USERS_AT_ONCE = 16
 _SHORTLIST = 200
+_POPULARITY, _GAIN = 3, 4  # in a shortlist, after the three terms
 _LEAST_GAIN = 0.003  # a smaller one is noise
 _CHOICES = {
     "overall": (0.1, 0.2, 0.4, 0.6, 0.9, 1.4, 2.2),
@@ -105,28 +108,30 @@ def _judge(
     )
     fresh = np.zeros_like(view.array(STALE, USERS))
 
-    alone = [Mix._make([*row, 0.0, 0.0, start.leniency]) for row in (np.eye(3) + 1e-30).tolist()]
+    evenly = Mix(1.0, 1.0, 1.0, 0.0, 0.0, start.leniency)
 
-    def shortlist(first: int) -> np.ndarray:
-        desk, users = _Trial(view, tables), held.ids[first : first + 128]
-        found = [blend_with(desk, users, mix, popular, fresh)[0] for mix in alone]
-        terms = np.stack([candidates.scores for candidates in found], axis=1)
-        return _shortlist(found[0], terms, held, first, popular, view.liking_scale)
+    def shortlists(firsts: np.ndarray) -> list[np.ndarray]:
+        desk, lists = _Trial(view, tables), []
+        for first in firsts.tolist():
+            users = held.ids[first : first + _USERS_AT_ONCE]
+            found, _, terms = blend_with(desk, users, evenly, popular, fresh, with_terms=True)
+            lists.append(_shortlist(found, terms, held, first, popular, view.liking_scale))
+        return lists
 
-    lists = np.concatenate(
-        [
-            np.empty((0, 5, _SHORTLIST), np.float32),
-            *in_order(shortlist, range(0, len(held.ids), 128)),
-        ]
-    )
-    terms, popularities, gains = lists[:, :3], np.log(lists[:, 3] + 1), lists[:, 4].copy()
+    lanes = np.array_split(np.arange(0, len(held.ids), _USERS_AT_ONCE), thread_count())
+    lists = np.concatenate([x for lane in in_order(shortlists, lanes) for x in lane])
+    lists = lists[lists[:, _GAIN].any(axis=1)]
+    logarithms = np.log(lists[:, _POPULARITY] + 1)
 
+    @functools.lru_cache(maxsize=2)
+    def priors(exponent: float) -> np.ndarray:
+        return np.exp(logarithms * exponent)
+
+    @functools.cache
     def judge(mix: Mix) -> float:
-        scores = (terms * np.array(mix[:3], np.float32)[:, None]).sum(axis=1)
-        return _discounted_gain(
-            scores * np.exp(popularities * (mix.newcomer_popularity if new else mix.popularity)),
-            gains,
-        )
+        weights = np.array(mix[:3], np.float32)
+        exponent = mix.newcomer_popularity if new else mix.popularity
+        return _discounted_gain(lists, weights, priors(exponent))
 
     return judge
 
@@ -151,32 +156,33 @@ def _shortlist(
     lists = np.zeros((len(found.starts), 5, _SHORTLIST), np.float32)
     for asker in range(len(lists)):
         first = found.starts[asker]
-        sums = np.empty(found.stops[asker] - first, np.float32)
-        for at in range(len(sums)):
-            sums[at] = terms[first + at, 0] + terms[first + at, 1] + terms[first + at, 2]
         low, high = held.offsets[start + asker], held.offsets[start + asker + 1]
-        for place, at in enumerate(strongest(sums, _SHORTLIST)):
+        for place, at in enumerate(strongest(found.scores[first : found.stops[asker]], _SHORTLIST)):
             item = found.items[first + at]
             for term in range(3):
                 lists[asker, term, place] = terms[first + at, term]
-            lists[asker, 3, place] = popular[item]
+            lists[asker, _POPULARITY, place] = popular[item]
             entry = low + np.searchsorted(held.columns[low:high], item)
             if entry < high and held.columns[entry] == item:
                 # Roughly over the best possible gain, so that every user counts alike.
                 gain = liking(held.values[entry, VALUE], scale)
-                lists[asker, 4, place] = gain / min(high - low, 10) ** 0.65
+                lists[asker, _GAIN, place] = gain / min(high - low, 10) ** 0.65
     return lists
 
 
-@hot
-def _discounted_gain(scores: np.ndarray, gains: np.ndarray) -> float:
+@kernel
+def _discounted_gain(lists: np.ndarray, weights: np.ndarray, priors: np.ndarray) -> float:
     """Like DCG at 10, but fading out slowly, which makes a small sample less noisy."""
-    total = 0.0
-    for user in range(len(scores)):
-        for place in range(scores.shape[1]):
-            if gains[user, place]:
-                rank = 0
-                for other in range(scores.shape[1]):
-                    rank += scores[user, other] >= scores[user, place]
-                total += gains[user, place] / np.log2(rank + 1) / (1 + (rank / 20) ** 2)
+    total, scores = 0.0, np.empty(_SHORTLIST, np.float32)
+    partition, social, overall = weights[0], weights[1], weights[2]
+    for user, fields in enumerate(lists):
+        for place in range(len(scores)):
+            near = fields[0, place] * partition + fields[1, place] * social
+            scores[place] = (near + fields[2, place] * overall) * priors[user, place]
+        for place, gain in enumerate(fields[_GAIN]):
+            if gain:
+                rank, score = 0, scores[place]
+                for other in range(len(scores)):
+                    rank += scores[other] >= score
+                total += gain / np.log2(rank + 1) / (1 + (rank / 20) ** 2)
     return total

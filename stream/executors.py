@@ -1,10 +1,12 @@
 """Where independent tasks run. This one uses our own threads; another sends them to Dask."""
 
+import contextlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
+from coterie.stream.progress import Progress
 from coterie.stream.threads import Result, in_order
 
 Work = Callable[[Any, Any], Result]  # of what the tasks share, and one task. It may be pickled
@@ -42,6 +44,21 @@ class Executor:
                 yield waiting.popleft()()
         while waiting:
             yield waiting.popleft()()
+
+    @contextlib.contextmanager
+    def meanwhile(
+        self,
+        work: Callable[[Any, Progress], Result],
+        task: Any,
+        progress: Progress,
+        then: Callable[[Result], None],
+    ) -> Iterator[None]:
+        """Run one long task by the end of the block, and pass on its result.
+
+        Here it runs first, since it has threads of its own, and its memory is then free again.
+        """
+        then(work(task, progress))
+        yield
 
     def map(self, work: Work[Result], shared: Any, tasks: Iterable[Any]) -> Iterator[Result]:
         return in_order(partial(work, shared), tasks, self._threads)

@@ -7,6 +7,7 @@ from typing import Any
 
 from coterie.spread.client import connect
 from coterie.stream.executors import HERE, Executor, Work
+from coterie.stream.progress import Progress, quietly
 from coterie.stream.threads import Result
 
 
@@ -17,7 +18,9 @@ class DaskExecutor(Executor):
 
     def __init__(self, client: Any) -> None:
         self._client = client
-        self.in_flight = 2 * sum(client.nthreads().values()) + 1
+        self._threads_of: dict[str, int] = client.nthreads()
+        self._long_task: Any = None
+        self.in_flight = 2 * sum(self._threads_of.values()) + 1
 
     @property
     def inner(self) -> Executor:
@@ -25,14 +28,39 @@ class DaskExecutor(Executor):
 
     def share(self, value: Any) -> Any:
         """Made by a task, so that it is made again if every worker that had it is lost."""
-        return self._client.submit(pickle.loads, pickle.dumps(value), pure=False)
+        return self._submit(pickle.loads, pickle.dumps(value))
 
     def start(self, work: Work[Result], shared: Any, task: Any) -> Callable[[], Result]:
-        return self._client.submit(_run, work, shared, pickle.dumps(task), pure=False).result
+        return self._submit(_run, work, shared, pickle.dumps(task)).result
+
+    @contextlib.contextmanager
+    def meanwhile(
+        self,
+        work: Callable[[Any, Progress], Result],
+        task: Any,
+        progress: Progress,
+        then: Callable[[Result], None],
+    ) -> Iterator[None]:
+        first = list(self._threads_of)[:1]
+        self._long_task = self._submit(_run_long, work, pickle.dumps(task), workers=first)
+        yield
+        then(self._long_task.result())
 
     def map(self, work: Work[Result], shared: Any, tasks: Iterable[Any]) -> Iterator[Result]:
         handle = self.share(shared)
         return self.finish(self.start(work, handle, task) for task in tasks)
+
+    def _submit(self, *call: Any, workers: list[str] | None = None) -> Any:
+        """Dask would queue short tasks behind the long one, whose length it cannot know."""
+        if self._long_task is not None and not self._long_task.done():
+            workers = [x for i, (x, n) in enumerate(self._threads_of.items()) if i or n > 1]
+        return self._client.submit(
+            *call, pure=False, workers=workers or None, allow_other_workers=bool(workers)
+        )
+
+
+def _run_long(work: Callable[[Any, Progress], Result], task: bytes) -> Result:
+    return work(pickle.loads(task), quietly)
 
 
 def _run(work: Work[Result], shared: Any, task: bytes) -> Result:

@@ -17,14 +17,13 @@ from coterie.recommend.queries import Blocks, rows_for, warn_of
 from coterie.recommend.ranking import Ranked, rank
 from coterie.recommend.reach import MODELS_IN_REACH, reach_of
 from coterie.spread.executor import executor_for
-from coterie.stream.column import Column, ColumnSpec
 from coterie.stream.errors import UsageError
+from coterie.stream.excerpt import Excerpt
 from coterie.stream.names import Names
 from coterie.stream.pages import Rows
 from coterie.stream.schema import BLOCKS, ITEMS, RATERS, RATINGS, TIES, USERS
-from coterie.stream.settings import Settings
 from coterie.stream.soundness import raw_column
-from coterie.stream.table import Table, TableSpec, heap_table, stable_order
+from coterie.stream.table import TableSpec, heap_table, stable_order
 from coterie.stream.view import View
 
 _USERS_AT_ONCE = 128
@@ -40,27 +39,6 @@ class _Shared(NamedTuple):
 class _Task(NamedTuple):
     users: np.ndarray
     rows: dict[TableSpec, Rows]
-
-
-class _Excerpt(View):
-    """A view of what a task was sent."""
-
-    def __init__(self, shared: _Shared, rows: dict[TableSpec, Rows]) -> None:
-        super().__init__(None)  # type: ignore[arg-type]
-        self.manifest, self._raw = shared.manifest, shared.columns
-        self.settings = Settings(**self.manifest["settings"])
-        self._sent = {spec: heap_table(spec, x.only(slice(None))) for spec, x in rows.items()}
-        self._viewed: dict[str, Column] = {}
-
-    def table(self, spec: TableSpec) -> Table:
-        return self._sent[spec]
-
-    def column(self, spec: ColumnSpec) -> Column:
-        if spec.name not in self._viewed:
-            column = self._viewed[spec.name] = Column(spec)
-            if spec.name in self._raw:
-                column.append(self._raw[spec.name].view(spec.dtype))
-        return self._viewed[spec.name]
 
 
 def spread_picks(
@@ -119,7 +97,8 @@ def _task_for(desk: Desk, users: np.ndarray) -> _Task:
 
 
 def _rank_all(shared: _Shared, task: _Task) -> Picks:
-    desk, chain = Desk(_Excerpt(shared, task.rows)), chain_of(shared.model)
+    tables = {spec: heap_table(spec, x.only(slice(None))) for spec, x in task.rows.items()}
+    desk, chain = Desk(Excerpt(shared.manifest, tables, shared.columns)), chain_of(shared.model)
     parts = [
         rank(desk, chain, task.users[start : start + _USERS_AT_ONCE], shared.query)[0]
         for start in range(0, len(task.users), _USERS_AT_ONCE)
