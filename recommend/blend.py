@@ -22,6 +22,7 @@ from coterie.recommend.circle import (
     hear_circle,
     hear_co_raters,
     hear_neighbors,
+    hub_damping,
 )
 from coterie.recommend.classic import relations_of
 from coterie.recommend.desk import Desk
@@ -31,7 +32,8 @@ from coterie.recommend.regression import endorsement
 from coterie.recommend.voices import Candidates, Voices, liking
 from coterie.stream.column import ColumnSpec
 from coterie.stream.jit import hot, inline, kernel
-from coterie.stream.pages import Cursor, read_row, row_bound
+from coterie.stream.machine import prefetch
+from coterie.stream.pages import Cursor, fetch_rows, read_row, row_bound
 from coterie.stream.schema import ITEMS, RATERS, RATING_COUNT, RATINGS, USERS, VALUE
 
 PARTITION, SOCIAL, GLOBAL, MARK = range(4)  # the first three are also their terms' `Source`
@@ -122,7 +124,7 @@ def _add_voices(
         length = read_row(ratings, other)
         left -= length
         if term == SOCIAL:  # someone who likes everything says little about any one thing
-            weights[voice] *= np.float32(max(length, 1)) ** np.float32(-0.15)
+            weights[voice] *= np.sqrt(hub_damping(length))
         for entry in range(length):
             amount = weights[voice] * liking(ratings.values[entry, VALUE], items.scale)
             end = _add(items.terms, ratings.columns[entry], term, np.float32(amount), listed, end)
@@ -158,6 +160,7 @@ def _combine(
     terms, newcomer = items.terms, np.int64(history == 0)
     partition = social = overall = np.float32(1e-30)
     for item in listed:
+        prefetch(items.popularity, item)
         partition = max(partition, terms[np.uint32(item), PARTITION])
         social = max(social, terms[np.uint32(item), SOCIAL])
         overall = max(overall, terms[np.uint32(item), GLOBAL])
@@ -208,6 +211,7 @@ def _score(
         heard = Heard(voices.users[first:], voices.weights[first:], tie)
         near = hear_neighbors(people, user, heard)
         uncovered = likings.copy()
+        fetch_rows(items.global_term, own[:MOST_OWN])
         end = _add_global(items, own, uncovered, listed, start)
         if history and stale[user] and mix.partition > 0:
             walked = uncovered if near else likings
@@ -215,6 +219,7 @@ def _score(
         count = near
         if mix.social > 0:
             count = hear_circle(people, user, history < SHORT_HISTORY, heard, near)
+        fetch_rows(ratings, heard.users[:count])
         end = _add_voices(items, PARTITION, heard.users[:near], heard.weights[:near], listed, end)
         circle = slice(near, count)
         end = _add_voices(items, SOCIAL, heard.users[circle], heard.weights[circle], listed, end)

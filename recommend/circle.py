@@ -7,9 +7,9 @@ import numpy as np
 from coterie.recommend.classic import Relations, say_of
 from coterie.recommend.regression import endorsement
 from coterie.recommend.selection import strongest
-from coterie.stream.jit import inline, kernel
+from coterie.stream.jit import hot, inline, kernel
 from coterie.stream.machine import prefetch
-from coterie.stream.pages import Cursor, read_row, row_bound
+from coterie.stream.pages import Cursor, fetch_rows, read_row, row_bound
 from coterie.stream.schema import FRIENDSHIP, TRUST_GIVEN, VALUE, link_weight
 
 MOST_FRIENDS = 128
@@ -17,6 +17,7 @@ SHORT_HISTORY = 10  # under this, friends of friends are heard too
 OWN_PATHS = 2.0  # and a friend counts as this many paths through a friend
 MOST_CO_RATERS = 24
 _MOST_READ = 1 << 13  # entries, in search of either
+_DAMPING = np.maximum(np.arange(1024, dtype=np.float32), 1) ** np.float32(-0.3)
 
 
 class People(NamedTuple):
@@ -108,37 +109,59 @@ def _closeness(people: People, entry: int) -> float:
     return (1.0 if chosen else 0.5) / np.sqrt(people.degrees[ties.columns[entry]])
 
 
+@inline
+def hub_damping(count: int) -> np.float32:
+    """`count` to the power -0.3, which takes ten times as long to compute as to look up."""
+    if count < len(_DAMPING):
+        return _DAMPING[np.uint32(count)]
+    return np.float32(count) ** np.float32(-0.3)
+
+
 @kernel
 def hear_circle(people: People, user: int, wider: bool, heard: Heard, end: int) -> int:
     """A user's links, in any partition, or with `wider` the closest of them and of their links."""
-    ties, start = people.relations.ties, end
-    found, count, read = np.empty(_MOST_READ + MOST_FRIENDS + 1 if wider else 0, np.int32), 0, 0
+    ties, start, count = people.relations.ties, end, 0
+    room = _MOST_READ + MOST_FRIENDS + 1 if wider else 0
+    found, paths = np.empty(room, np.int32), np.empty(room, np.float32)
     length = read_row(ties, user)
     for entry in range(length - 1, -1, -max(1, -(-length // MOST_FRIENDS))):
         other, weight = ties.columns[entry], _closeness(people, entry)
         if weight > 0:
             end = _hear(people, user, other, weight, heard, end)
             if wider:
-                found[count], people.sums[other] = other, OWN_PATHS * weight
+                found[count], paths[count] = other, OWN_PATHS * weight
                 count += 1
     if not wider:
         return end
+    fetch_rows(ties, heard.users[start:end])
+    read = 0
     for at in range(start, end):
         if read + row_bound(ties, heard.users[at]) <= _MOST_READ:
             length = read_row(ties, heard.users[at])
             read += length
             for entry in range(length):
-                if link_weight(ties.values, entry) > 0 and not ties.values[entry, TRUST_GIVEN] < 0:
-                    other = found[count] = ties.columns[entry]
-                    prefetch(people.rating_counts, other)
-                    count += people.sums[other] == 0
-                    people.sums[other] += heard.weights[at] + 1e-20
-    rated = 0
+                place = np.uint32(count)
+                found[place], paths[place] = ties.columns[entry], heard.weights[at] + 1e-20
+                prefetch(people.rating_counts, found[place])
+                distrusted = ties.values[entry, TRUST_GIVEN] < 0
+                count += (link_weight(ties.values, entry) > 0) & (not distrusted)
+    count = _sum_paths(people, found[:count], paths)
+    return _hear_strongest(people, user, found[:count], MOST_FRIENDS, 1.0, heard, start)
+
+
+@hot
+def _sum_paths(people: People, found: np.ndarray, paths: np.ndarray) -> int:
+    """Move the distinct users who have ratings to the front, with sums. Returns their number."""
+    rated = count = 0
+    for at, other in enumerate(found):
+        found[np.uint32(rated)], paths[np.uint32(rated)] = other, paths[at]
+        rated += people.rating_counts[np.uint32(other)] > 0
+    for at in range(rated):
+        other = np.uint32(found[at])
+        prefetch(people.degrees, other)
+        found[np.uint32(count)] = other
+        count += people.sums[other] == 0
+        people.sums[other] += paths[at]
     for other in found[:count]:
-        if people.rating_counts[other]:
-            people.sums[other] *= np.float32(people.degrees[other]) ** np.float32(-0.3)
-            found[rated] = other
-            rated += 1
-        else:
-            people.sums[other] = 0
-    return _hear_strongest(people, user, found[:rated], MOST_FRIENDS, 1.0, heard, start)
+        people.sums[np.uint32(other)] *= hub_damping(people.degrees[np.uint32(other)])
+    return count

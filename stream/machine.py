@@ -27,21 +27,34 @@ def load_word(typing: Any, text: Any, position: Any) -> Any:
     return types.int64(text, types.int64), generate
 
 
+def _prefetch(context: Any, builder: Any, pointer: Any) -> Any:
+    integer = cgutils.int32_t
+    shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, integer, integer, integer])
+    function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+    for_reading, every_level, as_data = integer(0), integer(3), integer(1)
+    builder.call(function, [pointer, for_reading, every_level, as_data])
+    return context.get_dummy_value()
+
+
 @intrinsic
 def prefetch(typing: Any, array: Any, flat_index: Any) -> Any:
     """Start loading an element into the cache. An index out of range is harmless."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address = _address(context, builder, signature, arguments)
-        integer = cgutils.int32_t
-        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, integer, integer, integer])
-        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-        for_reading, every_level, as_data = integer(0), integer(3), integer(1)
-        pointer = builder.bitcast(address, cgutils.voidptr_t)
-        builder.call(function, [pointer, for_reading, every_level, as_data])
-        return context.get_dummy_value()
+        return _prefetch(context, builder, builder.bitcast(address, cgutils.voidptr_t))
 
     return types.void(array, types.int64), generate
+
+
+@intrinsic
+def prefetch_at(typing: Any, address: Any) -> Any:
+    """The same for an address, which need not be valid."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _prefetch(context, builder, builder.inttoptr(arguments[0], cgutils.voidptr_t))
+
+    return types.void(types.int64), generate
 
 
 @intrinsic

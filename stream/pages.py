@@ -18,8 +18,10 @@ from numba import types
 from numba.extending import intrinsic
 
 from coterie.stream.jit import hot, inline, kernel
+from coterie.stream.machine import prefetch_at
 
 END = 2**31 - 1  # past every row and column
+_PAGES_IN_CACHE = 4
 
 # The columns of a page directory. Each field then has two: its address and its stride in bytes.
 FIRST_ROW, LAST_ROW, ROW_COUNT, IDS, OFFSETS, COLUMNS, TOMBSTONES, FIELDS = range(8)
@@ -170,6 +172,25 @@ def _place_of(address: int, start: int, stop: int, column: int) -> int:
 
 
 @inline
+def _page_of(pages: np.ndarray, runs: np.ndarray, run: int, row: int) -> int:
+    """A run's first page that reaches `row`, or the end of its pages."""
+    page, size = runs[run, FIRST_PAGE], runs[run, END_PAGE] - runs[run, FIRST_PAGE]
+    while size > 0:
+        half = size >> 1
+        page += (size - half) * (pages[page + half, LAST_ROW] < row)
+        size = half
+    return page
+
+
+@inline
+def _guess(pages: np.ndarray, page: int, position: int, gap: int) -> int:
+    """The likely position of the row that is `gap` past the one at `position`."""
+    last = pages[page, ROW_COUNT] - 1
+    density = last / (pages[page, LAST_ROW] - pages[page, FIRST_ROW] + 1e-9)
+    return min(max(position + int(gap * density), 0), last)
+
+
+@inline
 def _seek(pages: np.ndarray, runs: np.ndarray, run: int, row: int) -> int:
     """Move a run to its first row from `row` on, and return that row.
 
@@ -179,20 +200,15 @@ def _seek(pages: np.ndarray, runs: np.ndarray, run: int, row: int) -> int:
     page, position = runs[run, PAGE], runs[run, POSITION]
     runs[run, ENTRY] = runs[run, STOP] = 0
     if not pages[page, FIRST_ROW] <= row <= pages[page, LAST_ROW]:
-        page, size = runs[run, FIRST_PAGE], runs[run, END_PAGE] - runs[run, FIRST_PAGE]
-        while size > 0:
-            half = size >> 1
-            page += (size - half) * (pages[page + half, LAST_ROW] < row)
-            size = half
+        page = _page_of(pages, runs, run, row)
         if page == runs[run, END_PAGE]:
             return END
         position = 0
     ids, last = pages[page, IDS], pages[page, ROW_COUNT] - 1
     gap = row - _int_at(ids + 4 * position)
     if abs(gap) > 16:  # two guesses from the page's density touch fewer cache lines than halving
-        density = last / (pages[page, LAST_ROW] - pages[page, FIRST_ROW] + 1e-9)
         for _ in range(2):
-            position = min(max(position + int(gap * density), 0), last)
+            position = _guess(pages, page, position, gap)
             gap = row - _int_at(ids + 4 * position)
     low = max(position + min(gap, 0), last - (pages[page, LAST_ROW] - row), 0)
     position = _lower_bound(ids, low, min(position + max(gap, 0), last), row)
@@ -281,6 +297,38 @@ def row_bound(cursor: Cursor, row: int) -> int:
         _seek(cursor.pages, cursor.runs, run, row)
         bound += cursor.runs[run, STOP] - cursor.runs[run, ENTRY]
     return bound
+
+
+@kernel
+def fetch_rows(cursor: Cursor, rows: np.ndarray) -> None:
+    """Start loading rows of the oldest and largest run into the cache, ahead of reading them.
+
+    Finding a row takes several loads, each of which needs the last. Here each step is taken for
+    all rows before the next, so that their waits for memory overlap.
+    """
+    pages, run = cursor.pages, len(cursor.runs) - 1
+    if len(pages) < _PAGES_IN_CACHE:
+        return
+    places = np.empty((len(rows), 2), np.int64)
+    for at, row in enumerate(rows):
+        page = min(_page_of(pages, cursor.runs, run, row), len(pages) - 1)
+        position = _guess(pages, page, 0, row - pages[page, FIRST_ROW])
+        places[at, 0], places[at, 1] = page, position
+        prefetch_at(pages[page, IDS] + 4 * position)
+    for _ in range(2):
+        for at, row in enumerate(rows):
+            page, position = places[at, 0], places[at, 1]
+            gap = row - _int_at(pages[page, IDS] + 4 * position)
+            position = places[at, 1] = _guess(pages, page, position, gap)
+            prefetch_at(pages[page, IDS] + 4 * position)
+            prefetch_at(pages[page, OFFSETS] + 4 * position)
+    for at in range(len(rows)):
+        page = places[at, 0]
+        entry = _int_at(pages[page, OFFSETS] + 4 * places[at, 1])
+        for ahead in (0, 16):
+            prefetch_at(pages[page, COLUMNS] + 4 * (entry + ahead))
+            for field in range(FIELDS, pages.shape[1], 2):
+                prefetch_at(pages[page, field] + pages[page, field + 1] * (entry + ahead // 2))
 
 
 @kernel
