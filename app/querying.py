@@ -71,7 +71,21 @@ class Querying(Handle):
         """
         query = Query(n, offset, category, near, within)
         with self._read_lock, self._view():
-            return queries.for_user(self._desk, str(user), query, model, explain)
+            return queries.for_users(self._desk, [str(user)], query, model, explain)[0]
+
+    def recommend_each(
+        self,
+        users: Iterable[Id],
+        n: int = 10,
+        *,
+        model: str | None = None,
+        explain: bool = False,
+        **page: Any,
+    ) -> list[Ranking]:
+        """What `recommend` gives each of a few users, from one commit, and sooner than in turn."""
+        query, names = Query(n, **page), [*map(str, users)]
+        with self._read_lock, self._view():
+            return queries.for_users(self._desk, names, query, model, explain)
 
     def recommend_all(
         self,

@@ -105,22 +105,22 @@ def _item_texts(view: View) -> tuple[_Texts, _Texts, memoryview]:
     return _Texts(view, ITEMS), _Texts(view, WORDS), view.array(schema.TITLE, ITEMS).data
 
 
-def name_picks(desk: Desk, picks: Picks) -> list[Pick]:
-    """The items of the first asker."""
+def name_picks(desk: Desk, picks: Picks, asker: int = 0) -> list[Pick]:
+    """The items of one asker."""
     names, words, titles = desk.view.derived(_item_texts)
-    items = picks.items[0, : picks.counts.item(0)].tolist()
-    return _named(picks, names.of(items), words.of([titles[item] for item in items]))
+    items = picks.items[asker, : picks.counts.item(asker)].tolist()
+    return _named(picks, asker, names.of(items), words.of([titles[item] for item in items]))
 
 
 def name_people(desk: Desk, picks: Picks) -> list[Pick]:
     """The people of the first asker."""
     people = picks.items[0, : picks.counts.item(0)].tolist()
-    return _named(picks, _Texts(desk.view, USERS).of(people), [None] * len(people))
+    return _named(picks, 0, _Texts(desk.view, USERS).of(people), [None] * len(people))
 
 
-def _named(picks: Picks, ids: list[str], titles: Sequence[str | None]) -> list[Pick]:
-    sources = [_SOURCES[source] for source in picks.sources[0, : len(ids)].tolist()]
-    return list(map(Pick, ids, picks.scores[0].tolist(), titles, sources))
+def _named(picks: Picks, asker: int, ids: list[str], titles: Sequence[str | None]) -> list[Pick]:
+    sources = [_SOURCES[source] for source in picks.sources[asker, : len(ids)].tolist()]
+    return list(map(Pick, ids, picks.scores[asker].tolist(), titles, sources))
 
 
 def find_reasons(desk: Desk, user: int, item: int, voices: Voices) -> list[Reason]:

@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable, Generator
+from functools import partial
 
 import numpy as np
 
@@ -28,15 +29,25 @@ _USERS_PER_TASK = 128
 _PICKS_PER_TASK = 1 << 18
 
 
-def for_user(desk: Desk, name: str, query: Query, model: str | None, explain: bool) -> Ranking:
-    view, chain = desk.view, chain_of(model)
-    user = view.find(USERS, name)
-    ranked = rank(desk, chain if user >= 0 else [], np.array([user], np.int32), query)
-    ranking = Ranking(name_picks(desk, ranked[0]), name, partition_of(view, user))
-    ranking.note = note_on(view, query)
-    if explain:
-        add_reasons(ranking, ranked, lambda item, voices: find_reasons(desk, user, item, voices))
-    return ranking
+def for_users(
+    desk: Desk, names: list[str], query: Query, model: str | None, explain: bool
+) -> list[Ranking]:
+    view, chain, rankings = desk.view, chain_of(model), []
+    note, step = note_on(view, query), 1 if explain else _users_per_task(query)
+    for start in range(0, len(names), step):
+        users = [view.find(USERS, name) for name in names[start : start + step]]
+        ranked = rank(desk, chain if max(users) >= 0 else [], np.array(users, np.int32), query)
+        for asker, user in enumerate(users):
+            picks = name_picks(desk, ranked[0], asker)
+            rankings.append(Ranking(picks, names[start + asker], partition_of(view, user)))
+            rankings[-1].note = note
+        if explain:
+            add_reasons(rankings[-1], ranked, partial(find_reasons, desk, users[0]))
+    return rankings
+
+
+def _users_per_task(query: Query) -> int:
+    return max(1, min(_USERS_PER_TASK, _PICKS_PER_TASK // query.end))
 
 
 def for_partition(desk: Desk, partition: int, query: Query) -> Ranking:
@@ -86,8 +97,7 @@ def rows_for(
         places = users = view.live_users()
     else:
         places, users = np.arange(names.size, dtype=np.int32), view.find_all(USERS, names)
-    step = max(1, min(_USERS_PER_TASK, _PICKS_PER_TASK // query.end))
-    desks = threading.local()
+    step, desks = _users_per_task(query), threading.local()
 
     def answer(start: int) -> tuple[int, bytes]:
         if not hasattr(desks, "desk"):

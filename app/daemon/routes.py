@@ -16,6 +16,7 @@ from starlette.requests import ClientDisconnect
 from coterie.api import Coterie, User
 from coterie.daemon import schemas
 from coterie.daemon.dashboard import add_dashboard
+from coterie.daemon.gathering import Gatherer
 from coterie.daemon.guard import Guard, reply
 from coterie.daemon.hub import Hub
 from coterie.daemon.limits import BODY_SECONDS, MOST_BODY_BYTES, Refusal
@@ -39,6 +40,7 @@ class _Routes:
 
     def __init__(self, town: Coterie, hub: Hub, warm: Future[None]) -> None:
         self._town, self._hub, self._warm = town, hub, warm
+        self._gatherer = Gatherer(town)
         self._used_models: set[tuple[object, str]] = set()
         self._large_bodies = asyncio.Semaphore(_LARGE_BODIES)
         self._walking = asyncio.Lock()
@@ -72,13 +74,17 @@ class _Routes:
 
     async def recommendations(self, request: Request) -> Response:
         """A user's best unseen items. An unknown user gets the popular ones."""
-        page = await self._options(request, schemas.PicksPage)
-        return await self._rank(Coterie.recommend, _id(request), page)
+        page, user = await self._options(request, schemas.PicksPage), _id(request)
+        ranking = await self._first_use(Coterie.recommend, user, page)
+        if ranking is None:
+            ranking = await self._gatherer.recommend(user, page)
+        return reply(ranking.to_json())
 
     async def people(self, request: Request) -> Response:
         """People whom a user may know."""
-        page = await self._options(request, schemas.PeoplePage)
-        return await self._rank(Coterie.people, _id(request), page)
+        page, user = await self._options(request, schemas.PeoplePage), _id(request)
+        ranking = await self._first_use(Coterie.people, user, page)
+        return reply((self._town.people(user, **page) if ranking is None else ranking).to_json())
 
     async def similar(self, request: Request) -> Response:
         """The items most like one; 404 when it is unknown."""
@@ -137,19 +143,21 @@ class _Routes:
             await asyncio.wrap_future(self._warm)
         return page
 
-    async def _rank(self, ask: Callable[..., Ranking], user: str, page: dict[str, Any]) -> Response:
+    async def _first_use(
+        self, ask: Callable[..., Ranking], user: str, page: dict[str, Any]
+    ) -> Ranking | None:
+        """A model's first use may compile, so it holds neither the loop nor the shared view."""
         if page.get("model") is None or (ask, page["model"]) in self._used_models:
-            return reply(ask(self._town, user, **page).to_json())
+            return None
 
         def ask_aside() -> Ranking:
-            """A model's first use may compile, so it holds neither the loop nor the shared view."""
             with Coterie.open(self._town.path, create=False) as town:
                 return ask(town, user, **page)
 
         ranking = await asyncio.to_thread(ask_aside)
         if ranking.partition is not None:
             self._used_models.add((ask, page["model"]))
-        return reply(ranking.to_json())
+        return ranking
 
     async def _store(self, body: bytes, format: str) -> Response:
         receipt: Receipt = await asyncio.wrap_future(self._hub.post(body, format))
