@@ -20,6 +20,7 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core import caching, compiler, serialize
+from numba.core.runtime import rtsys
 
 # Imports at the top level, which have all run by the time that a kernel below them is defined.
 _IMPORT = re.compile(r"\n(?:from|import) (coterie\b[\w.]*)(?: import (\([^)]*|.*))?")
@@ -32,7 +33,9 @@ class KernelCache(caching.NullCache):
         self._function = function
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
+        # Numba's cache refreshes the whole context here, which imports all that a compiler needs,
+        # SciPy included. Compiled code needs only the runtime, and compiling refreshes for itself.
+        rtsys.initialize(context)
         try:
             parts = pickle.loads(self._path(signature, context.codegen()).read_bytes())
         except (OSError, EOFError, pickle.UnpicklingError):  # absent, or cut short by a power cut
@@ -42,12 +45,15 @@ class KernelCache(caching.NullCache):
     def save_overload(self, signature: Any, compiled: Any) -> None:
         if compiled.library.has_dynamic_globals:  # addresses that only this process has
             return
+        # Loading a callee's environment imports its module, and one without constants is not read.
+        *parts, environments = compiled._reduce()
+        parts.append(tuple(environment for environment in environments if environment.consts))
         path = self._path(signature, compiled.codegen)
         draft = path.with_suffix(f".{os.urandom(6).hex()}")
         with contextlib.suppress(OSError):  # then the next run compiles too
             path.parent.mkdir(parents=True, exist_ok=True)
             try:
-                draft.write_bytes(serialize.dumps(compiled._reduce()))
+                draft.write_bytes(serialize.dumps(parts))
                 draft.replace(path)
             finally:
                 draft.unlink(missing_ok=True)

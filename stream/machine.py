@@ -6,7 +6,6 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
-from numba.np.arrayobj import populate_array
 
 _WORD = ir.IntType(64)
 
@@ -88,7 +87,9 @@ def borrow(typing: Any, array: Any, start: Any, length: Any) -> Any:
         part = context.make_array(array)(context, builder)
         size = context.get_constant(types.intp, array.dtype.bitwidth // 8)
         data = _address(context, builder, signature, arguments)
-        populate_array(part, data, [arguments[2]], [size], size, meminfo=None)
+        context.populate_array(
+            part, data=data, shape=[arguments[2]], strides=[size], itemsize=size, meminfo=None
+        )
         return part._getvalue()
 
     return array(array, types.int64, types.int64), generate
