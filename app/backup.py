@@ -35,7 +35,8 @@ def back_up(view: View, destination: Path, progress: Progress) -> None:
 def new_writer(view: View, folder: Path) -> Iterator[Writer]:
     """The writer of a new store that is as private as the view's."""
     with closing(Store(folder, create=True)) as store, closing(Writer(store)) as writer:
-        shutil.copymode(view.store.path / "data.mdb", folder / "data.mdb")
+        mode = (view.store.path / "data.mdb").stat().st_mode & 0o777
+        (folder / "data.mdb").chmod(mode | 0o600)  # the copy of a read-only store is for writing
         yield writer
     _sync_folder(folder)
 

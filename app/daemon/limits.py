@@ -6,6 +6,7 @@ MOST_BODY_BYTES = 16 << 20
 MOST_EVENTS = 1 << 20  # in one body
 MOST_REJECTED = 100_000  # in one body, since each costs the writer a line in its log
 MOST_TARGET_BYTES = 8192  # of a path with its query
+MOST_HEAD_BYTES = 1 << 16  # of a request's headers that have not ended
 MOST_PICKS = 1000
 MOST_OFFSET = 10_000
 BODY_SECONDS = 60

@@ -56,6 +56,7 @@ class _Routes:
 
     async def post_events(self, request: Request) -> Response:
         """Store events, and reply once they are durable and visible."""
+        _refuse_query(request)
         headers = request.headers
         media = headers.get("content-type", "text/plain").partition(";")[0].strip().lower()
         if media not in schemas.FORMATS:
@@ -105,6 +106,7 @@ class _Routes:
 
     async def forget(self, request: Request) -> Response:
         """Erase a user and all that names them."""
+        _refuse_query(request)
         name = _id(request)
         if not name or name != name.strip(" \xa0") or min(name) < " ":
             raise Refusal(400, "an id is not empty, and has no control characters or outer blanks")
@@ -129,6 +131,7 @@ class _Routes:
 
     async def stats(self, request: Request) -> Response:
         """Counts, the cut, the events accepted since the start, and memory."""
+        _refuse_query(request)
         return reply(await asyncio.wrap_future(self._hub.stats()))
 
     async def metrics(self, request: Request) -> Response:
@@ -138,6 +141,8 @@ class _Routes:
 
     async def _options(self, request: Request, shape: Any = None) -> dict[str, Any]:
         """A query's options, once it can no longer stall the loop by compiling."""
+        if shape is None:
+            _refuse_query(request)
         page = _read_query(request.scope["query_string"], shape) if shape else {}
         if not self._warm.done():
             await asyncio.wrap_future(self._warm)
@@ -233,6 +238,12 @@ def _partition(request: Request) -> int:
     if not number.isdecimal() or len(number) > 9:
         raise Refusal(404, "there is no such partition; /api/partitions lists them")
     return int(number)
+
+
+def _refuse_query(request: Request) -> None:
+    """Or deleting the user `who?me`, left unencoded, would forget `who`."""
+    if request.scope["query_string"]:
+        raise Refusal(400, "this route takes no options; in an id, write ? as %3F")
 
 
 def _read_query(query: bytes, shape: type[msgspec.Struct]) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from coterie.api import Coterie
 from coterie.console import printable
 from coterie.daemon.hub import Hub
 from coterie.daemon.metrics import Requests
+from coterie.daemon.protocol import Protocol
 from coterie.daemon.routes import create_app
 from coterie.stream.errors import CoterieError
 
@@ -69,7 +70,7 @@ class Web:
         config = uvicorn.Config(
             create_app(town, hub, self._warm, key, requests),
             loop="uvloop",
-            http="httptools",
+            http=Protocol,
             ws="none",
             lifespan="off",
             log_config=None,

@@ -3,9 +3,10 @@
 import contextlib
 import pickle
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
-from coterie.spread.client import connect
+from coterie.spread.client import connect, live_workers
 from coterie.stream.executors import HERE, Executor, Work
 from coterie.stream.progress import Progress, quietly
 from coterie.stream.threads import Result
@@ -31,7 +32,7 @@ class DaskExecutor(Executor):
         return self._submit(pickle.loads, pickle.dumps(value))
 
     def start(self, work: Work[Result], shared: Any, task: Any) -> Callable[[], Result]:
-        return self._submit(_run, work, shared, pickle.dumps(task)).result
+        return partial(self._result, self._submit(_run, work, shared, pickle.dumps(task)))
 
     @contextlib.contextmanager
     def meanwhile(
@@ -44,7 +45,16 @@ class DaskExecutor(Executor):
         first = list(self._threads_of)[:1]
         self._long_task = self._submit(_run_long, work, pickle.dumps(task), workers=first)
         yield
-        then(self._long_task.result())
+        then(self._result(self._long_task))
+
+    def _result(self, future: Any) -> Any:
+        """With no worker left, Dask would wait for ever."""
+        while not future.done():
+            try:
+                future.exception(timeout=1)
+            except TimeoutError:
+                live_workers(self._client)
+        return future.result()
 
     def map(self, work: Work[Result], shared: Any, tasks: Iterable[Any]) -> Iterator[Result]:
         handle = self.share(shared)

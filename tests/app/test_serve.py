@@ -67,6 +67,20 @@ def children(served):
     return [int(child) for task in tasks for child in task.read_text().split()]
 
 
+@pytest.mark.parametrize("chunked", [False, True])
+def test_an_offer_of_http_2_does_not_lose_the_body(client, chunked):
+    offer, body = {"Connection": "Upgrade", "Upgrade": "h2c"}, b"friend ann bob\n" * 30_000
+    reply = client.post("/api/events", content=iter([body]) if chunked else body, headers=offer)
+    assert reply.json()["accepted"] == 30_000
+    assert client.get("/health/live", headers=offer).is_success
+
+
+def test_headers_that_do_not_end_are_refused(served):
+    with socket.create_connection(("127.0.0.1", served.client.base_url.port), 10) as connection:
+        connection.sendall(b"GET / HTTP/1.1\r\nCookie: ".ljust((1 << 16) + 1, b"x"))
+        assert connection.recv(1000).startswith(b"HTTP/1.1 400")
+
+
 def test_queries(client):
     picks = "/api/users/ann/recommendations"
     assert set(ids(client.get(f"{picks}?n=2"))) == {"cafe", "park"}
@@ -121,6 +135,9 @@ def test_any_id_works_in_a_route(served, client, name):
         ("GET", "/api/users/ann/recommendations?count=3", {}, 400),
         ("GET", "/api/users/ann/recommendations?model=none-such", {}, 400),
         ("GET", "/api/users/ann/recommendations?near=here&within=1", {}, 400),
+        ("GET", "/api/users/ann?n=1", {}, 400),
+        ("DELETE", "/api/users/who?me", {}, 400),
+        ("POST", "/api/events?kind=rate", {}, 400),
         ("GET", "/api/users/%FF", {}, 400),
         ("GET", f"/api/users/{'x' * 1025}", {}, 400),
         ("GET", f"/api/users/{'x' * 9000}", {}, 414),

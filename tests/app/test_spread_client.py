@@ -70,6 +70,20 @@ def test_a_cluster_that_cannot_be_used_is_explained(isolated):
         assert part in line
 
 
+def test_tasks_do_not_wait_for_ever_when_the_last_worker_has_gone(isolated):
+    script = """
+        import pytest
+        from coterie import CoterieError
+        from coterie.spread import client as module, executor
+
+        with module.connect("local:1") as client, executor.executor_for(client) as tasks:
+            module.PATIENCE = 1
+            client.retire_workers(list(client.nthreads()))
+            print(pytest.raises(CoterieError, list, tasks.map(max, 1, [2])).value)
+    """
+    assert "no worker" in isolated(script, timeout=120)
+
+
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(CoterieError, match=r"coterie\[dask\]"), connect("local:1"):
