@@ -30,7 +30,12 @@ class Preset:
 
 _PRESETS = {
     "fast": Preset(Plan(Effort((0.5,), 3, 0.003, 0, 1), starts=1, bisection_tries=3), 0, 1, 1),
-    "default": Preset(Plan(Effort((0.75, 0.25), 6, 0.001, 2e7, 1.5), label_rounds=4), 1.2e7, 1, 8),
+    "default": Preset(
+        Plan(Effort((0.5,), 5, 0.002, 3e6, 1.5), label_rounds=4, starts=1, bisection_tries=4),
+        1.1e7,
+        1,
+        8,
+    ),
     "strong": Preset(
         Plan(Effort((0.75, 0.375, 0), 10, 0.0005, 1e8, 8), label_rounds=4, starts=4), 6e7, 4, 48
     ),
@@ -45,6 +50,8 @@ def multilevel(problem: Problem) -> np.ndarray:
     cycles = int(np.clip(preset.work // size, preset.least_cycles, preset.most_cycles))
     # A large graph has all threads on each pass, and memory for one cycle at a time.
     threads, numbers = 1 if is_large(graph) else _WIDTH, itertools.count()
+    if preset.most_cycles > 1:
+        cycles += -cycles % threads  # a thread that would be idle makes one more
 
     def next_cycle() -> Cycle:
         number = next(numbers)
@@ -53,10 +60,7 @@ def multilevel(problem: Problem) -> np.ndarray:
         plan = replace(preset.plan, growth=growth, fineness=fineness)
         return Cycle(plan, problem.limits, problem.scratch, problem.seed * 65537 + number * 257)
 
-    fresh = [
-        next_cycle()
-        for _ in range(min(cycles, max(2, round(cycles**0.75 / 2) * 2) if cycles > 2 else 1))
-    ]
+    fresh = [next_cycle() for _ in range(min(cycles, max(2, round(cycles**0.75 / 2) * 2)))]
     cuts = sorted(in_order(lambda cycle: cycle.run(graph), fresh, threads), key=_quality)
     partners = itertools.cycle(range(1, len(cuts)) or [0])
     for done in range(len(cuts), cycles, _WIDTH):

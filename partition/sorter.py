@@ -20,6 +20,7 @@ _BLOCK = 1 << 19
 _GRID_BITS = 6
 _GRID = 1 << _GRID_BITS
 _FINE_BITS = 12  # slices are planned on a histogram with this many bits of the node
+_NO_ROOM = np.empty(0, np.uint32), np.empty(0, np.float32)
 
 
 class _Block(NamedTuple):
@@ -71,7 +72,7 @@ class EdgeSorter:
             low, high = span
             offsets = np.zeros(high - low + 2, np.int64)
             for block in blocks:
-                _count_ends(block, low, high, offsets[2:])
+                _scatter(block, low, high, scale, offsets[2:], *_NO_ROOM)
             np.cumsum(offsets, out=offsets)
             neighbors = np.empty(offsets[-1], np.uint32)
             weights = np.empty(offsets[-1] * weighted, np.float32)
@@ -179,17 +180,6 @@ def _edges_in(block: _Block, strip: int, across: int, turn: int) -> tuple[np.uin
 
 
 @hot
-def _count_ends(block: _Block, low: int, high: int, counts: np.ndarray) -> None:
-    for strip in _strips(block, low, high):
-        for turn in (0, 32):
-            for across in range(_GRID):
-                for edge in range(*_edges_in(block, strip, across, turn)):
-                    row = np.uint64((block.ends[edge] >> turn & 0xFFFFFFFF) - low)
-                    if row < np.uint64(high - low):
-                        counts[row] += 1
-
-
-@hot
 def _scatter(
     block: _Block,
     low: int,
@@ -199,6 +189,7 @@ def _scatter(
     neighbors: np.ndarray,
     weights: np.ndarray,
 ) -> None:
+    """Advance each row's place past its edges. With no room for them, that only counts them."""
     for strip in _strips(block, low, high):
         for turn in (0, 32):
             for across in range(_GRID):
@@ -207,7 +198,8 @@ def _scatter(
                     if row < np.uint64(high - low):
                         place = np.uint64(places[row])
                         places[row] += 1
-                        neighbors[place] = block.ends[edge] >> (32 - turn) & 0xFFFFFFFF
+                        if len(neighbors):
+                            neighbors[place] = block.ends[edge] >> (32 - turn) & 0xFFFFFFFF
                         if len(weights):
                             weight = block.weights[edge] if len(block.weights) else 1.0
                             weights[place] = max(weight * scale, 1e-30)
