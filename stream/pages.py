@@ -26,7 +26,7 @@ _PAGES_IN_CACHE = 4
 # The columns of a page directory. Each field then has two: its address and its stride in bytes.
 FIRST_ROW, LAST_ROW, ROW_COUNT, IDS, OFFSETS, COLUMNS, TOMBSTONES, FIELDS = range(8)
 # The columns of a cursor's state for one run.
-FIRST_PAGE, END_PAGE, PAGE, POSITION, ENTRY, STOP = range(6)
+FIRST_PAGE, END_PAGE, PAGE, POSITION, ENTRY, STOP, HEAD, RUN_FIELDS = range(8)
 
 
 class Rows(NamedTuple):
@@ -242,6 +242,15 @@ def _copy_span(cursor: Cursor, run: int, columns: np.ndarray, values: np.ndarray
     return at + count
 
 
+@inline
+def _note_head(pages: np.ndarray, runs: np.ndarray, run: int) -> None:
+    """The next column, then the run: the least of all heads is the newest of the lowest column."""
+    entry, stop = runs[run, ENTRY], runs[run, STOP]
+    address = pages[np.uint64(runs[run, PAGE]), COLUMNS]
+    column = _int_at(address + 4 * max(min(entry, stop - 1), 0))
+    runs[run, HEAD] = (column if entry < stop else END) << 8 | np.int64(run)
+
+
 @hot
 def _merge_row(
     cursor: Cursor, row: int, columns: np.ndarray, values: np.ndarray, at: int, tombstones: bool
@@ -262,22 +271,23 @@ def _merge_row(
     if holders == 1 and not pages[runs[newest, PAGE], TOMBSTONES]:
         return _copy_span(cursor, newest, columns, values, at), nearest
 
+    for run in range(newest, len(runs)):
+        _note_head(pages, runs, np.uint64(run))
     previous = -1
     while holders:
-        best = END << 8  # the column, then the run: the least is the newest of the lowest column
+        best = END << 8
         for run in range(newest, len(runs)):
-            address = pages[runs[run, PAGE], COLUMNS]
-            entry, stop = runs[run, ENTRY], runs[run, STOP]
-            column = _int_at(address + 4 * max(min(entry, stop - 1), 0))
-            best = min(best, (column if entry < stop else END) << 8 | run)
-        column, run = best >> 8, best & 255
+            best = min(best, runs[np.uint64(run), HEAD])
+        column, source = best >> 8, np.uint64(best & 255)
         if column == END:
             break
         if column != previous:
-            columns[at] = previous = column
-            _copy_fields(pages, runs[run, PAGE], runs[run, ENTRY], values, at)
-            at += tombstones or not is_tombstone(values, at)
-        runs[run, ENTRY] += 1
+            columns[np.uint64(at)] = previous = column
+            page, entry = np.uint64(runs[source, PAGE]), runs[source, ENTRY]
+            _copy_fields(pages, page, entry, values, np.uint64(at))
+            at += tombstones or not pages[page, TOMBSTONES] or not is_tombstone(values, at)
+        runs[source, ENTRY] += 1
+        _note_head(pages, runs, source)
     return at, nearest
 
 

@@ -12,6 +12,7 @@ from coterie.stream.pages import (
     END,
     FIELDS,
     FIRST_ROW,
+    RUN_FIELDS,
     Cursor,
     Rows,
     describe_pages,
@@ -57,7 +58,7 @@ class Table:
         empty = np.empty((0, FIELDS + 2 * spec.width), np.int64)
         self._pages = np.concatenate([empty, *(run.directory for run in runs)])
         bounds = np.cumsum([0, *(len(run.directory) for run in runs)])
-        self._runs = np.zeros((len(runs), 6), np.int64)
+        self._runs = np.zeros((len(runs), RUN_FIELDS), np.int64)
         self._runs[:, :3] = np.column_stack([bounds[:-1], bounds[1:], bounds[:-1]])
         self._longest_row = sum(run.longest_row for run in runs)
 
