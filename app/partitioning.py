@@ -28,6 +28,7 @@ from coterie.stream.errors import InputError, UsageError
 from coterie.stream.names import Names, pack_names
 from coterie.stream.progress import Progress, quietly
 from coterie.stream.reader import ReadOptions
+from coterie.stream.wording import counted
 
 _PIPES = r"-|/dev/stdin|/(dev|proc/self)/fd/\d+"
 _log = logging.getLogger("coterie")
@@ -134,7 +135,8 @@ def partition_graph(
     with _open(source, opening, client) as opened:
         count = opened.names.size
         if k > count:
-            raise InputError(f"cannot make {k:,} non-empty parts of {count:,} nodes; lower k")
+            nodes = counted(count, "nodes")
+            raise InputError(f"cannot make {k:,} non-empty parts of {nodes}; lower k")
         if dense_ids:
             _id_order(opened.names)
         earlier = None if start is None else _earlier_parts(start, opened.names)
@@ -197,7 +199,8 @@ def number_parts(labels: NodeValues, nodes: Names, k: int | None) -> tuple[np.nd
     """
     codes = labels.codes_of_all(nodes, "part")
     if count := len(labels.strangers(nodes)):
-        _log.info(f"{labels.source}: ignored {count:,} row(s) for nodes that are not in the graph")
+        rows = counted(count, "rows")
+        _log.info(f"{labels.source}: ignored {rows} for nodes that are not in the graph")
     numbers = whole_numbers(labels.texts)[codes]
     if numbers.min() < 0 <= numbers.max():
         odd = labels.texts.at(codes[numbers.argmin()])

@@ -22,6 +22,7 @@ from coterie.stream.schema import USERS
 from coterie.stream.scratch import Scratch
 from coterie.stream.settings import MOST_CLUSTER_SIZE
 from coterie.stream.view import View
+from coterie.stream.wording import counted
 
 _FILL = 0.85  # of the cap, on average, so that partitions have room to grow
 _IMBALANCE = 0.05  # when a number of partitions is asked for
@@ -42,6 +43,7 @@ def regroup(refreshing: Refreshing, partitions: int | None) -> None:
     due = edits - facts.get("regrouped at", 0) > (_UPDATE * size if size > _SMALL else 0)
     if not len(users) or not (afresh or due):
         return
+    refreshing.progress("Regrouping", 0, None)
     labels = view.array(CLUSTER, USERS)[users]
     ids = np.unique(labels[view.array(SETTLED, USERS)[users]])
     afresh = afresh or not len(ids)
@@ -82,7 +84,8 @@ def regroup(refreshing: Refreshing, partitions: int | None) -> None:
 def _cap_for(view: View, partitions: int) -> int:
     users = len(view.live_users())
     if partitions > users:
-        raise InputError(f"cannot make {partitions:,} partitions of {users:,} users; ask for fewer")
+        wanted = f"{counted(partitions, 'partitions')} of {counted(users, 'users')}"
+        raise InputError(f"cannot make {wanted}; ask for fewer")
     cap = max(2, math.ceil(users / partitions / _FILL))
     entries = 2 * view.facts.get("links", 0) + view.facts.get("ratings", 0)
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")

@@ -27,7 +27,7 @@ from coterie.partition.atlas import PartitionMap
 from coterie.recommend.answers import Ranking
 from coterie.stream.blocks import is_compressed
 from coterie.stream.errors import InputError
-from coterie.stream.rows import LONGEST_ID
+from coterie.stream.problems import LONGEST_ID
 
 Handler = Callable[[Request], Awaitable[Response]]
 

@@ -58,6 +58,7 @@ class _Found:
         self.seen.loops += other.seen.loops
         self.seen.ratings += other.seen.ratings
         self.account.removed += other.account.removed
+        self.account.format = other.account.format or self.account.format
         if other.account.node_weights is not None:
             self.account.node_weights = other.account.node_weights
         self.notes += other.notes
