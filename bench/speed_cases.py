@@ -4,6 +4,7 @@ A timer's argument that is itself callable is handed the workload before each ru
 """
 
 import http.client
+import shutil
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -28,7 +29,7 @@ Request = tuple[str, str, bytes | None]
 Keys = Callable[[Workload], list[Any]]
 
 GRAPH_FILE, GRAPH_STORE = attrgetter("graph_file"), attrgetter("graph_store")
-TOWN_STORE, NEW = attrgetter("town_store"), Workload.new_path
+TOWN_STORE, NEW = attrgetter("town_store"), Workload.passing_path
 
 _MOST_EDGES_UNCAPPED = 2_000_000
 _TRIVIAL_PROGRAM = """
@@ -169,7 +170,8 @@ def _ask(connection: http.client.HTTPConnection, request: Request) -> None:
 
 def _daemon(workload: Workload) -> Served:
     """It does not refresh in the background, which would slow the rows that come later."""
-    served = workload.opened.enter_context(Served(workload.copy_of_town(), "--no-refresh"))
+    store = shutil.copytree(workload.town_store, workload.new_path())
+    served = workload.opened.enter_context(Served(store, "--no-refresh"))
     served.wait_until_ready()
     return served
 
@@ -193,8 +195,9 @@ def _finish(work: Callable[[], object]) -> None:
 def _time_trivial_program(workload: Workload) -> Cost:
     program = workload.new_path().with_suffix(".py")
     program.write_text(_TRIVIAL_PROGRAM)
-    run_process([sys.executable, program])
-    return workload.time_command([sys.executable, program])
+    # One run more, to compile, and no limit on patience: many rows rest on this one figure.
+    costs = [run_process([sys.executable, program]) for _ in range(workload.size.runs + 1)]
+    return min(costs, key=attrgetter("seconds"))
 
 
 TRIVIAL_PROGRAM = Baseline("a trivial cached Numba program", _time_trivial_program)

@@ -124,11 +124,17 @@ class Workload:
         """A path that nothing has used yet."""
         return Path(tempfile.mkdtemp(dir=self.folder), "new")
 
+    def passing_path(self) -> Path:
+        """A free path that lasts until the next call, so that large stores do not pile up."""
+        shutil.rmtree(folder := self.folder / "passing", ignore_errors=True)
+        folder.mkdir()
+        return folder / "new"
+
     def new_town_store(self, *, refresh: bool) -> Path:
         return self._ingested(self.town_file, refresh)
 
     def copy_of_town(self) -> Path:
-        return shutil.copytree(self.town_store, self.new_path())
+        return shutil.copytree(self.town_store, self.passing_path())
 
     def best(self, attempt: Callable[[], Cost]) -> Cost:
         """A first run that compiles kernels is not counted."""
