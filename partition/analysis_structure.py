@@ -11,6 +11,7 @@ from coterie.stream.threads import in_order
 _NODE_COST = 20  # of a search and its bookkeeping, in edges read
 _FEWEST_SEARCHES = 16
 _SOURCES_AT_ONCE = 16
+_WIDE_LEVEL = 8  # a level of a search is wide if it holds one node in so many
 
 
 @dataclass(frozen=True)
@@ -110,12 +111,28 @@ def _search(graph: Graph, source: int, hops: np.ndarray, queue: np.ndarray) -> i
     hops[source], queue[0] = 0, source
     head, tail = 0, 1
     while head < tail:
-        node = queue[head]
-        head += 1
-        for neighbor in edges_of(graph, node)[0]:
-            if hops[neighbor] < 0:
-                hops[neighbor], queue[tail] = hops[node] + 1, neighbor
-                tail += 1
+        start, head, level = head, tail, hops[queue[head]]
+        if (head - start) * _WIDE_LEVEL > len(hops):
+            tail = _join_level(graph, level, hops, queue, tail)
+            continue
+        for node in queue[start:head]:
+            for neighbor in edges_of(graph, node)[0]:
+                if hops[neighbor] < 0:
+                    hops[neighbor], queue[tail] = level + 1, neighbor
+                    tail += 1
+    return tail
+
+
+@hot
+def _join_level(graph: Graph, level: int, hops: np.ndarray, queue: np.ndarray, tail: int) -> int:
+    """Each node not yet reached seeks a neighbour in a wide level, and soon finds one (Beamer)."""
+    for node in range(len(hops)):
+        if hops[node] < 0:
+            for neighbor in edges_of(graph, node)[0]:
+                if hops[neighbor] == level:
+                    hops[node], queue[tail] = level + 1, node
+                    tail += 1
+                    break
     return tail
 
 
