@@ -68,9 +68,10 @@ def map_partitions(view: View, most: int = MOST_REGIONS) -> PartitionMap:
 
 
 def _heaviest_borders(links: np.ndarray, ids: np.ndarray) -> list[Border]:
-    chosen = np.zeros(links.shape, np.bool_)
-    heaviest = np.argsort(-links, axis=1, kind="stable")[:, :_BORDERS_EACH]
-    np.put_along_axis(chosen, heaviest, True, axis=1)
+    left = links.copy()
+    for _ in range(min(_BORDERS_EACH, len(ids))):  # far quicker than sorting every row
+        left[np.arange(len(ids)), left.argmax(axis=1)] = -1
+    chosen = left < 0
     first, second = np.nonzero(np.triu(chosen | chosen.T) & (links > 0))
     borders = np.column_stack([ids[first], ids[second], links[first, second]])
     order = np.argsort(-borders[:, 2], kind="stable")
