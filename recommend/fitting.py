@@ -1,5 +1,6 @@
 """The stages of a refresh that fit the default model, each of which commits as it goes."""
 
+import contextlib
 from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
@@ -13,7 +14,9 @@ from coterie.recommend.learned import GLOBAL_TERM, MIX, NEIGHBORS, mix_of
 from coterie.recommend.neighbors import NEAREST, ClusterFit, fit_cluster, halo_of, user_regression
 from coterie.recommend.tuning import LEAST_RATINGS, choose_mix
 from coterie.stream.pages import Rows, join_rows
+from coterie.stream.progress import Progress
 from coterie.stream.schema import ITEMS, RATER_COUNT, RATERS, RATING_COUNT, RATINGS, USERS
+from coterie.stream.threads import Result, in_order
 
 _ENTRIES_PER_COMMIT = 1 << 18
 # Ratings edited since the last time, as shares of all ratings:
@@ -80,8 +83,7 @@ def fit_stale_clusters(refreshing: Refreshing) -> int:
     executor, regression = refreshing.executor, user_regression(view, mix_of(view))
     shared = executor.share(ClusterFit(regression, tolerance_of(view.rating_scale), executor.inner))
 
-    def start(done: int, members: np.ndarray) -> Callable[[], tuple[Rows, Rows]]:
-        refreshing.progress("Fitting partitions", done, len(groups))
+    def start(members: np.ndarray) -> Callable[[], tuple[Rows, Rows]]:
         outsiders = halo_of(view, members)
         with (
             lender.turn,
@@ -92,13 +94,24 @@ def fit_stale_clusters(refreshing: Refreshing) -> int:
                 fit_cluster, shared, (cluster.links, cluster.ratings, halo.ratings)
             )
 
-    for neighbors, floated in _in_groups(executor.finish(map(start, range(len(groups)), groups))):
-        with refreshing.committing() as engine:
-            replace_user_rows(engine.writer, NEIGHBORS, neighbors)
-            replace_user_rows(engine.writer, FLOATED, floated)
-            engine.mark_fitted(floated.ids)
+    # The slots are taken in turn. Meanwhile the next halo is chosen, and the last results stored.
+    with contextlib.closing(in_order(start, groups, 2)) as started:
+        waits = _telling(refreshing.progress, "Fitting partitions", started, len(groups))
+        for neighbors, floated in _in_groups(executor.finish(waits)):
+            with refreshing.committing() as engine:
+                replace_user_rows(engine.writer, NEIGHBORS, neighbors)
+                replace_user_rows(engine.writer, FLOATED, floated)
+                engine.mark_fitted(floated.ids)
     refreshing.compact(NEIGHBORS, FLOATED)
     return len(stale)
+
+
+def _telling(
+    progress: Progress, stage: str, steps: Iterable[Result], total: int
+) -> Iterator[Result]:
+    for done, step in enumerate(steps):
+        progress(stage, done, total)
+        yield step
 
 
 def _in_groups(results: Iterable[tuple[Rows, ...]]) -> Iterator[list[Rows]]:

@@ -99,19 +99,23 @@ def _observe(system: _System, target: float, width: int) -> None:
 
 
 @hot
-def _solve(gram: np.ndarray, weights: np.ndarray) -> None:
-    """Gaussian elimination. The matrix is positive definite, so it needs no pivoting."""
-    for pivot in range(WIDTH):
-        for row in range(pivot + 1, WIDTH):
-            if gram[pivot, row] != 0:
-                ratio = gram[pivot, row] / gram[pivot, pivot]
-                weights[row] -= ratio * weights[pivot]
-                for column in range(len(weights)):
-                    gram[row, column] -= ratio * gram[pivot, column]
-    for row in range(WIDTH - 1, -1, -1):
-        for column in range(row + 1, WIDTH):
-            weights[row] -= gram[row, column] * weights[column]
-        weights[row] /= gram[row, row]
+def _solve(gram: np.ndarray, weights: np.ndarray, width: int) -> None:
+    """Gaussian elimination. The matrix is positive definite, so it needs no pivoting.
+
+    Past `width` it is diagonal, and the weights are zero.
+    """
+    for pivot in range(width):
+        inverse = 1 / gram[pivot, pivot]
+        for row in range(pivot + 1, width):
+            ratio = gram[pivot, row] * inverse
+            weights[row] -= ratio * weights[pivot]
+            for column in range(width):
+                gram[row, column] -= ratio * gram[pivot, column]
+        gram[pivot, pivot] = inverse
+    for row in range(width - 1, -1, -1):
+        weight = weights[row] = weights[row] * gram[row, row]
+        for above in range(row):
+            weights[above] -= gram[above, row] * weight
 
 
 @inline
@@ -175,13 +179,16 @@ def _solve_user(
     """Find a user's weights, and return the spread of their times. Seed -1 holds nothing out."""
     own_times = _own_times(model, fields)
     _start(system, model.penalties)
+    widest = BIASES
     for entry, item in enumerate(items):
         if fields[entry, VALUE] != VISITED and not _is_held_out(seed, item):
             part, _ = _describe(model, item, fields[entry, TIME], own_times, system.features)
             part += _match(model, leanings, item)
             target = _standard(fields[entry, VALUE], model.values, MOST_SPREADS) - part
-            _observe(system, target, len(system.features) if model.rows[item] else BIASES)
-    _solve(system.gram, system.weights)
+            width = len(system.features) if model.rows[item] else BIASES
+            _observe(system, target, width)
+            widest = max(widest, width)
+    _solve(system.gram, system.weights, widest)
     return own_times
 
 
@@ -245,7 +252,7 @@ def move_factors(model: Model, raters: Rows, system: _System, lessons: Lessons) 
         for factor in range(RANK):
             shrinking = model.penalties[BIASES + factor] * model.factors[row, factor]
             system.weights[BIASES + factor] = lessons.pulls[row, factor] - shrinking
-        _solve(system.gram, system.weights)
+        _solve(system.gram, system.weights, len(system.weights))
         for factor in range(RANK):
             model.factors[row, factor] += system.weights[BIASES + factor]
 

@@ -18,7 +18,7 @@ from coterie.recommend.selection import strongest
 from coterie.recommend.voices import liking
 from coterie.stream.executors import Executor
 from coterie.stream.jit import hot, inline, kernel
-from coterie.stream.pages import Cursor, Rows, read_row, row_bound
+from coterie.stream.pages import Cursor, Rows, fetch_rows, read_row, row_bound
 from coterie.stream.schema import VALUE
 from coterie.stream.table import Table
 
@@ -84,7 +84,7 @@ class Regression:
         weights, damping, scale = self._column_weights, self._damping, self._scales[0]
         for _ in rows.map(lambda part: _fill_damping(part, weights, scale, damping)):
             pass
-        step = _TARGETS_PER_TASK * executor.grain
+        step = min(_TARGETS_PER_TASK, 32 + len(targets) // 16) * executor.grain
         tasks = [targets[start : start + step] for start in range(0, len(targets), step)]
         return executor.map(Regression._fit_some, (self, rows, transposed, ridge), tasks)
 
@@ -138,6 +138,7 @@ def _search(
     """
     transposed, sums, seen = matrix.transposed, scratch.sums, scratch.seen
     rarities, total = np.empty(len(columns), np.float32), 0
+    fetch_rows(transposed, columns)
     for at, column in enumerate(columns):
         length = max(row_bound(transposed, column), 1)
         rarities[at], total = 1 / length, total + length
@@ -201,6 +202,7 @@ def _descend(
 def _solve(matrix: _Matrix, others: np.ndarray, ridge: Ridge, scratch: _Scratch) -> np.ndarray:
     rows, end = matrix.rows, 0
     ends, norms = np.zeros(len(others) + 1, np.int64), np.zeros(len(others))
+    fetch_rows(rows, others)
     for candidate, other in enumerate(others):
         norm = np.float32(0)
         for entry in range(read_row(rows, other) if end < _MOST_ENTRIES else 0):

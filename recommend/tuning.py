@@ -39,6 +39,7 @@ _CHOICES = {
     "newcomer_popularity": (-0.1, -0.05, 0.0, 0.05, 0.1, 0.2, 0.35),
 }
 _LENIENCIES = (0.0, 1.0)
+_WITHIN_A_CLUSTER = 0.625  # what neighbours are worth, beside those chosen from everyone
 
 
 class _Trial(Desk):
@@ -79,6 +80,7 @@ def choose_mix(refreshing: Refreshing) -> Mix:
 
     low, high = view.liking_scale
     _, mix = max(map(best_with, _LENIENCIES if low < high else _LENIENCIES[:1]))
+    mix = mix._replace(partition=mix.partition * _WITHIN_A_CLUSTER)
 
     # Newcomers: every fifth of the same users loses all of their history.
     lost = ratings.only(np.isin(ratings.owners(), users[::5]))
