@@ -16,12 +16,12 @@ from coterie.arguments import check_count
 from coterie.partition.analysis_pagerank import pagerank
 from coterie.partition.analysis_structure import (
     Structure,
+    betweenness,
     closeness,
     local_clustering,
     measure_structure,
 )
 from coterie.stream.errors import InputError, UsageError
-from coterie.stream.extras import importing_extra
 from coterie.stream.ids import Interner
 from coterie.stream.names import Names, pack_names
 from coterie.stream.tsv import Picked, format_rows
@@ -145,15 +145,8 @@ def centrality(
 def _by_paths(subject: Subject, method: str, samples: int | None) -> Centrality:
     count = subject.names.size
     samples = samples or max(int(_EFFORT / (2 * subject.edges + 20 * count)), _FEWEST_SAMPLES)
-    if method == "closeness":
-        scores, sampled = closeness(subject.links, samples, subject.seed)
-    else:
-        with importing_extra("analysis"):
-            from coterie.partition.analysis_networkit import betweenness
-
-        size = NETWORKIT_BYTES * (subject.edges + count)
-        subject.reserve("Betweenness", size, "--method closeness and pagerank stream")
-        scores, sampled = betweenness(subject.links, samples, subject.seed), samples < count
+    measure = closeness if method == "closeness" else betweenness
+    scores, sampled = measure(subject.links, samples, subject.seed)
     return Centrality(method, subject.names, scores, samples if sampled else None)
 
 

@@ -1,5 +1,7 @@
 """The command that describes a graph: its structure, central nodes, communities and influence."""
 
+import contextlib
+import sys
 from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
@@ -146,7 +148,21 @@ def _centrality(source: str, as_json: bool, n: int | None = None, **options: Any
         write_blocks(found.rows(n))
 
 
+def _load_networkit_alone() -> None:
+    """For plots of its own, it would load each of these that is installed, which takes seconds."""
+    absent = {"matplotlib", "networkx", "pandas", "seaborn", "sklearn"} - sys.modules.keys()
+    sys.modules.update(dict.fromkeys(absent))  # type: ignore[arg-type]
+    try:
+        with contextlib.suppress(ImportError):  # reported by the method that needs it
+            import networkit  # noqa: F401
+    finally:
+        for name in absent:
+            del sys.modules[name]
+
+
 def _communities(source: str, as_json: bool, strongest: bool = False, **options: Any) -> None:
+    if options.get("method") != "bigclam":
+        _load_networkit_alone()
     found = _run(coterie.communities, source, **options)
     for name, measures in ((found.method, found.measures), ("live partitions", found.live)):
         if measures:

@@ -223,8 +223,8 @@ def _ingest(folder: Path, batches: Iterator[Batch]) -> None:
 @contextlib.contextmanager
 def _open_store(folder: Path, opening: Opening, scratch: Scratch) -> Iterator[OpenGraph]:
     with contextlib.closing(Store(folder, create=False)) as store, View(store) as view:
-        users = view.live_users()
-        names = view.names(USERS).take(users)
+        users, names = view.live_users(), view.names(USERS)
+        names = names if len(users) == names.size else names.take(users)  # which copies them
         opening.check_memory(names)
         scale = link_scale(view)
         yield OpenGraph(

@@ -127,7 +127,7 @@ def _analysis(analysis: str, given: Input, peer: str, **options: Any) -> Cases:
     ours = call(work, GRAPH_STORE, **options), command("analyze", GRAPH_STORE, analysis, *words)
     if find_spec("networkit"):
         return _beside_program(feature, given, "NetworKit reading its own format", run, *ours)
-    needed = options.get("method") in ("betweenness", "leiden", "louvain")
+    needed = options.get("method") in ("leiden", "louvain")
     return {} if needed else rows(feature, given, LOADTXT, *ours)
 
 

@@ -1,4 +1,4 @@
-"""What NetworKit does for analysis: betweenness, and communities that do not overlap."""
+"""What NetworKit does for analysis: communities that do not overlap."""
 
 import contextlib
 from collections.abc import Iterator
@@ -10,18 +10,6 @@ import numpy as np
 from coterie.partition.graph import Graph
 from coterie.partition.metrics import score_parts
 from coterie.partition.stored import edge_list
-
-
-def betweenness(graph: Graph, samples: int, seed: int) -> np.ndarray:
-    """The share of shortest paths, in hops, that pass each node, from `samples` sources."""
-    count = len(graph.degrees)
-    network = _network(count, *edge_list(graph, 0, count)[:2])
-    with _repeatable(seed):
-        if samples >= count:
-            search = networkit.centrality.Betweenness(network)
-        else:
-            search = networkit.centrality.EstimateBetweenness(network, samples)
-        return np.array(search.run().scores()) / max((count - 1) * (count - 2), 1)
 
 
 def by_modularity(graph: Graph, method: str, seed: int) -> np.ndarray:

@@ -1,11 +1,13 @@
 """Components, distances and triangles, in memory that grows only with the nodes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from coterie.partition.graph import Graph, edges_of, entry_count
-from coterie.stream.jit import hot, kernel
+from coterie.stream.jit import hot, inline, kernel
 from coterie.stream.threads import in_order
 
 _NODE_COST = 20  # of a search and its bookkeeping, in edges read
@@ -66,6 +68,23 @@ def closeness(graph: Graph, samples: int, seed: int) -> tuple[np.ndarray, bool]:
 
     Distances are to at most `samples` nodes of each component. The flag says if any were left out.
     """
+    distances, sizes, others = _from_sources(_distance_sums, graph, samples, seed)
+    reach = (sizes - 1) / max(len(sizes) - 1, 1)
+    return reach * others / np.maximum(distances, 1), bool(sizes.max() > samples)
+
+
+def betweenness(graph: Graph, samples: int, seed: int) -> tuple[np.ndarray, bool]:
+    """The share of shortest paths, in hops, that pass each node. Sampled as `closeness` is."""
+    passing, sizes, others = _from_sources(_dependencies, graph, samples, seed)
+    pairs = max((len(sizes) - 1) * (len(sizes) - 2), 1)
+    return passing * (sizes - 1) / np.maximum(others, 1) / pairs, bool(sizes.max() > samples)
+
+
+def _from_sources(
+    measure: Callable[[Graph, np.ndarray], np.ndarray], graph: Graph, samples: int, seed: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each node: a sum over its component's sources, that component's size, and how many of
+    the sources are other nodes."""
     count, components = len(graph.degrees), _components(graph)
     sizes = np.bincount(components)
     order = np.lexsort((np.random.default_rng(seed).random(count), components))
@@ -74,11 +93,9 @@ def closeness(graph: Graph, samples: int, seed: int) -> tuple[np.ndarray, bool]:
         order[(turns >= start) & (turns < min(start + _SOURCES_AT_ONCE, samples))]
         for start in range(0, min(samples, sizes.max()), _SOURCES_AT_ONCE)
     )
-    distances = sum(in_order(lambda sources: _distance_sums(graph, sources), groups))
     others = np.minimum(sizes, samples)[components]
     others[order[turns < samples]] -= 1
-    reach = (sizes[components] - 1) / max(count - 1, 1)
-    return reach * others / np.maximum(distances, 1), bool(sizes.max() > samples)
+    return np.asarray(sum(in_order(partial(measure, graph), groups))), sizes[components], others
 
 
 def _diameter(graph: Graph, upper: np.ndarray, effort: float) -> tuple[int, int]:
@@ -159,6 +176,43 @@ def _distance_sums(graph: Graph, sources: np.ndarray) -> np.ndarray:
             sums[queue[at]] += hops[queue[at]]
             hops[queue[at]] = -1
     return sums
+
+
+@kernel
+def _dependencies(graph: Graph, sources: np.ndarray) -> np.ndarray:
+    """For each node, its share of the shortest paths from each source to each other (Brandes)."""
+    count = len(graph.degrees)
+    hops, queue = np.full(count, -1, np.int32), np.empty(count, np.int32)
+    # Counts of paths would overflow on a wide grid, so each level's are over its first node's.
+    paths, owed, scales = np.zeros(count), np.zeros(count), np.ones(count + 1)
+    sums = np.zeros(count)
+    for source in sources:
+        reached = _search(graph, source, hops, queue)
+        paths[source] = 1
+        for at in range(1, reached):
+            node = queue[at]
+            level = hops[node]
+            arriving = _level_sum(graph, node, hops, level - 1, paths)
+            if level != hops[queue[at - 1]]:
+                scales[level] = arriving
+            paths[node] = arriving / scales[level]
+        for node in queue[reached - 1 : 0 : -1]:
+            level = hops[node] + 1
+            share = paths[node] * _level_sum(graph, node, hops, level, owed) / scales[level]
+            sums[node] += share
+            owed[node] = (1 + share) / paths[node]
+        for node in queue[:reached]:
+            hops[node] = -1
+    return sums
+
+
+@inline
+def _level_sum(graph: Graph, node: int, hops: np.ndarray, level: int, values: np.ndarray) -> float:
+    total = 0.0
+    for other in edges_of(graph, node)[0]:
+        value = values[other]
+        total += value if hops[other] == level else 0.0
+    return total
 
 
 @kernel

@@ -68,8 +68,6 @@ ORACLES = {
 
 @pytest.mark.parametrize("method", ORACLES)
 def test_centrality_agrees_with_networkx(method):
-    if method == "betweenness":
-        pytest.importorskip("networkit")
     for graph in (*map(scattered, range(3)), nx.barabasi_albert_graph(250, 2, 0)):
         found = coterie.centrality(events(graph), method)
         assert found.scores == pytest.approx(list(ORACLES[method](graph).values()), abs=1e-6)
@@ -85,7 +83,6 @@ def test_pagerank_follows_trust_and_spreads_dead_ends():
 
 @pytest.mark.parametrize("method", ["closeness", "betweenness"])
 def test_estimates_are_labelled_and_near(method):
-    pytest.importorskip("networkit")
     graph = nx.disjoint_union(nx.barabasi_albert_graph(400, 2, 0), nx.path_graph(3))
     exact, rough = (coterie.centrality(events(graph), method, samples=x) for x in (None, 150))
     assert rough.samples == 150
