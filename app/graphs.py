@@ -27,6 +27,7 @@ from coterie.stream.progress import Progress, quietly
 from coterie.stream.reader import Account, ReadOptions, read_batches
 from coterie.stream.schema import USERS
 from coterie.stream.scratch import Scratch
+from coterie.stream.spill import spill_folder
 from coterie.stream.store import Store
 from coterie.stream.threads import read_ahead
 from coterie.stream.view import View
@@ -99,7 +100,7 @@ def open_graph(source: Any, opening: Opening) -> Iterator[OpenGraph]:
 
         yield OpenGraph(names, load, scale, scratch, node_weights=account.node_weights)
         return
-    with tempfile.TemporaryDirectory(prefix="coterie-") as folder:
+    with tempfile.TemporaryDirectory(prefix="coterie-", dir=spill_folder()) as folder:
         _ingest(Path(folder), itertools.chain([first] if first else [], batches))
         del first, vocabulary
         with _open_store(Path(folder), opening, scratch) as opened:

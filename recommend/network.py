@@ -18,9 +18,6 @@ from coterie.stream.view import View
 
 Recipe = TypeVar("Recipe")  # its module names `Network`, and so cannot be imported here
 
-# With more users, the rows of earlier queries would crowd out those of the one in hand.
-_MOST_USERS_KEPT = 1 << 17
-
 
 class Network:
     """Node i is `names.at(i)`. One thread asks it; on a store, for one set of seeds."""
@@ -83,12 +80,8 @@ class StoredNetwork(Network):
         return link_graph(self._view, everyone, Scratch(buffer_bytes(None)))
 
     def local_ways(self) -> Ways:
-        """Reading rows is most of a query, so a modest store's stay read until its next commit."""
-        if not len(self.closed) and self.names.size <= _MOST_USERS_KEPT:
-            kept = self._view.derived(_unread_ways)
-            if 2 * kept.notes[-1, 0] < len(kept.graph.neighbors):  # or a query could lack room
-                return kept
-        return _unread_ways(self._view, self.closed)
+        ties, degrees = self._view.table(TIES).cursor(), self._view.array(DEGREE, USERS)
+        return stored_ways(ties, degrees, self.closed)
 
     def find_all(self, names: Names) -> np.ndarray:
         return self._view.find_all(USERS, names)
@@ -98,7 +91,3 @@ class StoredNetwork(Network):
 
     def gone(self, nodes: np.ndarray) -> np.ndarray:
         return self._view.array(FORGOTTEN, USERS)[nodes]
-
-
-def _unread_ways(view: View, closed: np.ndarray = NO_NODES) -> Ways:
-    return stored_ways(view.table(TIES).cursor(), view.array(DEGREE, USERS), closed)

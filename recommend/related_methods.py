@@ -84,18 +84,24 @@ class Method(NamedTuple):
 
     module: str
     function: str
+    settings: tuple[str, ...]  # those of the recipe that it reads, beside the seed
     local: bool = False  # reads only what it reaches, and so is quick on a store of any size
-    takes_features: bool = False
+
+    @property
+    def takes_features(self) -> bool:
+        return "features" in self.settings
 
     def load(self) -> Scorer:
         return getattr(importlib.import_module(f"coterie.recommend.{self.module}"), self.function)
 
 
+_WALKING = ("walks", "steps", "p", "q")
+_EMBEDDING = (*_WALKING, "dimensions", "window")
 METHODS = {
-    "ppr": Method("push", "personalized_pagerank", local=True),
-    "pfpf": Method("pfpf", "pfpf", local=True),
-    "node2vec": Method("node2vec", "node2vec"),
-    "gnn": Method("gnn_related", "gnn", takes_features=True),
+    "ppr": Method("push", "personalized_pagerank", ("damping", "tolerance"), local=True),
+    "pfpf": Method("pfpf", "pfpf", _WALKING, local=True),
+    "node2vec": Method("node2vec", "node2vec", _EMBEDDING),
+    "gnn": Method("gnn_related", "gnn", (*_EMBEDDING, "features")),
 }
 
 
@@ -104,4 +110,7 @@ def method_of(name: str, recipe: Recipe) -> Method:
         raise UsageError(f"unknown method {name!r}; use one of {', '.join(METHODS)}")
     if recipe.features is not None and not METHODS[name].takes_features:
         raise UsageError(f"{name} reads no features; leave them out, or use --method gnn")
+    for setting in sorted(_LIMITS.keys() - {"seed", *METHODS[name].settings}):
+        if getattr(recipe, setting) != getattr(Recipe, setting):
+            raise UsageError(f"{name} has no setting {setting}; leave it out, or change the method")
     return METHODS[name]

@@ -15,6 +15,7 @@ from coterie.stream.extras import importing_extra
 from coterie.stream.frames import Frame, arrow_frame
 from coterie.stream.objects import frame_pieces
 from coterie.stream.options import ReadOptions
+from coterie.stream.spill import spill_folder
 
 _MAGIC = b"PAR1"
 
@@ -28,7 +29,7 @@ def parquet_pieces(
     with ExitStack() as stack:
         if not _is_plain_file(file):
             # The index is at the end, so a pipe or a compressed file is read from a copy.
-            file = stack.enter_context(tempfile.TemporaryFile())
+            file = stack.enter_context(tempfile.TemporaryFile(dir=spill_folder()))
             file.writelines(feed)
         try:
             table = ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)

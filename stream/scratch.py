@@ -11,6 +11,7 @@ import lmdb
 import numpy as np
 
 from coterie.stream.errors import StoreError
+from coterie.stream.spill import spill_folder
 from coterie.stream.store import MAP_SIZE
 
 _LEAST_SPILLED = 1 << 16  # bytes. LMDB gives a value this large pages of its own, which never move
@@ -104,7 +105,7 @@ class _Memory:
 
 
 def _open_unnamed(parent: str | None) -> lmdb.Environment:
-    with tempfile.TemporaryDirectory(prefix="coterie-", dir=parent) as folder:
+    with tempfile.TemporaryDirectory(prefix="coterie-", dir=parent or spill_folder()) as folder:
         path = os.path.join(folder, "scratch")
         options = {"subdir": False, "lock": False, "sync": False, "meminit": False}
         return lmdb.open(path, map_size=MAP_SIZE // 4, max_spare_txns=0, **options)

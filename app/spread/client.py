@@ -15,6 +15,7 @@ from concurrent.futures import CancelledError
 from typing import TYPE_CHECKING, Any
 
 from coterie.stream.errors import CoterieError, UsageError
+from coterie.stream.spill import spill_folder
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -101,7 +102,7 @@ def _local_cluster(wanted: str) -> Iterator[str]:
             f"cannot start {wanted!r}; ask for 1 to {_MOST_LOCAL_WORKERS} workers, as in local:4"
         )
     with (
-        tempfile.TemporaryDirectory(prefix="coterie-") as folder,
+        tempfile.TemporaryDirectory(prefix="coterie-", dir=spill_folder()) as folder,
         LocalCluster(
             n_workers=int(count),
             threads_per_worker=1,

@@ -23,6 +23,7 @@ from coterie.stream.names import Names
 from coterie.stream.pages import Rows
 from coterie.stream.schema import BLOCKS, ITEMS, RATERS, RATINGS, TIES, USERS
 from coterie.stream.soundness import raw_column
+from coterie.stream.spill import spill_folder
 from coterie.stream.table import TableSpec, heap_table, stable_order
 from coterie.stream.view import View
 
@@ -58,7 +59,7 @@ def spread_picks(
     shared = _Shared(view.manifest, {x: raw_column(view, x).array for x in wanted}, query, model)
     desk, counts = Desk(view), np.zeros(view.count(USERS) + 1, np.int64)
     width = max(min(query.end, view.count(ITEMS)) - query.offset, 1)
-    with tempfile.TemporaryFile() as file, executor_for(client) as executor:
+    with tempfile.TemporaryFile(dir=spill_folder()) as file, executor_for(client) as executor:
         # One more row, which is where an unknown user's -1 leads.
         table = np.memmap(
             file, [("item", np.int32), ("score", np.float32)], "w+", shape=(len(counts), width)

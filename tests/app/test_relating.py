@@ -90,6 +90,7 @@ def test_no_walk_goes_through_the_blocked_or_along_distrust(method, tmp_path):
         ({"walks": 2.5}, "whole number"),
         ({"alpha": 1}, "unknown setting"),
         ({"features": "x"}, "reads no features"),
+        ({"walks": 5}, "ppr has no setting walks"),
         ({"n": 0}, "n is 0"),
         ({"seeds": []}, "0 seeds"),
         ({"seeds": range(1000), "method": "pfpf", "walks": 10_000}, "fewer seeds"),

@@ -72,6 +72,8 @@ def test_dask_gives_the_same_bytes_and_survives_a_lost_worker(tmp_path, isolated
             there.refresh(client=client, progress=kill)
             assert not victims and there.stats().peak_resident_clusters == 2
             assert rows(here) == rows(there) == rows(there, client=client) != b""
+            pairs = [line.split("\\t")[:2] for line in rows(here).decode().splitlines()]
+            assert here.predict(pairs).tolist() == there.predict(pairs).tolist()
             there.add("visit", "loner", here.recommend("loner")[0].id)
             some = {"users": ["loner", "nobody", "loner"], "offset": 3}
             for options in ({}, some, {"model": "classic"}):

@@ -78,6 +78,14 @@ def test_a_batch_equals_single_answers(town, model):
 
 
 @every_model
+@pytest.mark.parametrize("explain", [False, True])
+def test_several_lists_equal_single_answers(town, model, explain):
+    users, options = ["nobody", 3, "idle", 3, 7], {"model": model, "offset": 2, "explain": explain}
+    each = [ranking.to_json() for ranking in town.recommend_each(users, 4, **options)]
+    assert each == [town.recommend(user, 4, **options).to_json() for user in users]
+
+
+@every_model
 def test_queries_change_nothing(town, model):
     def answers(users):
         return {user: town.recommend(user, model=model, explain=True) for user in users}

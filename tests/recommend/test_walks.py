@@ -122,7 +122,7 @@ def test_ppr_is_the_same_when_it_has_no_room_to_keep_edges(monkeypatch):
 
 
 @pytest.mark.parametrize("method", ["ppr", "pfpf"])
-def test_rows_kept_between_queries_yield_to_blocks_and_commits(method, tmp_path):
+def test_each_query_heeds_its_own_blocks_and_the_last_commit(method, tmp_path):
     def reached(seed):
         return {node.id for node in town.related(seed, method=method)}
 

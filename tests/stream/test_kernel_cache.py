@@ -66,3 +66,10 @@ def test_a_cache_that_cannot_be_written_or_was_cut_short_fails_no_call(run, tmp_
     (saved,) = (path for path in (tmp_path / "cache").rglob("*") if path.is_file())
     saved.write_bytes(b"")
     assert run("print(scale(1))") == "2"
+
+
+def test_loading_a_kernel_imports_none_of_the_compilers_libraries(run, tmp_path):
+    source = _KERNEL.format(imports="import numpy as np", factor="np.count_nonzero(np.ones(3))")
+    (tmp_path / "sample.py").write_text(source)
+    code = "import sys; print(scale(2), 'scipy.linalg' in sys.modules)"
+    assert [run(code), run(code)] == ["6 True", "6 False"]
