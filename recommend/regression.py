@@ -84,7 +84,7 @@ class Regression:
         weights, damping, scale = self._column_weights, self._damping, self._scales[0]
         for _ in rows.map(lambda part: _fill_damping(part, weights, scale, damping)):
             pass
-        step = min(_TARGETS_PER_TASK, 32 + len(targets) // 16) * executor.grain
+        step = min(_TARGETS_PER_TASK * executor.grain, 32 + len(targets) // 10)
         tasks = [targets[start : start + step] for start in range(0, len(targets), step)]
         return executor.map(Regression._fit_some, (self, rows, transposed, ridge), tasks)
 
