@@ -83,7 +83,7 @@ class Querying(Handle):
         **page: Any,
     ) -> list[Ranking]:
         """What `recommend` gives each of a few users, from one commit, and sooner than in turn."""
-        query, names = Query(n, **page), [*map(str, users)]
+        query, names = Query(n, **page), _ids_of(users)
         with self._read_lock, self._view():
             return queries.for_users(self._desk, names, query, model, explain)
 
@@ -269,13 +269,18 @@ class Querying(Handle):
         users: Iterable[Id] | None,
         progress: Progress,
     ) -> Iterator[bytes]:
-        names = None if users is None else pack_names(map(str, users))
+        names = None if users is None else pack_names(_ids_of(users))
         with snapshot(self._open_store()) as view:
             done, total = 0, _live_users(view) if names is None else names.size
             with contextlib.closing(ask(view, names)) as blocks:
                 for count, rows in blocks:
                     yield rows
                     progress("Recommending", done := done + count, total)
+
+
+def _ids_of(users: Iterable[Id]) -> list[str]:
+    """One id alone is one user, and not its letters."""
+    return [users] if isinstance(users, str) else [*map(str, users)]
 
 
 def _live_users(view: View) -> int:

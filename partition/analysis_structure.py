@@ -183,54 +183,35 @@ def _dependencies(graph: Graph, sources: np.ndarray) -> np.ndarray:
     """For each node, its share of the shortest paths from each source to each other (Brandes)."""
     count = len(graph.degrees)
     hops, queue = np.full(count, -1, np.int32), np.empty(count, np.int32)
-    # Counts of paths would overflow on a wide grid, so each level's are over its first node's.
-    paths, owed, scales = np.zeros(count), np.zeros(count), np.ones(count + 1)
-    sums = np.zeros(count)
+    # Counts of paths would overflow on a wide grid, so their logarithms are kept.
+    paths, shares, sums = np.zeros(count), np.zeros(count), np.zeros(count)
+    near = np.empty(count + 1, np.uint32)
     for source in sources:
         reached = _search(graph, source, hops, queue)
-        paths[source] = 1
-        for at in range(1, reached):
-            node = queue[at]
-            level = hops[node]
-            arriving = _level_sum(graph, node, hops, level - 1, paths)
-            if level != hops[queue[at - 1]]:
-                scales[level] = arriving
-            paths[node] = arriving / scales[level]
+        paths[source] = 0
+        for node in queue[1:reached]:
+            before = near[: _neighbors_at(graph, node, hops, hops[node] - 1, near)]
+            most, total = 0.0, 0.0
+            for other in before:
+                most = max(most, paths[other])
+            for other in before:
+                total += np.exp(paths[other] - most)
+            paths[node] = most + np.log(total)
         for node in queue[reached - 1 : 0 : -1]:
-            level = hops[node] + 1
-            share = paths[node] * _level_sum(graph, node, hops, level, owed) / scales[level]
+            share = 0.0
+            for other in near[: _neighbors_at(graph, node, hops, hops[node] + 1, near)]:
+                share += np.exp(paths[node] - paths[other]) * (1 + shares[other])
+            shares[node] = share
             sums[node] += share
-            owed[node] = (1 + share) / paths[node]
         for node in queue[:reached]:
             hops[node] = -1
     return sums
 
 
 @inline
-def _level_sum(graph: Graph, node: int, hops: np.ndarray, level: int, values: np.ndarray) -> float:
-    total = 0.0
+def _neighbors_at(graph: Graph, node: int, hops: np.ndarray, level: int, found: np.ndarray) -> int:
+    count = 0
     for other in edges_of(graph, node)[0]:
-        value = values[other]
-        total += value if hops[other] == level else 0.0
-    return total
-
-
-@kernel
-def _triangles(graph: Graph) -> np.ndarray:
-    """How many each node is in. Of an edge's two rows the shorter is read, so hubs cost little."""
-    count = len(graph.degrees)
-    marked, twice = np.zeros(count, np.uint8), np.zeros(count, np.int64)
-    for node in range(count):
-        neighbors = edges_of(graph, node)[0]
-        for other in neighbors:
-            marked[other] = 1
-        for other in neighbors:
-            if (graph.degrees[other], np.int64(other)) < (graph.degrees[node], node):
-                shared = 0
-                for third in edges_of(graph, other)[0]:
-                    shared += int(marked[third])
-                twice[node] += shared
-                twice[other] += shared
-        for other in neighbors:
-            marked[other] = 0
-    return twice // 2
+        found[count] = other
+        count += hops[other] == level
+    return count

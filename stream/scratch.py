@@ -83,9 +83,9 @@ class Shelf:
             except (lmdb.Error, OSError) as error:
                 folder = self._scratch.folder
                 remedy = "" if folder else ", or set TMPDIR to another folder"
+                folder = folder or spill_folder() or tempfile.gettempdir()
                 raise StoreError(
-                    f"cannot write scratch data in {folder or tempfile.gettempdir()}: {error}. "
-                    f"Make room there{remedy}"
+                    f"cannot write scratch data in {folder}: {error}. Make room there{remedy}"
                 ) from error
             with self._environment.begin(buffers=True) as transaction:
                 return np.frombuffer(transaction.get(key, b""), np.uint8).ctypes.data

@@ -6,10 +6,11 @@ from coterie.stream.errors import InputError
 from coterie.stream.jit import hot
 
 _YEAR_10000 = 253_402_300_800.0
-# As seconds, these are all in 1970.
+# As Unix times, these are all in 1970 or after 2500.
 _LOOKALIKES = {
     (25_000, 60_000): "a spreadsheet's day numbers",
     (19_000_101, 21_000_101): "dates without dashes",
+    (19_000_101_000_000, 21_000_101_000_000): "dates and times without dashes",
 }
 
 

@@ -1,14 +1,18 @@
 """Refreshing in the background, for a bounded share of the time."""
 
 import logging
+import os
+import sys
 import threading
 import time
 
 from coterie.api import Coterie
 from coterie.daemon.intake import Intake
 from coterie.stream.errors import CoterieError
+from coterie.stream.wording import counted
 
 SHARE = 0.1  # of the time
+_NICENESS = 12  # so that queries and writes get a core first
 _LOOK_EVERY = 1.0
 _MOST_POSTPONED = 60.0  # seconds for which a refresh gives way to a producer that is being slowed
 _AFTER_FAILURE = 10.0
@@ -29,6 +33,8 @@ class Refresher:
 
     def run(self) -> None:
         """Refresh whenever users are stale, until the daemon stops."""
+        if sys.platform == "linux":  # where it holds for this thread alone, and those it starts
+            os.nice(_NICENESS)
         rest, fresh_at, last = _LOOK_EVERY, -1, time.monotonic()
         while not self._stopping.wait(rest):
             rest, now, version = _LOOK_EVERY, time.monotonic(), self._town.version
@@ -61,7 +67,7 @@ class Refresher:
         self.count, self.seconds = self.count + 1, self.seconds + seconds
         if started > self._logged + _LOG_EVERY:
             self._logged = started
-            _log.info("refreshed %d partitions in %.2f s", partitions, seconds)
+            _log.info("refreshed %s in %.2f s", counted(partitions, "partitions"), seconds)
         return seconds
 
     def _check(self, stage: str, done: int, total: int | None) -> None:

@@ -83,6 +83,7 @@ def test_several_lists_equal_single_answers(town, model, explain):
     users, options = ["nobody", 3, "idle", 3, 7], {"model": model, "offset": 2, "explain": explain}
     each = [ranking.to_json() for ranking in town.recommend_each(users, 4, **options)]
     assert each == [town.recommend(user, 4, **options).to_json() for user in users]
+    assert [ranking.user for ranking in town.recommend_each("idle")] == ["idle"]
 
 
 @every_model
