@@ -215,3 +215,24 @@ def _neighbors_at(graph: Graph, node: int, hops: np.ndarray, level: int, found: 
         found[count] = other
         count += hops[other] == level
     return count
+
+
+@kernel
+def _triangles(graph: Graph) -> np.ndarray:
+    """How many each node is in. Of an edge's two rows the shorter is read, so hubs cost little."""
+    count = len(graph.degrees)
+    marked, twice = np.zeros(count, np.uint8), np.zeros(count, np.int64)
+    for node in range(count):
+        neighbors = edges_of(graph, node)[0]
+        for other in neighbors:
+            marked[other] = 1
+        for other in neighbors:
+            if (graph.degrees[other], np.int64(other)) < (graph.degrees[node], node):
+                shared = 0
+                for third in edges_of(graph, other)[0]:
+                    shared += int(marked[third])
+                twice[node] += shared
+                twice[other] += shared
+        for other in neighbors:
+            marked[other] = 0
+    return twice // 2

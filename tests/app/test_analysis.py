@@ -89,6 +89,14 @@ def test_estimates_are_labelled_and_near(method):
     assert np.linalg.norm(rough.scores - exact.scores) < 0.15 * np.linalg.norm(exact.scores)
 
 
+def test_betweenness_holds_where_counts_of_paths_would_overflow():
+    """A chain of diamonds doubles them at each step, and a plain path joins its ends."""
+    edges = [(f"d{x + end}", f"{side}{x}") for x in range(1100) for side in "lr" for end in (0, 1)]
+    edges += itertools.pairwise(["d0", *(f"p{x}" for x in range(2200)), "d1100"])
+    scores = coterie.centrality(edges, "betweenness").scores
+    assert 0.09 < scores.min() < scores.max() < 0.31
+
+
 def as_sets(groups):
     return {frozenset(map(int, group)) for group in groups}
 
