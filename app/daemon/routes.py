@@ -242,7 +242,7 @@ def _partition(request: Request) -> int:
 
 def _refuse_query(request: Request) -> None:
     """Or deleting the user `who?me`, left unencoded, would forget `who`."""
-    if request.scope["query_string"] and "id" in request.path_params:
+    if request.scope["query_string"]:
         raise Refusal(400, "this route takes no options; in an id, write ? as %3F")
 
 
