@@ -16,7 +16,7 @@ from coterie.partition.multilevel import multilevel
 from coterie.partition.problem import Problem
 from coterie.partition.stored import link_and_taste_graph
 from coterie.partition.tree_stored import TREE_COLUMNS, rebuild_tree
-from coterie.recommend.desk import Desk
+from coterie.recommend.desk import at_desks
 from coterie.recommend.reach import reach_of
 from coterie.stream import schema
 from coterie.stream.errors import InputError, UsageError
@@ -25,7 +25,7 @@ from coterie.stream.progress import Progress
 from coterie.stream.schema import FORGOTTEN, ITEMS, USERS
 from coterie.stream.scratch import Scratch
 from coterie.stream.soundness import raw_column
-from coterie.stream.table import TableSpec
+from coterie.stream.table import TableSpec, stable_order
 from coterie.stream.tsv import Picked, format_rows
 from coterie.stream.view import View
 from coterie.stream.wording import counted
@@ -77,11 +77,13 @@ class _Shard:
     """Users keep their numbers. Those whom the shard does not hold are erased, as if forgotten."""
 
     def __init__(self, view: View, own: np.ndarray) -> None:
-        self._view, desk = view, Desk(view)
+        self._view = view
         self._own, self._raters, self._linkers = np.zeros((3, view.count(USERS)), np.bool_)
         self._own[own] = True
-        for start in range(0, len(own), _USERS_AT_ONCE):
-            reach = reach_of(desk, own[start : start + _USERS_AT_ONCE])
+        # A partition's members hear much the same users, whose rows then stay in the cache.
+        own = own[stable_order(view.array(CLUSTER, USERS)[own])]
+        groups = np.split(own, range(_USERS_AT_ONCE, len(own), _USERS_AT_ONCE))
+        for reach in at_desks(view, reach_of, groups):
             self._raters[reach.raters] = self._linkers[reach.linkers] = True
         self._held = self._raters | self._linkers
 

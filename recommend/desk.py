@@ -1,11 +1,15 @@
 """What one thread needs to answer queries from a view."""
 
+import threading
+from collections.abc import Callable, Generator, Iterable
+
 import numpy as np
 
 from coterie.stream.column import Column, ColumnSpec
 from coterie.stream.pages import Cursor
 from coterie.stream.schema import ITEMS, Namespace
 from coterie.stream.table import Table, TableSpec
+from coterie.stream.threads import Result, Task, in_order
 from coterie.stream.view import View
 
 
@@ -46,3 +50,17 @@ class Desk:
     def marks(self) -> np.ndarray:
         """A flag for each item."""
         return self._marks.grow(self.view.count(ITEMS))
+
+
+def at_desks(
+    view: View, work: Callable[[Desk, Task], Result], tasks: Iterable[Task]
+) -> Generator[Result, None, None]:
+    """Like `in_order`, with a desk for each thread."""
+    desks = threading.local()
+
+    def at_own_desk(task: Task) -> Result:
+        if not hasattr(desks, "desk"):
+            desks.desk = Desk(view)
+        return work(desks.desk, task)
+
+    return in_order(at_own_desk, tasks)

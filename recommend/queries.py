@@ -1,7 +1,6 @@
 """The questions that a store answers: for a user, for many, or for a partition."""
 
 import logging
-import threading
 from collections.abc import Callable, Generator
 from functools import partial
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from coterie.partition.membership import CLUSTER, DEGREE
 from coterie.recommend.answers import Pick, Ranking, Reason, find_reasons, name_picks
-from coterie.recommend.desk import Desk
+from coterie.recommend.desk import Desk, at_desks
 from coterie.recommend.exclusion import NOBODY
 from coterie.recommend.filters import Query, note_on
 from coterie.recommend.kept import kept, stamp_of
@@ -19,7 +18,6 @@ from coterie.recommend.voices import Candidates, Source, Voices, tally
 from coterie.stream.errors import InputError
 from coterie.stream.names import Names
 from coterie.stream.schema import ITEMS, USERS
-from coterie.stream.threads import in_order
 from coterie.stream.tsv import Picked, format_rows
 from coterie.stream.view import View
 
@@ -97,18 +95,16 @@ def rows_for(
         places = users = view.live_users()
     else:
         places, users = np.arange(names.size, dtype=np.int32), view.find_all(USERS, names)
-    step, desks = _users_per_task(query), threading.local()
+    step = _users_per_task(query)
 
-    def answer(start: int) -> tuple[int, bytes]:
-        if not hasattr(desks, "desk"):
-            desks.desk = Desk(view)
-        picks, _ = ranker(desks.desk, users[start : start + step])
+    def answer(desk: Desk, start: int) -> tuple[int, bytes]:
+        picks, _ = ranker(desk, users[start : start + step])
         given = np.arange(picks.items.shape[1]) < picks.counts[:, None]
         askers = Picked(names, np.repeat(places[start : start + step], picks.counts))
         rows = format_rows(askers, Picked(pick_names, picks.items[given]), picks.scores[given])
         return len(picks.counts), rows
 
-    return in_order(answer, range(0, len(users), step))
+    return at_desks(view, answer, range(0, len(users), step))
 
 
 def add_reasons(

@@ -24,11 +24,10 @@ class Reach(NamedTuple):
 def reach_of(desk: Desk, users: np.ndarray) -> Reach:
     view = desk.view
     ties, ratings = view.table(TIES).rows(users), view.table(RATINGS).rows(users)
-    heard = [
-        users,
-        ties.columns,
-        *(view.table(x).rows(users).columns for x in (NEIGHBORS, FLOATED)),
-    ]
+    heard = np.zeros(view.count(USERS), np.bool_)
+    heard[users] = heard[ties.columns] = True
+    for spec in (NEIGHBORS, FLOATED):
+        heard[view.table(spec).rows(users).columns] = True
 
     # Whom the others hear is only found by a walk, so it is taken here.
     low, high = mix_of(view).interest_scale(view.liking_scale)
@@ -36,6 +35,6 @@ def reach_of(desk: Desk, users: np.ndarray) -> Reach:
     short = np.diff(np.append(0, np.cumsum(surely_liked))[ratings.offsets]) < SHORT_HISTORY
     walkers = users[short | view.array(STALE, USERS)[users]]
     for start in range(0, len(walkers), _USERS_AT_ONCE):
-        heard.append(np.unique(blend(desk, walkers[start : start + _USERS_AT_ONCE])[1].users))
+        heard[blend(desk, walkers[start : start + _USERS_AT_ONCE])[1].users] = True
     friends = ties.columns[np.repeat(short, np.diff(ties.offsets))]
-    return Reach(np.unique(np.concatenate(heard)), np.union1d(users, friends))
+    return Reach(np.flatnonzero(heard).astype(np.int32), np.union1d(users, friends))
