@@ -242,6 +242,27 @@ def _find(table: _Table, text: np.ndarray, secret: int) -> int:
     return table.slots[slot, 1] - 1
 
 
+@hot
+def _scan(text: np.ndarray, offsets: np.ndarray, wanted: np.ndarray) -> int:
+    for number in range(len(offsets) - 2, -1, -1):
+        start, left = offsets[number], len(wanted)
+        if offsets[number + 1] - start == left:
+            while left and text[np.uint64(start + left - 1)] == wanted[np.uint64(left - 1)]:
+                left -= 1
+            if not left:
+                return number
+    return -1
+
+
+def scan_for(names: Names, text: str) -> int:
+    """What `Interner.find` would give after `extend(names)`, with no index to build."""
+    return -1 if text.startswith("\0") else _scan(names.text, names.offsets, _encoded(text))
+
+
+def _encoded(text: str) -> np.ndarray:
+    return np.frombuffer(text.encode("utf-8", "surrogatepass"), np.uint8)
+
+
 def _grown(array: np.ndarray, size: int) -> np.ndarray:
     if size <= len(array):
         return array
@@ -274,8 +295,7 @@ class Interner:
 
     def find(self, text: str) -> int:
         """The number of a text, or -1."""
-        encoded = np.frombuffer(text.encode("utf-8", "surrogatepass"), np.uint8)
-        return _find(self._table, encoded, SECRET)
+        return _find(self._table, _encoded(text), SECRET)
 
     def find_all(self, names: Names) -> np.ndarray:
         """The number of each text, or -1."""

@@ -8,7 +8,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from coterie.stream.column import Column, ColumnSpec
-from coterie.stream.ids import Interner
+from coterie.stream.ids import Interner, scan_for
 from coterie.stream.names import Names
 from coterie.stream.schema import FORGOTTEN, USERS, Namespace
 from coterie.stream.settings import Settings
@@ -147,8 +147,12 @@ class View:
         return interner
 
     def find(self, space: Namespace, name: str) -> int:
-        """The number of a name, or -1."""
-        number = self.interner(space).find(name)
+        """The number of a name, or -1. The first call, a command's only one, builds no index."""
+        if space.name in self._interners:
+            number = self.interner(space).find(name)
+        else:
+            self._interners[space.name] = Interner()
+            number = scan_for(self.names(space), name)
         gone = space is USERS and number >= 0 and self.array(FORGOTTEN, USERS)[number]
         return -1 if gone else number
 

@@ -98,7 +98,8 @@ class Web:
             with tempfile.TemporaryDirectory() as folder, Coterie.open(folder) as sample:
                 sample.ingest(_SAMPLE, refresh=False)
                 _ask_everything(sample)
-            self._town.recommend("")  # loads the names and the arrays of the real store
+            for _ in range(2):  # the first loads the real store's arrays, the second its index
+                self._town.recommend("")
         except (CoterieError, OSError) as error:
             _log.warning("the first queries will be slow, since the warm-up failed: %s", error)
         finally:

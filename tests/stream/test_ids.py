@@ -6,7 +6,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from coterie.stream.ids import Interner
+from coterie.stream.ids import Interner, scan_for
 from coterie.stream.names import pack_names
 
 TEXTS = st.one_of(
@@ -31,6 +31,7 @@ def test_agrees_with_a_dict(groups, strangers):
     assert interner.names.tolist() == texts
     assert [interner.find(text) for text in asked] == expected
     assert interner.find_all(pack_names(asked)).tolist() == expected
+    assert [scan_for(interner.names, text) for text in asked] == expected
 
 
 def test_spellings_of_one_number_are_different_ids():
