@@ -15,6 +15,7 @@ from concurrent.futures import CancelledError
 from typing import TYPE_CHECKING, Any
 
 from coterie.stream.errors import CoterieError, UsageError
+from coterie.stream.extras import importing_extra
 from coterie.stream.spill import spill_folder
 
 if TYPE_CHECKING:
@@ -33,10 +34,8 @@ def connect(cluster: "str | Client") -> Iterator["Client"]:
     It has a worker, and all run our version. What this starts it also stops. The loss of the
     cluster inside the block becomes a `CoterieError`.
     """
-    try:
+    with importing_extra("dask"):
         import distributed
-    except ImportError:
-        raise CoterieError("--dask needs Dask; run pip install 'coterie[dask]'") from None
     with contextlib.ExitStack() as stack:
         if isinstance(cluster, distributed.Client):
             client = cluster
