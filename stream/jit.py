@@ -1,11 +1,12 @@
 """The decorators that compile every kernel."""
 
+import functools
 import logging
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-import numba
 from numba.core import event, types
+from numba.core.registry import CPUDispatcher
 
 from coterie.stream.kernel_cache import KernelCache
 
@@ -36,16 +37,37 @@ def _widened(kind: Any) -> Any:
     return types.unliteral(kind) if isinstance(kind, types.BooleanLiteral) else kind
 
 
+class _Callee(CPUDispatcher):
+    """A kernel as other kernels call it."""
+
+    def get_call_template(self, given: tuple[Any, ...], named: dict[str, Any]) -> Any:
+        """Numba would compile it anew for each constant and each width of integer passed to it."""
+        return super().get_call_template(tuple(map(_widened, given)), named)
+
+
+class _Entry(CPUDispatcher):
+    """A kernel as Python calls it."""
+
+    @functools.cached_property
+    def _callee(self) -> _Callee:
+        """A twin without the code that unpacks Python's arguments, which is slow to compile."""
+        options = self.targetoptions | {"no_cpython_wrapper": True}
+        callee = _Callee(self.py_func, targetoptions=options)
+        if isinstance(self._cache, KernelCache):
+            callee._cache = self._cache.for_callee()
+        return callee
+
+    @property
+    def _numba_type_(self) -> Any:
+        return self._callee._numba_type_
+
+
 def _compile(function: Function[Result], *, cache: bool, **options: Any) -> Function[Result]:
-    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
-        function
-    )
-    # Numba would compile a kernel anew for each constant and each width of integer passed to it.
-    resolve = compiled.get_call_template
-    compiled.get_call_template = lambda given, named: resolve(tuple(map(_widened, given)), named)
+    options |= {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    entry = _Entry(function, targetoptions=options)
     if cache:
-        compiled._cache = KernelCache(function)
-    return compiled
+        entry._cache = KernelCache(function)
+    return entry
 
 
 def kernel(function: Function[Result]) -> Function[Result]:

@@ -7,6 +7,7 @@ fails the call when the disk is full. Here a file's name says all that its code 
 """
 
 import contextlib
+import copy
 import functools
 import hashlib
 import os
@@ -30,7 +31,13 @@ class KernelCache(caching.NullCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         # Now, since the sources may be replaced while this process runs.
         self._folder = f"{function.__module__}-{_fingerprint(function.__module__)}"
-        self._function = function
+        self._function, self._name = function, function.__name__
+
+    def for_callee(self) -> "KernelCache":
+        """For the same function compiled for other kernels, which Python cannot call."""
+        twin = copy.copy(self)
+        twin._name += "-callee"
+        return twin
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         # Numba's cache refreshes the whole context here, which imports all that a compiler needs,
@@ -62,7 +69,7 @@ class KernelCache(caching.NullCache):
         versions = sys.version_info[:2], sys.abiflags, numba.__version__, np.__version__
         line = self._function.__code__.co_firstlineno
         key = _digest(repr((line, signature, codegen.magic_tuple(), versions)))
-        return _root() / self._folder / f"{self._function.__name__}-{key}.code"
+        return _root() / self._folder / f"{self._name}-{key}.code"
 
 
 @functools.cache

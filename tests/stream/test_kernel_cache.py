@@ -73,3 +73,12 @@ def test_loading_a_kernel_imports_none_of_the_compilers_libraries(run, tmp_path)
     (tmp_path / "sample.py").write_text(source)
     code = "import sys; print(scale(2), 'scipy.linalg' in sys.modules)"
     assert [run(code), run(code)] == ["6 True", "6 False"]
+
+
+def test_a_kernel_is_kept_for_python_and_for_other_kernels_apart(run, tmp_path):
+    caller = "\n@kernel\ndef {}(value):\n    return scale(value) + {}\n"
+    with (tmp_path / "sample.py").open("a") as sample:
+        sample.write(caller.format("first", 1) + caller.format("second", 2))
+    assert run("print(coterie.sample.first(5))") == "11"
+    assert run("print(scale(5), len(scale.stats.cache_hits))") == "10 0"
+    assert run("print(coterie.sample.second(5), len(scale._callee.stats.cache_hits))") == "12 1"
