@@ -1,7 +1,9 @@
 """The executor that sends tasks to a Dask cluster."""
 
 import contextlib
+import io
 import pickle
+import weakref
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
@@ -9,6 +11,7 @@ from typing import Any
 from coterie.spread.client import connect, live_workers
 from coterie.stream.executors import HERE, Executor, Work
 from coterie.stream.progress import Progress, quietly
+from coterie.stream.table import Run
 from coterie.stream.threads import Result
 
 
@@ -21,6 +24,7 @@ class DaskExecutor(Executor):
         self._client = client
         self._threads_of: dict[str, int] = client.nthreads()
         self._long_task: Any = None
+        self._sent: weakref.WeakKeyDictionary[Run, Any] = weakref.WeakKeyDictionary()
         self.in_flight = 2 * sum(self._threads_of.values()) + 1
 
     @property
@@ -29,7 +33,15 @@ class DaskExecutor(Executor):
 
     def share(self, value: Any) -> Any:
         """Made by a task, so that it is made again if every worker that had it is lost."""
-        return self._submit(pickle.loads, pickle.dumps(value))
+        return self._submit(_unpack, *self._pack(value))
+
+    def _pack(self, value: Any) -> list[Any]:
+        """A pickle, and the runs of its tables. Stages read the same runs, so each is sent once."""
+        (packer := _Packer(file := io.BytesIO())).dump(value)
+        for run in packer.runs:
+            if run not in self._sent:
+                self._sent[run] = self._submit(pickle.loads, pickle.dumps(run))
+        return [file.getvalue(), *(self._sent[run] for run in packer.runs)]
 
     def start(self, work: Work[Result], shared: Any, task: Any) -> Callable[[], Result]:
         return partial(self._result, self._submit(_run, work, shared, pickle.dumps(task)))
@@ -43,7 +55,7 @@ class DaskExecutor(Executor):
         then: Callable[[Result], None],
     ) -> Iterator[None]:
         first = list(self._threads_of)[:1]
-        self._long_task = self._submit(_run_long, work, pickle.dumps(task), workers=first)
+        self._long_task = self._submit(_run_long, work, *self._pack(task), workers=first)
         yield
         then(self._result(self._long_task))
 
@@ -69,8 +81,32 @@ class DaskExecutor(Executor):
         )
 
 
-def _run_long(work: Callable[[Any, Progress], Result], task: bytes) -> Result:
-    return work(pickle.loads(task), quietly)
+class _Packer(pickle.Pickler):
+    """Leaves out runs, and writes their places in `runs` instead."""
+
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.runs: dict[Run, int] = {}
+
+    def persistent_id(self, value: Any) -> int | None:
+        return self.runs.setdefault(value, len(self.runs)) if isinstance(value, Run) else None
+
+
+class _Unpacker(pickle.Unpickler):
+    runs: tuple[Run, ...]
+
+    def persistent_load(self, place: int) -> Run:
+        return self.runs[place]
+
+
+def _unpack(packed: bytes, *runs: Run) -> Any:
+    unpacker = _Unpacker(io.BytesIO(packed))
+    unpacker.runs = runs
+    return unpacker.load()
+
+
+def _run_long(work: Callable[[Any, Progress], Result], task: bytes, *runs: Run) -> Result:
+    return work(_unpack(task, *runs), quietly)
 
 
 def _run(work: Work[Result], shared: Any, task: bytes) -> Result:
