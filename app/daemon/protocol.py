@@ -13,7 +13,7 @@ from coterie.daemon.limits import MOST_HEAD_BYTES
 class Protocol(HttpToolsProtocol):
     _head_bytes = 0  # received since the last head ended, or since the last piece of a body
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         self._unset_keepalive_if_required()
         self._head_bytes += len(data)
         try:
@@ -21,7 +21,7 @@ class Protocol(HttpToolsProtocol):
         except httptools.HttpParserError:
             self.send_400_response("the request is not valid HTTP/1.1")
         except httptools.HttpParserUpgrade as offer:
-            self._decline_upgrade(data[offer.args[0] :])
+            self._decline_upgrade(bytes(data[offer.args[0] :]))
         else:
             if self._head_bytes > MOST_HEAD_BYTES:
                 self.send_400_response(f"the headers are longer than {MOST_HEAD_BYTES:,} bytes")
