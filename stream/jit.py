@@ -2,6 +2,8 @@
 
 import functools
 import logging
+import math
+import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -13,22 +15,44 @@ from coterie.stream.kernel_cache import KernelCache
 Result = TypeVar("Result")
 Function = Callable[..., Result]  # Numba checks the arguments, and takes integers of any width
 
+_log = logging.getLogger("coterie")
 
-class _CompileNotice(event.Listener):
-    """Says once why a run is slow."""
 
-    told = False
+class CompilingStopped(Exception):
+    """No `CoterieError`, since those are taken for faults of the input."""
+
+
+class _Compiling(event.Listener):
+    """Counts the compiler's runs, says once why they are slow, and ends them at a deadline."""
+
+    count, deadline = 0, math.inf
 
     def on_start(self, started: event.Event) -> None:
-        if not self.told and started.data["dispatcher"].py_func.__module__.startswith("coterie."):
-            self.told = True
-            logging.getLogger("coterie").info("Compiling for this machine; later runs skip this.")
+        if time.monotonic() >= self.deadline:
+            raise CompilingStopped("the process was stopped while it was compiling")
+        dispatcher = started.data.get("dispatcher")
+        if dispatcher and dispatcher.py_func.__module__.startswith("coterie."):
+            if not self.count:
+                _log.info("Compiling for this machine; later runs skip this.")
+            self.count += 1
 
     def on_end(self, _: event.Event) -> None:
         """Nothing more to say."""
 
 
-event.register("numba:compile", _CompileNotice())
+_compiling = _Compiling()
+event.register("numba:compile", _compiling)
+event.register("numba:run_pass", _compiling)
+
+
+def compiled_count() -> int:
+    """How many kernels this process has begun to compile, rather than load."""
+    return _compiling.count
+
+
+def stop_compiling(after: float = 0) -> None:
+    """In so many seconds, any thread that compiles gets `CompilingStopped`. Loading goes on."""
+    _compiling.deadline = min(_compiling.deadline, time.monotonic() + after)
 
 
 def _widened(kind: Any) -> Any:

@@ -4,6 +4,8 @@ Numba's own cache does not suit kernels that many processes share. It checks onl
 source file, so a caller would keep an old callee from another. It numbers its files through an
 index with no lock, so two processes can leave one signature's code under another's name. And it
 fails the call when the disk is full. Here a file's name says all that its code depends on.
+
+Loading a file runs it, so one is loaded only if it is whole and no other user could have made it.
 """
 
 import contextlib
@@ -14,6 +16,7 @@ import os
 import pickle
 import re
 import sys
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -43,11 +46,8 @@ class KernelCache(caching.NullCache):
         # Numba's cache refreshes the whole context here, which imports all that a compiler needs,
         # SciPy included. Compiled code needs only the runtime, and compiling refreshes for itself.
         rtsys.initialize(context)
-        try:
-            parts = pickle.loads(self._path(signature, context.codegen()).read_bytes())
-        except (OSError, EOFError, pickle.UnpicklingError):  # absent, or cut short by a power cut
-            return None
-        return compiler.CompileResult._rebuild(context, *parts)
+        code = _read(self._path(signature, context.codegen()))
+        return compiler.CompileResult._rebuild(context, *pickle.loads(code)) if code else None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         if compiled.library.has_dynamic_globals:  # addresses that only this process has
@@ -55,15 +55,8 @@ class KernelCache(caching.NullCache):
         # Loading a callee's environment imports its module, and one without constants is not read.
         *parts, environments = compiled._reduce()
         parts.append(tuple(environment for environment in environments if environment.consts))
-        path = self._path(signature, compiled.codegen)
-        draft = path.with_suffix(f".{os.urandom(6).hex()}")
         with contextlib.suppress(OSError):  # then the next run compiles too
-            path.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                draft.write_bytes(serialize.dumps(parts))
-                draft.replace(path)
-            finally:
-                draft.unlink(missing_ok=True)
+            _write(self._path(signature, compiled.codegen), serialize.dumps(parts))
 
     def _path(self, signature: Any, codegen: Any) -> Path:
         versions = sys.version_info[:2], sys.abiflags, numba.__version__, np.__version__
@@ -72,10 +65,48 @@ class KernelCache(caching.NullCache):
         return _root() / self._folder / f"{self._name}-{key}.code"
 
 
+def _read(path: Path) -> bytes | None:
+    with contextlib.suppress(OSError), open(path, "rb", opener=_open_in_place) as file:
+        if _is_trusted(os.fstat(file.fileno())):
+            checksum, code = file.read(4), file.read()
+            if checksum == _checksum(path, code):
+                return code
+    return None
+
+
+def _write(path: Path, code: bytes) -> None:
+    draft = path.with_suffix(f".{os.urandom(6).hex()}")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with open(draft, "xb", opener=_open_in_place) as file:
+            file.write(_checksum(path, code) + code)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _open_in_place(path: str, flags: int) -> int:
+    return os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o644)
+
+
+def _checksum(path: Path, code: bytes) -> bytes:
+    """Of the name too, so that one kernel's file cannot pass for another's."""
+    return zlib.crc32(code, zlib.crc32(f"{path.parent.name}/{path.name}".encode())).to_bytes(4)
+
+
+def _is_trusted(status: os.stat_result) -> bool:
+    return status.st_uid in (0, os.geteuid()) and not status.st_mode & 0o022
+
+
 @functools.cache
 def _root() -> Path:
     base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     root = Path(os.environ.get("COTERIE_CACHE") or Path(base, "coterie"))
+    with contextlib.suppress(OSError):
+        root.mkdir(0o755, parents=True, exist_ok=True)
+        if not _is_trusted(root.stat()):  # its users would replace each other's files
+            root /= f"user-{os.geteuid()}"
+            root.mkdir(0o700, exist_ok=True)
     return root / ("checked" if numba.config.BOUNDSCHECK else "kernels")
 
 

@@ -82,3 +82,34 @@ def test_a_kernel_is_kept_for_python_and_for_other_kernels_apart(run, tmp_path):
     assert run("print(coterie.sample.first(5))") == "11"
     assert run("print(scale(5), len(scale.stats.cache_hits))") == "10 0"
     assert run("print(coterie.sample.second(5), len(scale._callee.stats.cache_hits))") == "12 1"
+
+
+_LOADED = "print(scale(1), len(scale.stats.cache_hits))"
+
+
+def test_a_zeroed_block_is_compiled_again(run, tmp_path):
+    run("scale(1)")
+    (saved,) = (tmp_path / "cache").rglob("*.code")
+    code = saved.read_bytes()
+    start = code.index(b"\x7fELF") + 64 if b"\x7fELF" in code else len(code) // 2
+    saved.write_bytes(code[:start] + bytes(512) + code[start + 512 :])
+    assert [run(_LOADED), run(_LOADED)] == ["2 0", "2 1"]
+
+
+def test_nothing_that_another_user_could_have_written_is_loaded(run, tmp_path):
+    assert [run(f"os.umask(0); {_LOADED}"), run(_LOADED)] == ["2 0", "2 1"]
+    (saved,) = (tmp_path / "cache").rglob("*.code")
+    saved.chmod(0o664)
+    assert run(_LOADED) == "2 0"
+    if os.geteuid() == 0:
+        os.chown(saved, 12345, -1)
+        assert run(_LOADED) == "2 0"
+    (tmp_path / "cache").chmod(0o777)
+    assert [run(_LOADED), run(_LOADED)] == ["2 0", "2 1"]
+    assert (tmp_path / "cache" / f"user-{os.geteuid()}").stat().st_mode & 0o777 == 0o700
+
+
+def test_once_compiling_is_stopped_kernels_are_only_loaded(run):
+    run("scale(1)")
+    code = "import pytest; from coterie.stream import jit; jit.stop_compiling()\n"
+    assert run(f"{code}pytest.raises(jit.CompilingStopped, scale, 1.5); {_LOADED}") == "2 1"
