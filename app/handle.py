@@ -6,10 +6,10 @@ import threading
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from coterie.recommend.desk import Desk
-from coterie.stream.errors import StoreError
+from coterie.stream.locks import LockedFile, closed_error
 from coterie.stream.settings import Settings
 from coterie.stream.store import Store
 from coterie.stream.view import View
@@ -28,7 +28,7 @@ class Handle:
         self._refresh_lock = threading.Lock()
         # Walks take milliseconds, so they have a view of their own and hold up no other query.
         self._walk_view, self._walk_lock = View(store), threading.Lock()
-        self._lock_file: IO[bytes] | None = None
+        self._lock_file: LockedFile | None = None
         self._kept_writing: Writing | None = None
 
     @classmethod
@@ -44,15 +44,16 @@ class Handle:
         return opened
 
     def close(self) -> None:
-        if self._store is not None and self._store.inherited:
+        """Calls that other threads have begun either finish or raise `StoreError`."""
+        if (store := self._store) is None or store.environment.inherited:
             return
         with self._write_lock, self._walk_lock, self._read_lock:
-            self._drop_writing()
-            if self._lock_file is not None:
-                self._lock_file.close()
             if self._store is not None:
-                self._store.close()
-            self._store = self._lock_file = None
+                self._store = None
+                self._drop_writing()
+                if self._lock_file is not None:
+                    self._lock_file.close()
+                store.close()
 
     def __enter__(self) -> Self:
         return self
@@ -74,6 +75,11 @@ class Handle:
         """Rises with every commit, by any process."""
         return self._open_store().environment.info()["last_txnid"]
 
+    @property
+    def replaced(self) -> bool:
+        """Whether the folder was moved, replaced or deleted while open. Writes are then refused."""
+        return self._open_store().replaced
+
     def facts(self) -> dict[str, Any]:
         """The small values that commit with the data, those of parcels among them."""
         with View(self._open_store()) as view:
@@ -82,13 +88,19 @@ class Handle:
     def become_writer(self) -> None:
         """Take the writer's lock now, or raise `StoreBusyError`."""
         with self._write_lock:
-            self._lock_file = self._lock_file or self._open_store().lock_for_writing()
+            self._writable_store()
 
     def _open_store(self) -> Store:
-        if self._store is None:
-            raise StoreError("this store has been closed; open it again")
-        self._store.require_own_process()
-        return self._store
+        if (store := self._store) is None:
+            raise closed_error()
+        store.environment.require_own_process()
+        return store
+
+    def _writable_store(self) -> Store:
+        store = self._open_store()
+        store.require_in_place()
+        self._lock_file = self._lock_file or store.lock_for_writing()
+        return store
 
     def _view(self) -> View:
         self._open_store()
@@ -106,8 +118,7 @@ class Handle:
         from coterie.writing import Writing
 
         with self._write_lock:
-            store = self._open_store()
-            self._lock_file = self._lock_file or store.lock_for_writing()
+            store = self._writable_store()
             try:
                 self._kept_writing = self._kept_writing or Writing(store)
                 yield self._kept_writing

@@ -6,12 +6,12 @@ puts off deleting those, which costs at most one more copy of the graph.
 """
 
 import contextlib
-import os
 from collections.abc import Iterator
-from typing import IO, Self
+from typing import Self
 
 import numpy as np
 
+from coterie.stream.locks import LockedFile
 from coterie.stream.store import Store, run_segments, segment_key
 from coterie.stream.view import View
 
@@ -40,10 +40,10 @@ class _PinnedView(View):
 
 
 @contextlib.contextmanager
-def pinned_snapshot(store: Store, writer_lock: IO[bytes]) -> Iterator[View]:
+def pinned_snapshot(store: Store, writer_lock: LockedFile) -> Iterator[View]:
     """Only this store's writers know of its pins, so the lock is held until the block ends."""
     with (
-        os.fdopen(os.dup(writer_lock.fileno()), "wb"),
+        writer_lock.share(),
         contextlib.closing(store.share()) as shared,
         _PinnedView(shared) as view,
     ):

@@ -12,9 +12,10 @@ import numpy as np
 
 from coterie.stream.errors import StoreError
 from coterie.stream.spill import spill_folder
-from coterie.stream.store import MAP_SIZE
 
 _LEAST_SPILLED = 1 << 16  # bytes. LMDB gives a value this large pages of its own, which never move
+_LEAST_MAP = 1 << 28
+_SPARE_PAGES = 64  # for LMDB's own part in a commit
 
 
 class Scratch:
@@ -39,14 +40,14 @@ class Scratch:
 class Shelf:
     """Arrays that are dropped together, once nothing refers to the shelf or to any of them.
 
-    Spilled ones are in a file in the temporary folder that has no name, so a kill leaves nothing.
+    Spilled ones are in files in the temporary folder that have no name, so a kill leaves nothing.
     """
 
     def __init__(self, scratch: Scratch) -> None:
         self._scratch = scratch
         self._held: list[np.ndarray] = []
         self._taken: list[int] = []
-        self._environment: lmdb.Environment | None = None
+        self._files: list[lmdb.Environment] = []
         self._lock = threading.Lock()
         weakref.finalize(self, scratch.give_back, self._taken)
 
@@ -76,10 +77,14 @@ class Shelf:
     def _spill(self, array: np.ndarray) -> int:
         with self._lock:
             try:
-                self._environment = self._environment or _open_unnamed(self._scratch.folder)
-                key = self._environment.stat()["entries"].to_bytes(8)
-                with self._environment.begin(write=True) as transaction:
+                environment = self._file_with_room(array.nbytes)
+                key = environment.stat()["entries"].to_bytes(8)
+                with environment.begin(write=True) as transaction:
                     transaction.put(key, array.data, append=True)
+            except lmdb.MemoryError as error:
+                raise StoreError(
+                    "this process has no addresses left for scratch data; lift `ulimit -v`"
+                ) from error
             except (lmdb.Error, OSError) as error:
                 folder = self._scratch.folder
                 remedy = "" if folder else ", or set TMPDIR to another folder"
@@ -87,8 +92,16 @@ class Shelf:
                 raise StoreError(
                     f"cannot write scratch data in {folder}: {error}. Make room there{remedy}"
                 ) from error
-            with self._environment.begin(buffers=True) as transaction:
+            with environment.begin(buffers=True) as transaction:
                 return np.frombuffer(transaction.get(key, b""), np.uint8).ctypes.data
+
+    def _file_with_room(self, size: int) -> lmdb.Environment:
+        """A map cannot grow without moving, so each new file is as large as all before it."""
+        if not self._files or _room(self._files[-1]) < size:
+            mapped = sum(file.info()["map_size"] for file in self._files)
+            map_size = max(mapped, size + _LEAST_MAP)
+            self._files.append(_open_unnamed(self._scratch.folder, map_size))
+        return self._files[-1]
 
 
 class _Memory:
@@ -104,8 +117,13 @@ class _Memory:
         }
 
 
-def _open_unnamed(parent: str | None) -> lmdb.Environment:
+def _room(environment: lmdb.Environment) -> int:
+    info = environment.info()
+    return info["map_size"] - (info["last_pgno"] + _SPARE_PAGES) * environment.stat()["psize"]
+
+
+def _open_unnamed(parent: str | None, map_size: int) -> lmdb.Environment:
     with tempfile.TemporaryDirectory(prefix="coterie-", dir=parent or spill_folder()) as folder:
         path = os.path.join(folder, "scratch")
         options = {"subdir": False, "lock": False, "sync": False, "meminit": False}
-        return lmdb.open(path, map_size=MAP_SIZE // 4, max_spare_txns=0, **options)
+        return lmdb.open(path, map_size=map_size, max_spare_txns=0, **options)
