@@ -12,6 +12,7 @@ from rich.text import Text
 
 from coterie.api import Coterie
 from coterie.recommend.answers import Pick
+from coterie.stream.errors import StoreError
 from coterie.stream.town import Town
 
 _CLUSTER_SIZE = 64
@@ -44,7 +45,8 @@ def serve_demo(console: Console, port: int | None = None, seed: int = 0) -> None
         console.print(_MADE_UP)
         console.print("Open this address in a browser to watch them move in. Ctrl-C stops.")
         blocks = _paced(moving_in(Town(_SERVED_PEOPLE, seed=seed)))
-        serve(store, listener, address.key, [lines_from(blocks)])
+        with contextlib.suppress(StoreError):  # of events that were not stored when it stopped
+            serve(store, listener, address.key, [lines_from(blocks)])
 
 
 def moving_in(town: Town) -> list[bytes]:

@@ -182,7 +182,7 @@ def identify(folder: Path) -> tuple[tuple[int, int] | None, ...]:
 def _inode(file: str) -> tuple[int, int] | None:
     try:
         status = os.stat(file)
-    except (FileNotFoundError, NotADirectoryError):
+    except OSError:
         return None
     return status.st_dev, status.st_ino
 

@@ -103,8 +103,7 @@ class Store:
     @property
     def replaced(self) -> bool:
         """Whether its path has ceased to lead to the files that are open."""
-        with self.translate_errors():
-            return identify(self._folder) != self.environment.identity
+        return identify(self._folder) != self.environment.identity
 
     def require_in_place(self) -> None:
         if self.replaced:

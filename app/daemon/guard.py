@@ -13,9 +13,8 @@ import msgspec
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from coterie.daemon.limits import MOST_TARGET_BYTES, Refusal, status_of
+from coterie.daemon.limits import MOST_TARGET_BYTES, Refusal, is_foreseen, status_of
 from coterie.daemon.metrics import Requests, count_request
-from coterie.stream.errors import CoterieError
 
 _KEYLESS = re.compile(r"/(health/(live|ready)|static/.*|)")
 _HOST = re.compile(rb"\[(.*)\](?::\d*)?|([^:]*)(?::\d*)?")
@@ -89,7 +88,7 @@ class Guard:
 
 
 def _explain(error: Exception) -> Response:
-    if isinstance(error, CoterieError):
+    if is_foreseen(error):
         return reply({"error": str(error).encode(errors="replace").decode()}, status_of(error))
     _log.error("a request failed", exc_info=error)
     return reply({"error": "the daemon failed to answer; its log says why"}, 500)

@@ -33,6 +33,8 @@ class Hub(Protocol):
 
     def metrics(self) -> Future[bytes]: ...
 
+    def trouble(self) -> Future[str | None]: ...
+
 
 class WriterHub:
     def __init__(self, town: Coterie, intake: Intake, refresher: Refresher) -> None:
@@ -56,9 +58,20 @@ class WriterHub:
     def metrics(self) -> Future[bytes]:
         return self._counter.submit(
             lambda: render_metrics(
-                self._figures(), self._intake, self._refresher, [*self.requests.values()]
+                self._town,
+                self._figures(),
+                self._intake,
+                self._refresher,
+                [*self.requests.values()],
             )
         )
+
+    def trouble(self) -> Future[str | None]:
+        """What leaves the answers out of date, in words that need no key."""
+        answer: Future[str | None] = Future()
+        failing = "input failing" if self._intake.input_failing else None
+        answer.set_result("store replaced" if self._town.replaced else failing)
+        return answer
 
     def close(self) -> None:
         self._scanner.shutdown()

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from coterie.api import Coterie
-from coterie.daemon.limits import Refusal
+from coterie.daemon.limits import Refusal, is_foreseen, status_of
 from coterie.parcels import Parcel, Receipt
 from coterie.stream.errors import StoreError
 
@@ -59,6 +59,9 @@ class Intake:
     def __init__(self, town: Coterie) -> None:
         self.accepted = self.rejected = self.commits = self.failures = self.queued = 0
         self.last_full = -float("inf")  # when a producer was last slowed
+        self.input_failing = False  # set by a source while it cannot be read
+        # The first offset and the end of what a source has, by the fact that holds its place.
+        self.input_offsets: dict[str, tuple[int, int]] = {}
         self._town = town
         self._queue: deque[_Entry] = deque()
         self._changed = threading.Condition()
@@ -99,7 +102,7 @@ class Intake:
         self._stopping = True
 
     def close(self) -> None:
-        """Store all that is queued. Raises `StoreError` if any patient parcel was given up."""
+        """Store all that is queued. Raises `StoreError` if events were given up for good."""
         with self._changed:
             self._stopping = self._closed = True
             self._changed.notify_all()
@@ -162,7 +165,7 @@ class Intake:
 
     def _fail(self, turn: _Turn, error: Exception) -> None:
         if not self._trouble:
-            _log.error("writes fail: %s", error, exc_info=not isinstance(error, StoreError))
+            _log.error("writes fail: %s", error, exc_info=not is_foreseen(error))
         with self._changed:
             turn.failed, self._trouble = True, error
             self.failures += 1
@@ -174,10 +177,11 @@ class Intake:
             self._changed.notify_all()
         for entry in entries:
             if not (entry.patient and retry):
-                self._lost += entry.patient * entry.parcel.rows
+                if entry.patient and not entry.parcel.facts:  # or its source will read it again
+                    self._lost += entry.parcel.rows
                 entry.receipt.set_exception(_refusal(error))
 
 
 def _refusal(error: Exception) -> Refusal:
-    status = 507 if isinstance(error, StoreError) else 500
+    status = 507 if isinstance(error, StoreError) else status_of(error)
     return Refusal(status, f"{str(error) or 'out of memory'}; then send the events again")

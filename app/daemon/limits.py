@@ -1,6 +1,7 @@
 """What the daemon refuses, and how it says so."""
 
 from coterie.stream.errors import CoterieError, InputError, UsageError
+from coterie.stream.jit import CompilingStopped
 
 MOST_BODY_BYTES = 16 << 20
 MOST_EVENTS = 1 << 20  # in one body
@@ -10,6 +11,7 @@ MOST_HEAD_BYTES = 1 << 16  # of a request's headers that have not ended
 MOST_PICKS = 1000
 MOST_OFFSET = 10_000
 BODY_SECONDS = 60
+STALL_SECONDS = 20  # for which a client may keep the daemon waiting
 REJECTED_LINES = "application/vnd.coterie.rejected+json"  # of lines that a client could not read
 
 
@@ -24,7 +26,14 @@ class Refusal(CoterieError):
         return self.message
 
 
+def is_foreseen(error: Exception) -> bool:
+    """Whether its message says all, with no traceback."""
+    return isinstance(error, CoterieError | CompilingStopped)
+
+
 def status_of(error: Exception) -> int:
     if isinstance(error, Refusal):
         return error.status
+    if isinstance(error, CompilingStopped):
+        return 503
     return 400 if isinstance(error, InputError | UsageError) else 500

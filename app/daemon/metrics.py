@@ -11,6 +11,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.metrics_core import Metric
 from prometheus_client.registry import Collector
 
+from coterie.api import Coterie
 from coterie.daemon.intake import Intake
 from coterie.daemon.refresher import Refresher
 
@@ -47,19 +48,27 @@ class _Fixed(Collector):
 
 
 def render_metrics(
-    figures: dict[str, Any], intake: Intake, refresher: Refresher, requests: list[Requests]
+    town: Coterie,
+    figures: dict[str, Any],
+    intake: Intake,
+    refresher: Refresher,
+    requests: list[Requests],
 ) -> bytes:
     registry = CollectorRegistry()
     ProcessCollector(registry=registry)
-    registry.register(_Fixed([*_of_store(figures, intake, refresher), _of_requests(requests)]))
+    of_store = _of_store(town, figures, intake, refresher)
+    registry.register(_Fixed([*of_store, _lag(town, intake), _of_requests(requests)]))
     return generate_latest(registry)
 
 
-def _of_store(figures: dict[str, Any], intake: Intake, refresher: Refresher) -> Iterator[Metric]:
+def _of_store(
+    town: Coterie, figures: dict[str, Any], intake: Intake, refresher: Refresher
+) -> Iterator[Metric]:
     for name, meaning, value in (
         *((name, meaning, figures[name]) for name, meaning in _GAUGES.items()),
         ("queued_events", "Roughly, the events that wait for the writer.", intake.queued),
-        ("writes_failing", "1 if the last commit failed.", intake.failing),
+        ("writes_failing", "1 while commits fail.", intake.failing or town.replaced),
+        ("input_failing", "1 while Kafka cannot be read.", intake.input_failing),
         ("refreshing", "1 while a background refresh runs.", refresher.running),
     ):
         yield GaugeMetricFamily(f"coterie_{name}", meaning, value)
@@ -72,6 +81,14 @@ def _of_store(figures: dict[str, Any], intake: Intake, refresher: Refresher) -> 
         ("refresh_seconds", "Time spent on those refreshes.", refresher.seconds),
     ):
         yield CounterMetricFamily(f"coterie_{name}", meaning, value)
+
+
+def _lag(town: Coterie, intake: Intake) -> Metric:
+    family = GaugeMetricFamily("coterie_input_lag", "Messages not yet stored.", labels=("input",))
+    places = town.facts()
+    for name, (first, end) in sorted(intake.input_offsets.items()):
+        family.add_metric([name], max(0, end - max(first, places.get(name, 0))))
+    return family
 
 
 def _of_requests(processes: list[Requests]) -> Metric:

@@ -13,6 +13,7 @@ from coterie.daemon.intake import Intake
 from coterie.parcels import Parcel
 from coterie.stream.batches import Piece
 from coterie.stream.errors import InputError
+from coterie.stream.jit import CompilingStopped
 from coterie.stream.reader import ReadOptions, read_pieces
 
 _PIPE_BYTES = 1 << 20  # the most that a pipe holds
@@ -29,6 +30,7 @@ class _Drained:
         self.name = "standard input" if file.fileno() == 0 else "the stream"
         self.fileno, self._stopping = file.fileno, stopping
         self._left, self._mid_line, self.cut_short = _PIPE_BYTES, False, False
+        self.empty = True  # so far
 
     def read(self, size: int) -> bytes:
         while not self._stopping.is_set():
@@ -57,6 +59,7 @@ class _Drained:
 
     def _take(self, size: int) -> bytes:
         chunk = os.read(self.fileno(), size)
+        self.empty &= not chunk
         self._mid_line = bool(chunk) and chunk[-1] not in b"\r\n"
         return chunk
 
@@ -71,6 +74,9 @@ def feed_from(source: Any, options: ReadOptions, intake: Intake, stopping: threa
         with contextlib.closing(_Drained(source, stopping)) as file:
             try:
                 _submit(*read_pieces(file, options), intake)
+            except CompilingStopped:
+                if not file.empty:
+                    raise
             except InputError:
                 if not file.cut_short:
                     raise

@@ -34,6 +34,9 @@ class _RemoteHub:
     def metrics(self) -> Future[Any]:
         return self._call("metrics")
 
+    def trouble(self) -> Future[Any]:
+        return self._call("trouble")
+
     def _call(self, method: str, *arguments: Any) -> Future[Any]:
         ticket = next(self._tickets)
         answer = self._waiting[ticket] = Future()

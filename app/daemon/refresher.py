@@ -1,18 +1,16 @@
 """Refreshing in the background, for a bounded share of the time."""
 
 import logging
-import os
-import sys
 import threading
 import time
 
 from coterie.api import Coterie
 from coterie.daemon.intake import Intake
 from coterie.stream.errors import CoterieError
+from coterie.stream.jit import CompilingStopped, compiled_count
 from coterie.stream.wording import counted
 
-SHARE = 0.1  # of the time
-_NICENESS = 12  # so that queries and writes get a core first
+SHARE = 0.1  # of the time. A low priority instead would starve it whenever the cores are busy.
 _LOOK_EVERY = 1.0
 _MOST_POSTPONED = 60.0  # seconds for which a refresh gives way to a producer that is being slowed
 _AFTER_FAILURE = 10.0
@@ -33,8 +31,6 @@ class Refresher:
 
     def run(self) -> None:
         """Refresh whenever users are stale, until the daemon stops."""
-        if sys.platform == "linux":  # where it holds for this thread alone, and those it starts
-            os.nice(_NICENESS)
         rest, fresh_at, last = _LOOK_EVERY, -1, time.monotonic()
         while not self._stopping.wait(rest):
             rest, now, version = _LOOK_EVERY, time.monotonic(), self._town.version
@@ -47,7 +43,7 @@ class Refresher:
                     rest = max(rest, self._refresh() * (1 / SHARE - 1))
                 else:
                     fresh_at = version
-            except _Stopped:
+            except (_Stopped, CompilingStopped):
                 return
             except Exception as error:
                 _log.error(
@@ -57,7 +53,8 @@ class Refresher:
             last = time.monotonic() + rest
 
     def _refresh(self) -> float:
-        started = time.monotonic()
+        """Returns its cost in seconds. One that compiled says nothing of what the next costs."""
+        started, compiled = time.monotonic(), compiled_count()
         self.running = True
         try:
             partitions = self._town.refresh(progress=self._check)
@@ -68,7 +65,7 @@ class Refresher:
         if started > self._logged + _LOG_EVERY:
             self._logged = started
             _log.info("refreshed %s in %.2f s", counted(partitions, "partitions"), seconds)
-        return seconds
+        return seconds if compiled_count() == compiled else 0
 
     def _check(self, stage: str, done: int, total: int | None) -> None:
         if self._stopping.is_set():

@@ -1,7 +1,6 @@
 """The HTTP routes. Queries take less time than a hop to a thread, so they run on the loop."""
 
 import asyncio
-import contextlib
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from typing import Any
@@ -11,15 +10,15 @@ import msgspec
 from fastapi import FastAPI, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
 
 from coterie.api import Coterie, User
 from coterie.daemon import schemas
+from coterie.daemon.bodies import Bodies
 from coterie.daemon.dashboard import add_dashboard
 from coterie.daemon.gathering import Gatherer
 from coterie.daemon.guard import Guard, reply
 from coterie.daemon.hub import Hub
-from coterie.daemon.limits import BODY_SECONDS, MOST_BODY_BYTES, Refusal
+from coterie.daemon.limits import Refusal
 from coterie.daemon.metrics import Requests
 from coterie.options import read_place
 from coterie.parcels import Receipt
@@ -31,9 +30,6 @@ from coterie.stream.problems import LONGEST_ID
 
 Handler = Callable[[Request], Awaitable[Response]]
 
-_SMALL_BODY = 1 << 16
-_LARGE_BODIES = 8  # held at once; other senders wait, with their bytes in their own sockets
-
 
 class _Routes:
     """A handler's docstring is its summary in the OpenAPI document."""
@@ -42,7 +38,7 @@ class _Routes:
         self._town, self._hub, self._warm = town, hub, warm
         self._gatherer = Gatherer(town)
         self._used_models: set[tuple[object, str]] = set()
-        self._large_bodies = asyncio.Semaphore(_LARGE_BODIES)
+        self._bodies = Bodies(town.path)
         self._walking = asyncio.Lock()
 
     async def live(self, request: Request) -> Response:
@@ -50,9 +46,11 @@ class _Routes:
         return reply({"status": "live"})
 
     async def ready(self, request: Request) -> Response:
-        """Whether the kernels are loaded; 503 until then."""
-        ready = self._warm.done()
-        return reply({"status": "ready" if ready else "starting"}, 200 if ready else 503)
+        """503 until the kernels are loaded, or if the store is replaced or Kafka fails."""
+        trouble = (
+            await asyncio.wrap_future(self._hub.trouble()) if self._warm.done() else "starting"
+        )
+        return reply({"status": trouble or "ready"}, 503 if trouble else 200)
 
     async def post_events(self, request: Request) -> Response:
         """Store events, and reply once they are durable and visible."""
@@ -65,10 +63,7 @@ class _Routes:
                 "the Content-Type must be text/plain, application/json, application/x-ndjson "
                 "or application/msgpack",
             )
-        size = MOST_BODY_BYTES if "transfer-encoding" in headers else 0
-        _check_size(size := int(headers.get("content-length", size)))
-        async with self._large_bodies if size > _SMALL_BODY else contextlib.nullcontext():
-            body = await _read_body(request)
+        async with self._bodies.receive(request) as body:
             if is_compressed(body) or headers.get("content-encoding", "identity") != "identity":
                 raise Refusal(415, "the body is compressed; send it as it is")
             return await self._store(body, schemas.FORMATS[media])
@@ -273,20 +268,3 @@ def _found(ask: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         return ask(*arguments, **options)
     except InputError as error:
         raise Refusal(404, str(error)) from None
-
-
-def _check_size(size: int) -> None:
-    if size > MOST_BODY_BYTES:
-        raise Refusal(413, f"the body is larger than {MOST_BODY_BYTES >> 20} MiB; send it in parts")
-
-
-async def _read_body(request: Request) -> bytes:
-    body = bytearray()
-    try:
-        async with asyncio.timeout(BODY_SECONDS):
-            async for chunk in request.stream():
-                body += chunk
-                _check_size(len(body))
-    except (TimeoutError, ClientDisconnect):
-        raise Refusal(408, f"the body did not arrive in {BODY_SECONDS} s; send it again") from None
-    return bytes(body)

@@ -17,7 +17,8 @@ from coterie.daemon.pipe import feed_from
 from coterie.daemon.refresher import Refresher
 from coterie.daemon.web import Web, log_to_standard_error
 from coterie.daemon.workers import Worker
-from coterie.stream.errors import CoterieError, UsageError
+from coterie.stream.errors import CoterieError, StoreError, UsageError
+from coterie.stream.jit import CompilingStopped, stop_compiling
 from coterie.stream.reader import ReadOptions
 
 # Runs on a thread of its own, submits parcels, and returns soon after the event is set.
@@ -82,7 +83,8 @@ def serve(
     hub = WriterHub(town, intake, refresher)
     web = Web(town, hub, key, hub.requests.setdefault(os.getpid(), {}))
     readers = [Worker(town.path, listener, key, hub, stopping) for _ in range(workers - 1)]
-    feeders = [_start(partial(_feed, source, town, intake, stopping)) for source in sources]
+    unread = threading.Event()
+    feeders = [_start(partial(_feed, x, town, intake, stopping, unread)) for x in sources]
     refreshing = _start(refresher.run if refresh else stopping.wait)
     warming = _start(web.warm_up)
     print(_url(listener), flush=True)
@@ -99,9 +101,16 @@ def serve(
         for reader in readers:
             reader.join()
         hub.close()
-        refreshing.join()
-        warming.join()
-        intake.close()
+        try:
+            intake.close()
+        finally:
+            stop_compiling()  # nothing is left that is worth the wait
+            refreshing.join()
+            warming.join()
+    if unread.is_set():
+        raise StoreError(
+            "stopped while compiling, before all of the input was stored; send it again"
+        )
     _log.info("stopped after storing %s events", f"{intake.accepted:,}")
 
 
@@ -116,8 +125,16 @@ def _start(work: Callable[[], object]) -> threading.Thread:
     return thread
 
 
-def _feed(source: Source, town: Coterie, intake: Intake, stopping: threading.Event) -> None:
+def _feed(
+    source: Source,
+    town: Coterie,
+    intake: Intake,
+    stopping: threading.Event,
+    unread: threading.Event,
+) -> None:
     try:
         source(town, intake, stopping)
+    except CompilingStopped:
+        unread.set()
     except Exception as error:
         _log.error("an input has ended: %s", error, exc_info=not isinstance(error, CoterieError))

@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import logging
+import resource
 import signal
 import socket
 import sys
@@ -10,6 +11,7 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from concurrent.futures import Future
+from typing import cast
 
 import uvicorn
 
@@ -20,8 +22,10 @@ from coterie.daemon.metrics import Requests
 from coterie.daemon.protocol import Protocol
 from coterie.daemon.routes import create_app
 from coterie.stream.errors import CoterieError
+from coterie.stream.jit import CompilingStopped, stop_compiling
 
 _DRAIN_SECONDS = 20
+_COMPILE_SECONDS = 3  # that a stopping process may still spend on kernels that it lacks
 _SWITCH_SECONDS = 0.0002
 _SAMPLE = b"""friend ann bob
 friend bob cat
@@ -59,6 +63,12 @@ class _Server(uvicorn.Server):
         """The daemon keeps its own handlers, which last until it has drained."""
         yield
 
+    async def on_tick(self, counter: int) -> bool:
+        if counter % 10 == 0:  # Uvicorn ticks ten times a second
+            for connection in list(self.server_state.connections):
+                cast(Protocol, connection).count_second()
+        return await super().on_tick(counter)
+
 
 class Web:
     """`run` serves until `stop` is called, which SIGTERM and SIGINT do in the main thread."""
@@ -87,10 +97,14 @@ class Web:
     def run(self, listener: socket.socket) -> None:
         # A query lets go of the interpreter in each kernel, and waits this long to get it back.
         sys.setswitchinterval(_SWITCH_SECONDS)
+        _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with contextlib.suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
         self._server.run([listener])
 
     def stop(self) -> None:
         self._server.should_exit = True
+        stop_compiling(after=_COMPILE_SECONDS)
 
     def warm_up(self) -> None:
         """Load the kernels by using a tiny store. Queries wait for this."""
@@ -100,6 +114,8 @@ class Web:
                 _ask_everything(sample)
             for _ in range(2):  # the first loads the real store's arrays, the second its index
                 self._town.recommend("")
+        except CompilingStopped:
+            pass
         except (CoterieError, OSError) as error:
             _log.warning("the first queries will be slow, since the warm-up failed: %s", error)
         finally:

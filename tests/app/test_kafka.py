@@ -2,13 +2,21 @@
 
 import gzip
 import json
+import resource
+import select
+import socket
+import socketserver
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
 
 import msgpack
 import pytest
 
 from coterie import Coterie
 from coterie.bench.served import Served
+from coterie.daemon.intake import Intake
 from coterie.parcels import Parcel
 
 confluent_kafka = pytest.importorskip("confluent_kafka")
@@ -25,17 +33,52 @@ POISON = [
 ]
 
 
+def new_cluster():
+    return confluent_kafka.Producer({"test.mock.num.brokers": 1, "log_level": 0})
+
+
 @pytest.fixture
 def producer():
-    producer = confluent_kafka.Producer({"test.mock.num.brokers": 1, "log_level": 0})
+    producer = new_cluster()
     yield producer
     producer.flush(10)
 
 
-def serve(store, producer):
+def port_of(producer):
     (broker,) = producer.list_topics(TOPIC, 10).brokers.values()
     assert broker.host == "127.0.0.1"
-    return Served(store, "--kafka", f"{broker.host}:{broker.port}", "--topic", TOPIC)
+    return broker.port
+
+
+def serve(store, producer, *options):
+    return Served(store, "--kafka", f"127.0.0.1:{port_of(producer)}", "--topic", TOPIC, *options)
+
+
+def friends(name, count):
+    return [f"friend {name} {name}-{at}".encode() for at in range(count)]
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 300
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+@contextmanager
+def reading(town, port, monkeypatch):
+    """The source in this process, where it can be made to look often."""
+    from coterie.daemon import kafka
+
+    monkeypatch.setattr(kafka, "_LOOK_EVERY", 0.2)
+    intake, stopping = Intake(town), threading.Event()
+    with closing(intake), ThreadPoolExecutor(1) as pool:
+        running = pool.submit(kafka.KafkaSource(f"127.0.0.1:{port}", TOPIC), town, intake, stopping)
+        try:
+            yield intake
+        finally:
+            stopping.set()
+            running.result()
 
 
 def send(producer, messages, partitions=1):
@@ -103,3 +146,79 @@ def test_poison_is_set_aside_and_every_format_is_read(tmp_path, producer):
     log = map(json.loads, (tmp_path / "rejected.jsonl").read_text().splitlines())
     places = {f"{TOPIC}[0] offset {2 * index}" for index in range(len(POISON))}
     assert {entry["source"] for entry in log} == places
+
+
+@pytest.mark.parametrize("count", [150, 100, 50])
+def test_a_topic_that_was_recreated_meanwhile_is_read_whole(tmp_path, monkeypatch, count):
+    with Coterie.open(tmp_path) as town:
+        for name, messages, total in (("old", 100, 100), ("new", count, 100 + count)):
+            send(cluster := new_cluster(), friends(name, messages))
+            with reading(town, port_of(cluster), monkeypatch) as intake:
+                eventually(lambda total=total: town.stats().links == total)
+            assert intake.accepted == town.facts()[f"kafka {TOPIC} 0"] == messages
+
+
+@contextmanager
+def forwarding(ports):
+    """A port that leads to the last of `ports`, since a mock cluster cannot choose its own."""
+
+    class Forward(socketserver.BaseRequestHandler):
+        def handle(self):
+            with suppress(OSError), socket.create_connection(("127.0.0.1", ports[-1])) as broker:
+                other = {broker: self.request, self.request: broker}
+                while data := (ready := select.select(other, [], [])[0][0]).recv(1 << 16):
+                    other[ready].sendall(data)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Forward) as server:
+        threading.Thread(target=server.serve_forever, args=(0.05,)).start()
+        try:
+            yield server.server_address[1]
+        finally:
+            server.shutdown()
+
+
+def test_a_cluster_that_is_replaced_under_a_running_daemon_is_read_whole(tmp_path, monkeypatch):
+    ports = [port_of(old := new_cluster()), port_of(new := new_cluster())]
+    send(new, friends("new", 150))
+    with (
+        Coterie.open(tmp_path) as town,
+        forwarding(current := ports[:1]) as port,
+        reading(town, port, monkeypatch) as intake,
+    ):
+        for name, total in (("first", 50), ("second", 100)):
+            send(old, friends(name, 50))
+            eventually(lambda total=total: intake.accepted == total)
+        eventually(lambda: town.facts()[f"kafka-checkpoint {TOPIC} 0"][0] == 99)
+        assert intake.accepted == 100
+        current.append(ports[1])
+        del old
+        eventually(lambda: town.stats().links == 250)
+
+
+def test_failing_credentials_show_in_readiness_and_metrics(tmp_path, producer):
+    (settings := tmp_path / "kafka.properties").write_text(
+        "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=PLAIN\nsasl.username=a\nsasl.password=b"
+    )
+    with serve(tmp_path / "town", producer, "--kafka-config", str(settings)) as daemon:
+        eventually(lambda: "cannot read" in daemon.messages() and "SASL" in daemon.messages())
+        assert daemon.client.get("/api/users/ann/recommendations").is_success
+        ready = daemon.client.get("/health/ready")
+        assert (ready.status_code, ready.json()) == (503, {"status": "input failing"})
+        assert "coterie_input_failing 1.0" in daemon.client.get("/metrics").text
+        daemon.process.terminate()
+        assert daemon.process.wait(60) == 0
+
+
+def test_lag_counts_the_messages_that_are_not_yet_stored(tmp_path, producer):
+    lag = f'coterie_input_lag{{{{input="kafka {TOPIC} 0"}}}} {{}}.0'.format
+    with serve(tmp_path, producer, "--no-refresh") as daemon:
+        send(producer, friends("early", 10))
+        wait_for_links(daemon, 10)
+        limits = resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE)
+        resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (8192, limits[1]))
+        send(producer, friends("late", 70))
+        eventually(lambda: lag(70) in daemon.client.get("/metrics").text)
+        resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, limits)
+        wait_for_links(daemon, 80)
+        metrics = daemon.client.get("/metrics").text
+        assert lag(0) in metrics and "coterie_input_failing 0.0" in metrics

@@ -253,12 +253,18 @@ def is_free(port):
 
 
 def test_sigterm_stores_all_that_was_piped_and_exits_0(tmp_path):
+    lines = b"".join(b"friend %d %d\n" % (at, at + 1) for at in range(200_000))
+    with Served(tmp_path / "compiling", "--stdin", "--no-refresh") as first:
+        first.input.write(lines)  # a daemon that is stopping does not wait for the compiler
+        first.input.flush()
+        first.wait_until_ready()
+        eventually(lambda: first.client.get("/api/stats").json()["links"] == 200_000)
     command = coterie_command(
         "serve", tmp_path / "town", "--stdin", "--port", "0", "--workers", "2"
     )
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         assert process.stdout.readline().startswith(b"http://127.0.0.1:")
-        process.stdin.write(b"".join(b"friend %d %d\n" % (at, at + 1) for at in range(200_000)))
+        process.stdin.write(lines)
         process.stdin.flush()
         process.terminate()
         assert process.wait(300) == 0
