@@ -113,7 +113,7 @@ def _rejected_lines(body: bytes) -> Parcel:
     shape = Annotated[list[Rejected], msgspec.Meta(max_length=MOST_LISTED)]
     try:
         return Parcel("HTTP", unreadable=msgspec.json.decode(body, type=shape))
-    except (ValueError, RecursionError) as error:
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise Refusal(400, f"the body is no array of rejected lines ({error}); mend it") from None
 
 
