@@ -22,6 +22,7 @@ _HOMES = {
     "Coterie": "coterie.api",
     "CoterieError": "coterie.stream.errors",
     "InputError": "coterie.stream.errors",
+    "InputWarning": "coterie.stream.errors",
     "StoreBusyError": "coterie.stream.errors",
     "StoreError": "coterie.stream.errors",
     "UsageError": "coterie.stream.errors",

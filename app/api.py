@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from numbers import Integral
@@ -10,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from coterie.querying import Id, Querying, Stats, User
-from coterie.stream.errors import InputError, UsageError
+from coterie.stream.errors import InputError, UsageError, warn_of
 from coterie.stream.progress import Progress, quietly
 from coterie.stream.threads import read_ahead
 from coterie.stream.view import snapshot
@@ -56,39 +55,53 @@ class Coterie(Querying):
         Good lines are stored whatever else the input holds. Bad ones are saved aside, counted in
         the report, and warned of.
         """
+        from coterie.stream.admission import Drops
         from coterie.stream.apply import sort_batch
-        from coterie.stream.reader import Account, ReadOptions, read_batches
+        from coterie.stream.reader import Account, ReadOptions, read_pieces
         from coterie.writing import IngestReport
 
         options = ReadOptions(kind, columns, encoding, format, dated=True)
-        report, account = IngestReport(), Account()
+        report, account, drops = IngestReport(), Account(), Drops()
         with self._writing() as writing:
-            batches = read_batches(source, writing.vocabulary, options, _BATCH_EVENTS, account)
+            name, pieces = read_pieces(source, options, account)
+            batches = writing.batches(name, pieces, drops, _BATCH_EVENTS)
             with report.telling_what_was_stored():
                 for batch in read_ahead(map(sort_batch, batches)):
                     report.count(batch.read, writing.write(batch))
                     progress("Storing events", report.accepted, None)
-            report.close(account)
+            report.close(account, name, drops)
+            if report.ratings:
+                report.note_reading(name, writing.writer.scale.meaning)
             report.rejected_log = writing.rejects.path if report.rejected else None
         if refresh:
             self.refresh(progress=progress)
+        warn_of(report.notes)
         if report.rejected:
             lines, first = counted(report.rejected, "lines"), report.first_rejected[0]
-            warnings.warn(f"{lines} rejected; the first is {first}", stacklevel=2)
+            warn_of([f"{lines} rejected; the first is {first}"])
         return report
 
     def add(self, *event: Any) -> None:
-        """Store one event, such as `add("rate", "ann", "cafe", 5)`. On return it is durable."""
-        from coterie.stream.apply import sort_batch
-        from coterie.stream.reader import ReadOptions, read_batches
+        """Store one event, such as `add("rate", "ann", "cafe", 5)`. On return it is durable.
 
-        rejected = []
+        A rating or visit with no time gets the present one. An event that names a forgotten user
+        is dropped, with a warning.
+        """
+        from coterie.stream.admission import Drops
+        from coterie.stream.apply import sort_batch
+        from coterie.stream.batches import stamped
+        from coterie.stream.reader import ReadOptions, read_pieces
+
+        rejected, notes, drops = [], [], Drops()
         with self._writing() as writing:
-            for batch in read_batches([event], writing.vocabulary, ReadOptions(kind="events")):
+            pieces = stamped(read_pieces([event], ReadOptions(kind="events"))[1])
+            for batch in writing.batches("add", pieces, drops, 1):
                 writing.write(sort_batch(replace(batch, rejected=[])))
                 rejected += batch.rejected
+                notes += batch.notes
         if rejected:
             raise InputError(f"cannot add {event!r}: {rejected[0].reason}")
+        warn_of(notes + Drops(drops.count).notes("add"))
 
     def write(self, groups: Iterable[Iterable["Parcel"]]) -> Iterator[list["Receipt"]]:
         """Store each group of parcels in a commit, and then give its receipts.
@@ -98,7 +111,7 @@ class Coterie(Querying):
         from coterie.parcels import gather_group
 
         with self._writing() as writing:
-            gathered = (gather_group(group, writing.vocabulary) for group in groups)
+            gathered = (gather_group(x, writing.vocabulary, writing.admission) for x in groups)
             for group in read_ahead(gathered) if isinstance(groups, Iterator) else gathered:
                 writing.write_group(group)
                 yield group.receipts
@@ -141,7 +154,7 @@ class Coterie(Querying):
 
     def backup(self, destination: str | os.PathLike[str], *, progress: Progress = quietly) -> None:
         """Copy the latest commit to a new or empty folder, with nothing of any forgotten user."""
-        from coterie.backup import back_up
+        from coterie.copying import back_up
 
         with snapshot(self._open_store()) as view:
             back_up(view, Path(destination), progress)

@@ -11,6 +11,8 @@ from coterie.stream import schema
 from coterie.stream.jit import hot
 from coterie.stream.pages import Rows
 from coterie.stream.progress import Progress
+from coterie.stream.rating_counts import ITEM_TOTALS, count_values, item_totals, stored_histogram
+from coterie.stream.scale import Scale, inferred_scale
 from coterie.stream.schema import FORGOTTEN, ITEMS, USERS, WORDS
 from coterie.stream.soundness import name_faults, raw_column, table_faults
 from coterie.stream.table import TableSpec
@@ -74,33 +76,20 @@ def _fingerprint(rows: Rows, turned: bool, fields: np.ndarray) -> int:
     return int(total)
 
 
-def _row_sums(rows: Rows, amounts: np.ndarray) -> np.ndarray:
-    return np.add.reduceat(amounts, rows.offsets[:-1], dtype=np.float64)
-
-
 def _links(view: View) -> Iterator[str]:
     degrees = np.zeros(view.count(USERS), np.int32)
     for rows in view.table(schema.TIES).scan():
-        degrees[rows.ids] = _row_sums(rows, schema.link_weights(rows.values) > 0)
+        linked = schema.link_weights(rows.values) > 0
+        degrees[rows.ids] = np.add.reduceat(linked, rows.offsets[:-1], dtype=np.int32)
     if not _counts_agree(view, degrees, view.array(DEGREE, USERS)):
         yield "a user's count of links is wrong"
     if degrees.sum() != 2 * view.facts.get("links", 0):
         yield "the count of links is wrong"
 
 
-@np.errstate(all="ignore")
-def _rating_sums(rows: Rows) -> list[np.ndarray]:
-    values = rows.values[:, schema.VALUE]
-    valued = values != schema.VISITED
-    sums = _row_sums(rows, np.where(valued, values, 0))
-    return [np.diff(rows.offsets), _row_sums(rows, valued), sums]
-
-
 def _ratings(view: View) -> Iterator[str]:
-    found = np.zeros((3, view.count(ITEMS)))
-    for rows in view.table(schema.RATERS).scan():
-        found[:, rows.ids] = _rating_sums(rows)
-    for spec, counts in zip((schema.RATER_COUNT, schema.VALUE_COUNT), found, strict=False):
+    *found, sums = item_totals(view)
+    for spec, counts in zip(ITEM_TOTALS, found, strict=False):
         if not _counts_agree(view, counts, view.array(spec, ITEMS)):
             yield f"an item's {spec.name} is wrong"
     lengths = np.zeros(view.count(USERS), np.int32)
@@ -113,13 +102,14 @@ def _ratings(view: View) -> Iterator[str]:
     if SHARD in view.facts:
         return
     # A running sum carries the rounding of every value that has passed through it.
-    largest = max(map(abs, view.facts.get("values seen", [0.0])))
-    with np.errstate(all="ignore"):
-        errors = abs(found[2] - view.array(schema.VALUE_SUM, ITEMS))
-    if (np.isfinite(errors) & (errors > 1e-6 * largest * (found[1] + 1))).any():
+    rounding = 1e-6 * max(map(abs, view.scale[:2])) * (found[1] + 1)
+    if not (abs(sums - view.array(schema.VALUE_SUM, ITEMS)) <= rounding).all():
         yield "an item's sum of values is wrong"
-    if found[1].sum() != view.facts.get("values", [0])[0]:
-        yield "the count of values is wrong"
+    values = count_values(view)
+    if not all(map(np.array_equal, values, stored_histogram(view))):
+        yield "the histogram of values is wrong"
+    if Scale(*view.facts.get("scale", ())) != inferred_scale(values):
+        yield "the scale does not follow from the values"
 
 
 def _counts_agree(view: View, found: np.ndarray, kept: np.ndarray) -> bool:

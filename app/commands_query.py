@@ -10,6 +10,7 @@ from coterie.console import showing_progress, tell, write_blocks, write_json, wr
 from coterie.opening import open_store
 from coterie.options import AsJson, Count, Dask, StoreOrUrl, read_place
 from coterie.stream.errors import UsageError
+from coterie.stream.wording import counted
 
 if TYPE_CHECKING:
     from coterie.recommend.answers import Pick, Ranking
@@ -20,7 +21,7 @@ UsersFile = Annotated[
     str | None, typer.Option(metavar="FILE", help="The same rows for the users in a file.")
 ]
 Offset = Annotated[int, typer.Option(min=0, help="Skip this many, to get a later page.")]
-Explain = Annotated[bool, typer.Option("--explain", help="Say who is behind each pick.")]
+Explain = Annotated[bool, typer.Option("--explain", help="Give the reasons for each pick.")]
 
 
 def recommend(
@@ -31,28 +32,39 @@ def recommend(
     users: UsersFile = None,
     partition: Annotated[int | None, typer.Option(help="What this partition likes.")] = None,
     offset: Offset = 0,
-    category: Annotated[str | None, typer.Option(help="Only items of this category.")] = None,
+    category: Annotated[
+        list[str] | None,
+        typer.Option(help="Only items of this category; repeat it for any of several."),
+    ] = None,
     near: Annotated[
         str | None, typer.Option(metavar="LAT,LON", help="Only items near this place.")
     ] = None,
     within: Annotated[float | None, typer.Option(metavar="KM", help="How near.")] = None,
     model: Annotated[str | None, typer.Option(help="The model to use.")] = None,
     explain: Explain = False,
+    explain_all: Annotated[
+        bool, typer.Option("--explain-all", help="For operators: name strangers too.")
+    ] = False,
     as_json: AsJson = False,
     dask: Dask = None,
 ) -> None:
     """Pick items for a user, for many users, or for a partition."""
     if sum([user is not None, everyone, users is not None, partition is not None]) != 1:
         raise UsageError("give exactly one of USER, --all, --users FILE and --partition P")
-    if user is None and (explain or (as_json and partition is None)):
+    if user is None and (explain or explain_all or (as_json and partition is None)):
         raise UsageError("--explain needs a USER, and --json a USER or --partition")
+    if partition is not None and model is not None:
+        raise UsageError("what a partition likes has no --model; leave that out")
     if dask is not None and not everyone and users is None:
         raise UsageError("--dask is for --all and --users")
     page: dict[str, Any] = {"n": n, "offset": offset, "category": category}
     page |= {"near": None if near is None else read_place(near, "--near"), "within": within}
     with open_store(store) as town:
         if user is not None:
-            _write_ranking(town.recommend(user, **page, model=model, explain=explain), as_json)
+            found = town.recommend(
+                user, **page, model=model, explain="all" if explain_all else explain
+            )
+            _write_ranking(found, as_json)
         elif partition is not None:
             _write_ranking(town.favorites(partition, **page), as_json)
         else:
@@ -118,7 +130,7 @@ def _read_users(file: str) -> list[str]:
 def _write_ranking(ranking: "Ranking", as_json: bool, of_people: bool = False) -> None:
     if ranking.note:
         tell(ranking.note)
-    elif ranking.user is not None and ranking.partition is None:
+    if ranking.user is not None and ranking.partition is None:
         kind = "people" if of_people else "items"
         tell(f"{ranking.user} is not in the store, so these are the popular {kind}")
     if as_json:
@@ -135,4 +147,7 @@ def _cells(pick: "Pick") -> dict[str, Any]:
 
 
 def _reasons(pick: "Pick") -> str:
-    return ", ".join(f"{reason.user} ({reason.relation})" for reason in pick.because or [])
+    people = [f"{reason.user} ({reason.relation})" for reason in pick.because or []]
+    people += [counted(pick.others, "others")] if pick.others else []
+    items = ", ".join(reason.title or reason.id for reason in pick.because_items or [])
+    return "; ".join(filter(None, [", ".join(people), items and f"you like {items}"]))

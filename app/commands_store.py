@@ -20,7 +20,7 @@ from coterie.options import (
     StoreOrUrl,
     StorePath,
 )
-from coterie.stream.errors import InputError
+from coterie.stream.errors import InputError, InputWarning
 from coterie.stream.wording import counted
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ def ingest(
         raise typer.Exit(int(sum(_preview(file, options) for file in files) > 0))
     given = {"max_cluster_size": max_cluster_size, "rating_scale": rating_scale}
     settings = {name: value for name, value in given.items() if value is not None}
-    warnings.filterwarnings("ignore", r"[\d,]+ lines? rejected")
+    warnings.simplefilter("ignore", InputWarning)  # the report tells them
     rejected = 0
     with open_store(store, create=True, **settings) as town:
         for file in files:
@@ -115,7 +115,7 @@ def _tell_report(name: str, report: "IngestReport") -> None:
     if report.rejected > len(report.first_rejected):
         tell(f"... and {report.rejected - len(report.first_rejected):,} more")
     counts = {"repeated": report.repeated, "loops": report.loops, "comments": report.comments}
-    others = _listed(counts | {"rejected": report.rejected})
+    others = _listed(counts | {"dropped": report.dropped, "rejected": report.rejected})
     saved = f" (saved in {report.rejected_log})" if report.rejected_log else ""
     tell(f"{name}: {report.stored:,} stored{others}{saved}")
     for rule, count in report.removed.items():
@@ -123,7 +123,7 @@ def _tell_report(name: str, report: "IngestReport") -> None:
     if report.implied:
         implied = counted(report.implied, "nodes or places", "node or place")
         tell(f"{name}: also stored {implied} that the format implies")
-    if not report.accepted and not report.rejected:
+    if not (report.accepted or report.rejected or report.dropped):
         tell(f"warning: {name} holds no events")
 
 

@@ -106,7 +106,8 @@ def _show_picks(console: Console, store: Coterie, user: str, remark: str = "") -
 def _reasons(pick: Pick) -> str:
     reasons = (pick.because or [])[:_REASONS_SHOWN]
     people = (f"{reason.user} ({reason.relation})" for reason in reasons)
-    return ", ".join(people) or f"({pick.source})"
+    items = (f"liking {x.title or x.id}" for x in (pick.because_items or [])[:1])
+    return ", ".join(people) or ", ".join(items) or f"({pick.source})"
 
 
 def _show_next_steps(console: Console, user: str) -> None:

@@ -109,9 +109,7 @@ class Handle:
     def _configure(self, changes: dict[str, Any]) -> None:
         if changes and (settings := replace(self.settings, **changes)) != self.settings:
             with self._writing() as writing:
-                writing.writer.configure(settings)
-                writing.engine.split_oversized()
-                writing.writer.commit()
+                writing.configure(settings)
 
     @contextlib.contextmanager
     def _writing(self) -> Iterator["Writing"]:

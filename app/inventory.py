@@ -17,6 +17,7 @@ TABLES: dict[TableSpec, Spaces] = {
     schema.TIES: (USERS, USERS),
     schema.BLOCKS: (USERS, USERS),
     schema.RATINGS: (USERS, ITEMS),
+    schema.RATING_DETAILS: (USERS, ITEMS),
     schema.RATERS: (ITEMS, USERS),
     schema.USER_ATTRIBUTES: (USERS, WORDS),
     schema.ITEM_ATTRIBUTES: (ITEMS, WORDS),

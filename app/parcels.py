@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from coterie.stream.admission import Admission, Drops
 from coterie.stream.apply import SortedBatch, sort_batch
 from coterie.stream.batches import Piece, gather_batches
 from coterie.stream.events import Rejected
@@ -41,6 +42,8 @@ class Receipt(NamedTuple):
     accepted: int
     rejected: int
     first_rejected: list[Rejected]
+    drops: Drops
+    notes: list[str]
 
 
 class Group(NamedTuple):
@@ -52,24 +55,25 @@ class Group(NamedTuple):
     receipts: list[Receipt]
 
 
-def gather_group(coming: Iterable[Parcel], vocabulary: Vocabulary) -> Group:
+def gather_group(coming: Iterable[Parcel], vocabulary: Vocabulary, admission: Admission) -> Group:
     """Intern parcels as they come. Groups must be stored in the order in which they were made."""
-    parcels: list[Parcel] = []
+    group, parcels = Group([], {}, [], []), list[Parcel]()
 
     def pieces() -> Iterator[Piece]:
         for parcel in coming:
-            parcels.append(parcel)
-            yield from (piece._replace(pause=False) for piece in parcel.pieces)
+            drops, admitted = Drops(), []
+            for piece in admission.admit(parcel.source, parcel.pieces, drops):
+                admitted.append(piece)
+                yield piece._replace(pause=False)
+            parcels.append(parcel := replace(parcel, pieces=admitted))
+            group.facts.update(parcel.facts)
+            group.unreadable.extend(unreadable := [*parcel.unreadable])
+            notes = [note for piece in admitted for note in piece.notes]
+            counts = parcel.rows - parcel.bad_rows, parcel.bad_rows + len(unreadable)
+            group.receipts.append(Receipt(*counts, unreadable, drops, notes))
 
     batches = list(gather_batches(pieces(), vocabulary, "", _UNLIMITED))
-    group = Group([sort_batch(batch) for batch in batches], {}, [], [])
-    for parcel in parcels:
-        group.facts.update(parcel.facts)
-        group.unreadable.extend(parcel.unreadable)
-        rejected = parcel.bad_rows + len(parcel.unreadable)
-        group.receipts.append(
-            Receipt(parcel.rows - parcel.bad_rows, rejected, [*parcel.unreadable])
-        )
+    group.batches.extend(map(sort_batch, batches))
     owners = chain.from_iterable(repeat(at, parcel.bad_rows) for at, parcel in enumerate(parcels))
     for batch in batches:
         for (index, entry), owner in zip(enumerate(batch.rejected), owners, strict=False):

@@ -13,10 +13,13 @@ from coterie.partition.lender import PEAK
 from coterie.partition.membership import CLUSTER, DEGREE, STALE, cluster_sizes, count_cut_links
 from coterie.recommend import queries
 from coterie.recommend.answers import People, Ranking, SimilarItems
-from coterie.recommend.filters import Query
+from coterie.recommend.filters import Categories, Query
+from coterie.recommend.learned import is_on_another_scale
+from coterie.recommend.reasons import Explain
 from coterie.stream.errors import InputError
 from coterie.stream.names import Names, pack_names
 from coterie.stream.progress import Progress, quietly
+from coterie.stream.rating_counts import stored_histogram
 from coterie.stream.schema import ITEMS, RATINGS, USERS
 from coterie.stream.view import View, snapshot
 
@@ -39,6 +42,9 @@ class Stats:
     edge_cut: float  # the share of links that join two partitions
     cut_links: int
     peak_resident_clusters: int
+    values: str  # how those of ratings are read: "opinions", "amounts", or "none" if there are none
+    scale_low: float | None
+    scale_high: float | None
 
 
 @dataclass(frozen=True)
@@ -58,16 +64,17 @@ class Querying(Handle):
         n: int = 10,
         *,
         offset: int = 0,
-        category: str | None = None,
+        category: Categories | None = None,
         near: tuple[float, float] | None = None,
         within: float | None = None,
         model: str | None = None,
-        explain: bool = False,
+        explain: Explain = False,
     ) -> Ranking:
         """A user's best `n` unseen items. An unknown user gets the popular ones.
 
-        `offset` skips that many, for paging. `category` keeps the items that have it, in any letter
-        case. `near`, a latitude and a longitude, keeps the items `within` so many km of it.
+        `offset` skips that many, for paging. `category` keeps the items that have it, or any of a
+        list, in any letter case. `near`, a latitude and a longitude, keeps the items `within` so
+        many km of it. Reasons name only mutual ties, unless `explain` is "all".
         """
         query = Query(n, offset, category, near, within)
         with self._read_lock, self._view():
@@ -79,7 +86,7 @@ class Querying(Handle):
         n: int = 10,
         *,
         model: str | None = None,
-        explain: bool = False,
+        explain: Explain = False,
         **page: Any,
     ) -> list[Ranking]:
         """What `recommend` gives each of a few users, from one commit, and sooner than in turn."""
@@ -93,7 +100,7 @@ class Querying(Handle):
         *,
         users: Iterable[Id] | None = None,
         offset: int = 0,
-        category: str | None = None,
+        category: Categories | None = None,
         near: tuple[float, float] | None = None,
         within: float | None = None,
         model: str | None = None,
@@ -114,7 +121,7 @@ class Querying(Handle):
         n: int = 10,
         *,
         offset: int = 0,
-        category: str | None = None,
+        category: Categories | None = None,
         near: tuple[float, float] | None = None,
         within: float | None = None,
     ) -> Ranking:
@@ -220,8 +227,9 @@ class Querying(Handle):
 
     def stale_users(self) -> int:
         """How many users have changed since a refresh last fitted them."""
-        with View(self._open_store()) as view:
-            return int(np.count_nonzero(view.array(STALE, USERS)[view.live_users()]))
+        with snapshot(self._open_store()) as view:
+            stale = view.array(STALE, USERS)[view.live_users()] | is_on_another_scale(view)
+            return int(np.count_nonzero(stale))
 
     def partitions(self) -> dict[int, int]:
         """The number of users in each partition, by its id."""
@@ -251,6 +259,7 @@ class Querying(Handle):
                 cut_of.cut_links if cut_of else count_cut_links(view),
                 view.facts.get("links", 0),
             )
+            valued = bool(view.settings.rating_scale or len(stored_histogram(view).levels))
             return Stats(
                 users=_live_users(view),
                 items=view.count(ITEMS),
@@ -261,6 +270,9 @@ class Querying(Handle):
                 edge_cut=cut_of.edge_cut if cut_of else cut / max(links, 1),
                 cut_links=cut,
                 peak_resident_clusters=view.facts.get(PEAK, 0),
+                values=view.scale.meaning if valued else "none",
+                scale_low=view.scale.low if valued else None,
+                scale_high=view.scale.high if valued else None,
             )
 
     def _rows(

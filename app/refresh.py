@@ -2,7 +2,12 @@
 
 from coterie.partition.refreshing import Refreshing
 from coterie.partition.regroup import regroup
-from coterie.recommend.fitting import fit_globally, fit_stale_clusters, float_by_taste
+from coterie.recommend.fitting import (
+    fit_globally,
+    fit_stale_clusters,
+    float_by_taste,
+    outdate_fits_on_another_scale,
+)
 from coterie.recommend.rating_fit import refitting_ratings
 from coterie.stream.schema import RATERS, RATINGS, TIES
 
@@ -10,6 +15,7 @@ from coterie.stream.schema import RATERS, RATINGS, TIES
 def refresh(refreshing: Refreshing, partitions: int | None) -> int:
     """Returns the number of clusters that were stale."""
     refreshing.compact(TIES, RATINGS, RATERS)
+    outdate_fits_on_another_scale(refreshing)
     with refitting_ratings(refreshing):
         float_by_taste(refreshing)
         regroup(refreshing, partitions)

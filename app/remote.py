@@ -13,11 +13,12 @@ import numpy as np
 from coterie.api import Stats
 from coterie.daemon.limits import MOST_BODY_BYTES, REJECTED_LINES
 from coterie.parcels import MOST_LISTED
-from coterie.recommend.answers import People, Pick, Ranking, Reason, SimilarItems
+from coterie.recommend.answers import ItemReason, People, Pick, Ranking, Reason, SimilarItems
 from coterie.recommend.related import Node, Related
 from coterie.stream.account import Account
+from coterie.stream.admission import Drops
 from coterie.stream.apply import Changes
-from coterie.stream.errors import CoterieError, InputError, UsageError
+from coterie.stream.errors import CoterieError, UsageError
 from coterie.stream.events import Rejected
 from coterie.stream.names import Names
 from coterie.stream.progress import Progress, quietly
@@ -25,6 +26,7 @@ from coterie.stream.reader import ReadOptions
 from coterie.stream.rejects import LOG_NAME
 from coterie.stream.relay import relay_batches
 from coterie.stream.threads import read_ahead
+from coterie.writing import MOST_LISTED as MOST_LINES
 from coterie.writing import IngestReport
 
 _BATCH_EVENTS = 1 << 19
@@ -68,18 +70,20 @@ class Remote:
     ) -> IngestReport:
         """The input is read here. Good lines are sent as events, and bad ones for the log."""
         options, report = ReadOptions(kind=kind, **reading), IngestReport()
-        account = Account()
+        account, drops = Account(), Drops()
         self._post(b"")  # a wrong URL or key must show before a pipe has been drained
         batches = relay_batches(source, options, _BATCH_EVENTS, account)
         with report.telling_what_was_stored():
             for batch, lines in read_ahead(batches):
                 self._log_rejected(batch.rejected)  # first, so that a `forget` finds them
-                for body in _bodies(lines):
-                    self._post(body)
                 report.count(batch, Changes())
+                for body in _bodies(lines):
+                    self._send(body, report, drops)
                 progress("Sending events", report.accepted, None)
         report.rejected_log = f"the store's {LOG_NAME}" if report.rejected else None
-        report.close(account)
+        report.close(account, self._url, drops)
+        if report.ratings:
+            report.note_reading(self._url, self.stats().values)
         return report
 
     def refresh(self, *, progress: Progress = quietly) -> int:
@@ -87,12 +91,10 @@ class Remote:
         return 0
 
     def recommend(self, user: str, n: int = 10, **options: Any) -> Ranking:
-        answer = self._get(f"users/{_segment(user)}/recommendations", n=n, **options)
-        return Ranking(_picks(answer["items"]), answer["user"], answer["partition"])
+        return _ranking(self._get(f"users/{_segment(user)}/recommendations", n=n, **options))
 
     def favorites(self, partition: int, n: int = 10, **options: Any) -> Ranking:
-        answer = self._get(f"partitions/{partition}/recommendations", n=n, **options)
-        return Ranking(_picks(answer["items"]), None, answer["partition"])
+        return _ranking(self._get(f"partitions/{partition}/recommendations", n=n, **options))
 
     def people(self, user: str, n: int = 10, **options: Any) -> People:
         answer = self._get(f"users/{_segment(user)}/people", n=n, **options)
@@ -126,10 +128,26 @@ class Remote:
         given = {name: value for name, value in options.items() if value is not None}
         return self._ask("GET", route, params=given)
 
-    def _post(self, body: bytes) -> None:
-        answer = self._ask("POST", "events", content=body, headers={"Content-Type": "text/plain"})
-        if answer["rejected"]:
-            raise InputError(f"{self._url} rejected an event: {answer['rejected'][0]['reason']}")
+    def _post(self, body: bytes) -> Any:
+        headers = {"Content-Type": "text/plain"}
+        return self._ask("POST", "events?stamp=false", content=body, headers=headers)
+
+    def _send(self, body: bytes, report: IngestReport, drops: Drops) -> None:
+        """The store may still turn down lines that were well formed."""
+        answer = self._post(body)
+        dropped, rejected = answer.get("dropped", 0), len(answer["rejected"])
+        rejected += answer.get("unlisted", 0)
+        drops.count += dropped
+        report.accepted -= dropped + rejected
+        report.rejected += rejected
+        for entry in answer["rejected"][: MOST_LINES - len(report.first_rejected)]:
+            text = body.split(b"\n", entry["line"])[entry["line"] - 1].decode()
+            reason = f"{entry['reason']} (in {text[:200]!r})"
+            report.first_rejected.append(Rejected(self._url, entry["line"], reason, text))
+        notes = (
+            f"{self._url}: {note}" for note in answer.get("notes", [])[: -1 if dropped else None]
+        )
+        report.notes += [note for note in notes if note not in report.notes]
 
     def _log_rejected(self, rejected: Sequence[Rejected]) -> None:
         for start in range(0, len(rejected), MOST_LISTED):
@@ -167,8 +185,16 @@ def _segment(name: str) -> str:
 
 def _picks(entries: list[dict[str, Any]]) -> Iterator[Pick]:
     for entry in entries:
-        because = [Reason(**reason) for reason in entry["because"]] if "because" in entry else None
-        yield Pick(entry["id"], entry["score"], entry["title"], entry["source"], because)
+        for key, shape in (("because", Reason), ("because_items", ItemReason)):
+            if key in entry:
+                entry[key] = [shape(**reason) for reason in entry[key]]
+        yield Pick(**entry)
+
+
+def _ranking(answer: dict[str, Any]) -> Ranking:
+    ranking = Ranking(_picks(answer["items"]), answer["user"], answer["partition"])
+    ranking.note = answer.get("note")
+    return ranking
 
 
 def _bodies(lines: Names) -> Iterator[bytes]:

@@ -1,21 +1,19 @@
 """Splitting a store into self-contained shards, each with whole partitions and their halo."""
 
-from functools import partial
 from numbers import Integral
 from pathlib import Path
 
 import numpy as np
 
-from coterie.backup import drafting, new_writer
-from coterie.inventory import SHARD, TABLES, require_known_tables
+from coterie.copying import copy_store, drafting, new_writer
+from coterie.inventory import SHARD, TABLES
 from coterie.partition.balance import mend
 from coterie.partition.coarsening import contract
-from coterie.partition.membership import CLUSTER, DEGREE, SETTLED, STALE
+from coterie.partition.membership import CLUSTER
 from coterie.partition.memory import buffer_bytes
 from coterie.partition.multilevel import multilevel
 from coterie.partition.problem import Problem
 from coterie.partition.stored import link_and_taste_graph
-from coterie.partition.tree_stored import TREE_COLUMNS, rebuild_tree
 from coterie.recommend.desk import at_desks
 from coterie.recommend.reach import reach_of
 from coterie.stream import schema
@@ -24,7 +22,6 @@ from coterie.stream.pages import Rows
 from coterie.stream.progress import Progress
 from coterie.stream.schema import FORGOTTEN, ITEMS, USERS
 from coterie.stream.scratch import Scratch
-from coterie.stream.soundness import raw_column
 from coterie.stream.table import TableSpec, stable_order
 from coterie.stream.tsv import Picked, format_rows
 from coterie.stream.view import View
@@ -38,7 +35,6 @@ _USERS_AT_ONCE = 1 << 12
 def split_store(view: View, k: int, destination: Path, progress: Progress) -> list[Path]:
     if not isinstance(k, Integral) or k < 1:
         raise UsageError(f"k is {k!r}; ask for a whole number of shards, from 1 up")
-    require_known_tables(view)
     users = view.live_users()
     shards = _assign(view, users, k)
     with drafting(view, destination) as draft:
@@ -86,43 +82,23 @@ class _Shard:
         for reach in at_desks(view, reach_of, groups):
             self._raters[reach.raters] = self._linkers[reach.linkers] = True
         self._held = self._raters | self._linkers
+        for spec in (schema.TIES, schema.BLOCKS):
+            for rows in view.table(spec).scan():
+                self._held[rows.owners()[self._keep(spec, rows)]] = True
 
     def write(self, writer: Writer) -> None:
-        view = self._view
-        for spec in TABLES:
-            writer.fill(spec, view.table(spec), partial(self._keep, spec))
-        writer.configure(view.settings)
-        writer.facts.update(view.facts)
-        absent = ~self._held | view.array(FORGOTTEN, USERS)
-        changed = {FORGOTTEN: True, CLUSTER: -1, SETTLED: False, DEGREE: 0, STALE: False}
-        changed[schema.RATING_COUNT] = 0
-        for changing, value in changed.items():
-            writer.column(changing).append(np.where(absent, value, view.array(changing, USERS)))
-        text, offsets = view.names(USERS)
-        writer.column(USERS.text).append(text * np.repeat(~absent, np.diff(offsets)))
-        done = {spec.name for spec in (*changed, USERS.text, *TREE_COLUMNS)}
-        for name in sorted(view.manifest["columns"].keys() - done):
-            column = raw_column(view, name)
-            writer.column(column.spec).append(column.array)
-
+        absent = ~self._held | self._view.array(FORGOTTEN, USERS)
+        copy_store(self._view, writer, absent, self._keep)
         ties, ratings = writer.table(schema.TIES), writer.table(schema.RATINGS)
         ends = sum(ties.map(lambda rows: int(np.count_nonzero(schema.link_weights(rows.values)))))
         writer.facts.update(links=ends // 2, ratings=sum(ratings.map(lambda x: len(x.columns))))
-        writer.facts["forgotten"] = int(absent.sum())
-        rebuild_tree(writer)
 
-    def _keep(self, spec: TableSpec, rows: Rows) -> Rows:
+    def _keep(self, spec: TableSpec, rows: Rows) -> np.ndarray:
         owners, columns = rows.owners(), rows.columns
         if spec is schema.TIES:
-            kept = self._linkers[owners] | self._linkers[columns]
-        elif spec is schema.BLOCKS:
-            kept = self._own[owners] | self._own[columns]
-        elif spec in (schema.RATINGS, schema.RATERS):
-            kept = self._raters[owners if spec is schema.RATINGS else columns]
-        elif TABLES[spec][0] is ITEMS:
-            return rows
-        else:
-            kept = self._own[owners]
-        if spec in (schema.TIES, schema.BLOCKS):
-            self._held[owners[kept]] = True
-        return rows.only(kept)
+            return self._linkers[owners] | self._linkers[columns]
+        if spec is schema.BLOCKS:
+            return self._own[owners] | self._own[columns]
+        if spec in (schema.RATINGS, schema.RATING_DETAILS, schema.RATERS):
+            return self._raters[columns if spec is schema.RATERS else owners]
+        return np.ones(len(owners), np.bool_) if TABLES[spec][0] is ITEMS else self._own[owners]

@@ -1,23 +1,29 @@
 """The write path: each batch is applied, clustered, added to the tree and committed as one."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+
+import numpy as np
 
 from coterie.parcels import Group
 from coterie.partition.engine import Engine
 from coterie.partition.tree_stored import follow_links
 from coterie.recommend.learned import NEIGHBORS
 from coterie.stream.account import Account
+from coterie.stream.admission import Admission, Drops
 from coterie.stream.apply import Changes, SortedBatch, apply_batch
+from coterie.stream.batches import Piece, gather_batches
 from coterie.stream.errors import InputError
-from coterie.stream.events import Batch, Rejected
+from coterie.stream.events import Batch, Directive, Kind, Rejected
 from coterie.stream.ids import Vocabulary
+from coterie.stream.marks import change_marks, mark_of, read_mark, stored_marks
 from coterie.stream.rejects import RejectLog
 from coterie.stream.schema import ITEMS, RATERS, RATINGS, TIES, USERS, WORDS
+from coterie.stream.settings import OFF_SCALE, Settings, read_setting
 from coterie.stream.store import Store
 from coterie.stream.threads import in_order
 from coterie.stream.writer import Writer
@@ -35,6 +41,8 @@ class IngestReport:
     repeated: int = 0  # events on pairs that changed nothing
     loops: int = 0  # events between a user and themselves, which only add the user
     rejected: int = 0
+    ratings: int = 0  # events that gave a value
+    dropped: int = 0  # events that named a forgotten user
     first_rejected: list[Rejected] = field(default_factory=list)
     rejected_log: Path | str | None = None  # holds every rejected line
     notes: list[str] = field(default_factory=list)
@@ -55,7 +63,9 @@ class IngestReport:
                 raise
             raise InputError(f"{fault}. {self.accepted:,} events from it are stored") from None
 
-    def close(self, account: Account) -> None:
+    def close(self, account: Account, source: str, drops: Drops) -> None:
+        self.dropped = drops.count
+        self.notes += drops.notes(source)
         self.comments, self.implied = account.comments, account.implied
         self.removed = dict(account.removed)
         if account.node_weights is not None:
@@ -63,8 +73,16 @@ class IngestReport:
                 "a store keeps no node weights; partition the file itself to use them"
             )
 
+    def note_reading(self, source: str, meaning: str) -> None:
+        if meaning == "amounts":
+            self.notes.append(
+                f"{source}: the values crowd the bottom of their range, so they are read as "
+                "amounts, which all show interest; if they are opinions, declare the rating scale"
+            )
+
     def count(self, batch: Batch, changes: Changes) -> None:
         self.accepted += batch.accepted
+        self.ratings += int(np.count_nonzero(batch.events.kinds == int(Kind.RATE)))
         self.repeated += changes.repeated
         self.loops += changes.loops
         self.rejected += len(batch.rejected)
@@ -79,11 +97,28 @@ class Writing:
         self.writer = Writer(store)
         self.engine = Engine(self.writer)
         self.vocabulary = Vocabulary(*map(self.writer.interner, (USERS, ITEMS, WORDS)))
+        self.admission = Admission(self.vocabulary, self.writer.settings, stored_marks(self.writer))
         self.rejects = RejectLog(store.path)
         self._tidy_due = time.monotonic() + 1  # or a merge that has no room would fail every write
 
+    def configure(self, settings: Settings) -> None:
+        self.admission.settings = settings
+        self.writer.configure(settings)
+        self.engine.split_oversized()
+        self.writer.commit()
+
+    def batches(
+        self, source: str, pieces: Iterable[Piece], drops: Drops, batch_events: int
+    ) -> Iterator[Batch]:
+        """What the store admits of an input. The batches must be written in their order."""
+        admitted = self.admission.admit(source, pieces, drops)
+        return gather_batches(admitted, self.vocabulary, source, batch_events)
+
     def write(self, batch: SortedBatch) -> Changes:
-        """Store a batch that was read with `vocabulary`. On return it is durable and visible."""
+        """On return the batch is durable and visible."""
+        directives = batch.read.directives
+        if directives:
+            self._follow(directives)
         changes = apply_batch(self.writer, batch)
         if batch.read.accepted < _BULK_EVENTS or len(changes.forgotten):
             self.engine.place(changes)
@@ -95,15 +130,25 @@ class Writing:
             self.writer.erase_rows(NEIGHBORS, changes.forgotten)
         # The log goes first: a crash then leaves a line listed twice, never a forgotten name.
         with self.writer.store.translate_errors():
-            self.rejects.add(batch.read.rejected)
-            self.rejects.forget(batch.read.forgotten_names)
+            self.rejects.add(batch.read.rejected, self.admission.marks)
+            self.rejects.forget(name for kind, name, _ in directives if kind == Kind.FORGET)
         self.writer.commit()
         return changes
+
+    def _follow(self, directives: list[Directive]) -> None:
+        writer, marks = self.writer, {}
+        for kind, name, text in directives:
+            if kind != Kind.SETTING:
+                mark = read_mark(name) if kind == Kind.FORGOT else mark_of(name)
+                marks[mark] = kind != Kind.UNFORGET
+            elif name != OFF_SCALE:
+                writer.configure(replace(writer.settings, **{name: read_setting(name, text)}))
+        change_marks(writer, marks)
 
     def write_group(self, group: Group) -> None:
         """Store parcels. Their facts go last, so that no event before them can be missing."""
         with self.writer.store.translate_errors():
-            self.rejects.add(group.unreadable)
+            self.rejects.add(group.unreadable, self.admission.marks)
         for batch in group.batches[:-1]:
             self.write(batch)
         self.writer.facts.update(group.facts)

@@ -40,6 +40,17 @@ def edges(
 
 
 @app.command()
+def crowd(
+    users: Annotated[int, typer.Option(min=1, help="Of the smaller crowd.")] = 30_000,
+    as_json: AsJson = False,
+) -> None:
+    """Refresh after a crowd of newcomers, and one ten times as large, all visit one item."""
+    from coterie.bench.scale import crowd_figures
+
+    _show(partial(crowd_figures, users), as_json)
+
+
+@app.command()
 def workers(
     people: Annotated[int, typer.Option(min=100)] = 50_000, as_json: AsJson = False
 ) -> None:

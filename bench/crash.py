@@ -139,4 +139,5 @@ def _checked_records(store: Path) -> Records:
     with Coterie.open(store, create=False) as town:
         town.check()
         lines = b"".join(town.export()).decode().splitlines()
-    return {cells[:3]: cells[3:] for cells in (tuple(line.split("\t")) for line in lines)}
+    # The fifth cell would be the time with which a rating was stamped.
+    return {cells[:3]: cells[3:4] for cells in (tuple(line.split("\t")) for line in lines)}

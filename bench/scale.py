@@ -87,6 +87,23 @@ def growth_figures(nodes: int, edges: int, folder: Path) -> Iterator[Figure]:
         yield f"{name}, memory over a tenth's", (many.peak_bytes or 0) / (few.peak_bytes or 1)
 
 
+def crowd_figures(users: int, folder: Path) -> Iterator[Figure]:
+    """A refresh after so many newcomers, and ten times as many, have all visited one item.
+
+    In the second pair of runs each also shares an item with one other.
+    """
+    for name, own_items in (("one item", False), ("one item and one of their own", True)):
+        seconds: list[float] = []
+        for count in (100, users, 10 * users):  # the first loads the kernels
+            visitors = np.arange(count)
+            with Coterie.open(folder / f"{name} {len(seconds)}") as store:
+                for items in (0 * visitors, 1 + visitors // 2)[: 1 + own_items]:
+                    store.ingest(np.column_stack([visitors, items]), "visit", refresh=False)
+                seconds.append(time_once(store.refresh).seconds)
+        yield f"{10 * users:,} users on {name}, seconds", seconds[2]
+        yield f"on {name}, over a tenth's", seconds[2] / seconds[1]
+
+
 def spread_refresh_figures(people: int, folder: Path) -> Iterator[Figure]:
     """A town's first refresh on one and on two one-thread workers that are already running."""
     workload, seconds = Workload(Size(0, 0, people, 2), folder), []

@@ -51,7 +51,7 @@ class Engine:
         edits = writer.count(USERS) - known + sum(map(len, changes.edited_users))
         writer.add_fact(EDITS, edits + len(changes.forgotten))
         for users in changes.edited_users:
-            self._mark_stale(users)
+            self.mark_stale(users)
             self._edited.grow(writer.count(USERS))[users] = True
             if changes.links:
                 writer.column(DEGREE).touch(users)
@@ -109,7 +109,7 @@ class Engine:
     def _forget(self, users: np.ndarray) -> None:
         """What others derived from these users goes when their clusters are next fitted."""
         for members in self.members(np.unique(self._clusters.label[users]).astype(np.int64)):
-            self._mark_stale(members)
+            self.mark_stale(members)
         move_users(self._clusters, users, False)
         for spec in (FLOATED, KINDRED):
             self.writer.erase_rows(spec, users)
@@ -133,7 +133,7 @@ class Engine:
             label, degree, settled, moved, size, settled_count, merged_into, self._counters
         )
 
-    def _mark_stale(self, users: np.ndarray) -> None:
+    def mark_stale(self, users: np.ndarray) -> None:
         stale = self.writer.array(STALE, USERS)
         self.writer.column(STALE).set(users[~stale.take(users)], True)
 
@@ -142,5 +142,5 @@ class Engine:
         self._clusters.moved[moved] = False
         self.writer.column(CLUSTER).touch(moved)
         self.writer.column(SETTLED).touch(moved)
-        self._mark_stale(moved)
+        self.mark_stale(moved)
         self.writer.facts["pool"] = int(self._counters[POOL])

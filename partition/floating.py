@@ -13,6 +13,7 @@ from coterie.partition.graph import Graph, edges_of
 from coterie.partition.weight import NEUTRAL, trust_weight, vote, weight_from
 from coterie.stream.jit import hot, inline, kernel
 from coterie.stream.pages import Rows
+from coterie.stream.scale import Scale
 from coterie.stream.schema import VALUE
 from coterie.stream.table import TableSpec, sort_entries, stable_order
 
@@ -36,7 +37,7 @@ class _Raters(NamedTuple):
     values: np.ndarray
 
 
-def float_edges(links: Graph, ratings: Rows, tolerance: float, by_taste: int = BY_TASTE) -> Rows:
+def float_edges(links: Graph, ratings: Rows, scale: Scale, by_taste: int = BY_TASTE) -> Rows:
     """The floated edges of each member, which replace those they had."""
     members = ratings.ids
     owners = np.repeat(np.arange(len(members), dtype=np.int32), np.diff(ratings.offsets))
@@ -44,19 +45,19 @@ def float_edges(links: Graph, ratings: Rows, tolerance: float, by_taste: int = B
     items = ratings.columns[order]
     starts, stops = (np.searchsorted(items, ratings.columns, side) for side in ("left", "right"))
     raters = _Raters(starts, stops, owners[order], ratings.values[order, VALUE])
-    counts, others, weights = _float(links, ratings, raters, tolerance, by_taste)
+    counts, others, weights = _float(links, ratings, raters, scale, by_taste)
     floated = sort_entries(np.repeat(members, counts), members[others], weights[:, None])
     return Rows(members, np.append(0, np.cumsum(counts)), floated.columns, floated.values)
 
 
 @inline
-def _weigh(ratings: Rows, one: int, other: int, tolerance: float) -> float:
+def _weigh(ratings: Rows, one: int, other: int, scale: Scale) -> float:
     first = slice(ratings.offsets[one], ratings.offsets[one + 1])
     second = slice(ratings.offsets[other], ratings.offsets[other + 1])
     return trust_weight(
         (ratings.columns[first], ratings.values[first]),
         (ratings.columns[second], ratings.values[second]),
-        tolerance,
+        scale,
     )
 
 
@@ -65,7 +66,7 @@ def _weigh_all(
     ratings: Rows,
     raters: _Raters,
     user: int,
-    tolerance: float,
+    scale: Scale,
     tallies: np.ndarray,
     weights: np.ndarray,
 ) -> bool:
@@ -78,7 +79,7 @@ def _weigh_all(
             continue
         value = ratings.values[entry, VALUE]
         for at in range(raters.starts[entry], raters.stops[entry]):
-            similar = vote(value, raters.values[at], tolerance) > 0
+            similar = vote(value, raters.values[at], scale) > 0
             tallies[np.uint32(raters.members[at])] += (1 << 32) + similar
     own = ratings.offsets[user + 1] - ratings.offsets[user]
     for other in range(len(weights)):
@@ -103,13 +104,13 @@ def _keep_strongest(kept: np.ndarray, count: int, other: int, weights: np.ndarra
 
 @kernel
 def _float(
-    links: Graph, ratings: Rows, raters: _Raters, tolerance: float, by_taste: int
+    links: Graph, ratings: Rows, raters: _Raters, scale: Scale, by_taste: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     size = len(ratings.ids)
     strong = np.zeros(len(links.neighbors), np.bool_)
     for user in range(size):
         for at, other in enumerate(edges_of(links, user)[0]):
-            strong[links.starts[user] + at] = _weigh(ratings, user, other, tolerance) > THRESHOLD
+            strong[links.starts[user] + at] = _weigh(ratings, user, other, scale) > THRESHOLD
 
     counts, end = np.zeros(size, np.int64), 0
     others = np.empty(size * (BY_CHAIN + by_taste), np.int32)
@@ -120,7 +121,7 @@ def _float(
     for user in range(size):
         if ratings.offsets[user] == ratings.offsets[user + 1]:
             continue
-        exact = _weigh_all(ratings, raters, user, tolerance, tallies, weights)
+        exact = _weigh_all(ratings, raters, user, scale, tallies, weights)
         reached[user] = taken[user] = user
         length = done = steps = by_chain = 0
         for at, other in enumerate(edges_of(links, user)[0]):
@@ -136,7 +137,7 @@ def _float(
                 if strong[links.starts[middle] + at] and reached[other] != user:
                     reached[other] = user
                     if not exact:
-                        weights[other] = _weigh(ratings, user, other, tolerance)
+                        weights[other] = _weigh(ratings, user, other, scale)
                     if weights[other] > THRESHOLD:
                         chain[length] = other
                         length += 1
@@ -149,7 +150,7 @@ def _float(
             if weights[other] > THRESHOLD and taken[other] != user:
                 count = _keep_strongest(kept, count, other, weights)
         for other in others[end : end + by_chain + count]:
-            weight = weights[other] if exact else _weigh(ratings, user, other, tolerance)
+            weight = weights[other] if exact else _weigh(ratings, user, other, scale)
             others[end], floated[end] = other, weight
             end += weight > THRESHOLD
             counts[user] += weight > THRESHOLD

@@ -29,6 +29,10 @@ _FOREST = _PARENT, _LEADER, _CROSSING = (
 _BACKLOG = ColumnSpec("tree backlog", np.float64)  # threes: two users, and the change in weight
 TREE_COLUMNS = (*_FOREST, _BACKLOG)
 _WAITING, _REMOVED = "links waiting for the tree", "links removed from the tree"
+# The tree's sums carry the rounding of the greatest weights that have passed through them.
+_WEIGHT, _GREATEST = "weight of the tree", "greatest weight of the tree"
+_MOST_ROUNDING = 1 << 20  # times the weight that is left
+_HEAVIEST = 1e280
 
 
 def read_forest(view: View) -> Forest:
@@ -49,19 +53,25 @@ def follow_links(writer: Writer, changes: Changes) -> None:
     """Stage what a batch does to the tree."""
     if not changes.links:
         return
-    users, waiting = writer.count(USERS), writer.facts.get(_WAITING, 0)
+    facts = writer.facts
+    users, waiting = writer.count(USERS), facts.get(_WAITING, 0)
     for links in changes.links:
         writer.add_fact(_REMOVED, int(np.count_nonzero((links.old > 0) & (links.new == 0))))
         waiting += int(np.count_nonzero(links.old != links.new))
-    if writer.facts[_REMOVED] > max(
-        LEAST_BACKLOG, _REBUILD_SHARE * (writer.facts["links"] + users)
-    ):
+        weight = facts[_WEIGHT] = facts.get(_WEIGHT, 0.0) + _total(links.new) - _total(links.old)
+        facts[_GREATEST] = max(facts.get(_GREATEST, 0.0), weight)
+    worn = facts[_REMOVED] > max(LEAST_BACKLOG, _REBUILD_SHARE * (facts["links"] + users))
+    if worn or facts[_GREATEST] > _MOST_ROUNDING * facts[_WEIGHT]:
         rebuild_tree(writer)
     elif waiting > max(LEAST_BACKLOG, users // _USERS_PER_WAITING_LINK):
         _absorb(writer, lambda: [_backlog(writer), *changes.links])
     else:
         for links in changes.links:
             _postpone(writer, links)
+
+
+def _total(weights: np.ndarray) -> float:
+    return float(np.minimum(weights, _HEAVIEST).sum())
 
 
 def _postpone(writer: Writer, links: LinkChanges) -> None:
@@ -91,7 +101,8 @@ def rebuild_tree(writer: Writer) -> None:
         writer.array(spec, USERS)
         writer.column(spec).set(np.arange(writer.count(USERS), dtype=np.int32), spec.default)
     _absorb(writer, lambda: writer.table(TIES).map(_as_new_links))
-    writer.facts[_REMOVED] = 0
+    weight = sum(writer.table(TIES).map(lambda ties: _total(link_weights(ties.values)))) / 2
+    writer.facts.update({_REMOVED: 0, _WEIGHT: weight, _GREATEST: weight})
 
 
 def tree_faults(view: View) -> Iterator[str]:
@@ -111,8 +122,8 @@ def tree_faults(view: View) -> Iterator[str]:
     # Absorbing every link again, into the same shape with no weights, must give the same weights.
     stored = read_forest(view)
     fresh = Forest(stored.parent, stored.leader, np.zeros(users))
-    # Sums of weights carry the rounding of all that has passed through them.
-    slack = 1e-9 * view.facts.get("heaviest link", 0.0) * (view.facts.get("links", 0) + users)
+    greatest = view.facts.get(_GREATEST, 0.0)
+    slack = 1e-9 * greatest if greatest < _HEAVIEST else np.inf
     with np.errstate(all="ignore"):
         if len(absorb(fresh, lambda: view.table(TIES).map(_as_new_links))):
             yield "the tree does not span every link"

@@ -9,20 +9,23 @@ over those common items. The weight runs from 0.5 to 1, and is above 0.75 when t
 import numpy as np
 
 from coterie.stream.jit import inline
+from coterie.stream.scale import Scale
 from coterie.stream.schema import VALUE, VISITED
 
 NEUTRAL = 0.75
 
 
-def tolerance_of(scale: tuple[float, float]) -> float:
-    """The most by which two similar ratings differ: a quarter of the scale, with room to round."""
-    return (scale[1] / 4 - scale[0] / 4) * (1 + 1e-9)
-
-
 @inline
-def vote(one: float, other: float, tolerance: float) -> int:
-    """1 for similar ratings, else -1. A visit is similar to anything."""
-    return 2 * ((one == VISITED) | (other == VISITED) | (abs(one - other) <= tolerance)) - 1
+def vote(one: float, other: float, scale: Scale) -> int:
+    """1 for ratings within a quarter of the scale, else -1.
+
+    A visit is similar to anything, and as values become amounts, so do they to each other.
+    """
+    low, high = scale.low, scale.high
+    gap = abs(min(max(one, low), high) - min(max(other, low), high))
+    near = gap <= (high - low) * (0.25 + 0.75 * scale.amounts) * (1 + 1e-9)
+    same_side = (scale.amounts == 0) | ((one >= 0) == (other >= 0))
+    return 2 * ((one == VISITED) | (other == VISITED) | (near & same_side)) - 1
 
 
 @inline
@@ -32,7 +35,7 @@ def weight_from(votes: int, common: int, one_count: int, other_count: int) -> fl
 
 @inline
 def trust_weight(
-    one: tuple[np.ndarray, np.ndarray], other: tuple[np.ndarray, np.ndarray], tolerance: float
+    one: tuple[np.ndarray, np.ndarray], other: tuple[np.ndarray, np.ndarray], scale: Scale
 ) -> float:
     """The weight of two users, each given as sorted items and the fields of their ratings."""
     (items, values), (other_items, other_values) = one, other
@@ -40,7 +43,7 @@ def trust_weight(
     while at < len(items) and other_at < len(other_items):
         item, other_item = items[at], other_items[other_at]
         if item == other_item:
-            votes += vote(values[at, VALUE], other_values[other_at, VALUE], tolerance)
+            votes += vote(values[at, VALUE], other_values[other_at, VALUE], scale)
             common += 1
         at += item <= other_item
         other_at += other_item <= item

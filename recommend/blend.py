@@ -29,11 +29,12 @@ from coterie.recommend.desk import Desk
 from coterie.recommend.learned import GLOBAL_TERM, NEIGHBORS, Mix, mix_of
 from coterie.recommend.popular import popularity
 from coterie.recommend.regression import endorsement
-from coterie.recommend.voices import Candidates, Voices, liking
+from coterie.recommend.voices import Candidates, Voices, liking, likings_on
 from coterie.stream.column import ColumnSpec
 from coterie.stream.jit import hot, inline, kernel
 from coterie.stream.machine import prefetch
-from coterie.stream.pages import Cursor, fetch_rows, read_row, row_bound
+from coterie.stream.pages import Cursor, fetch_rows, gather_rows, read_row, row_bound
+from coterie.stream.scale import Scale
 from coterie.stream.schema import ITEMS, RATERS, RATING_COUNT, RATINGS, USERS, VALUE
 
 PARTITION, SOCIAL, GLOBAL, MARK = range(4)  # the first three are also their terms' `Source`
@@ -50,8 +51,8 @@ _TERMS = ColumnSpec("terms", np.complex128)  # room for four float32 in one cach
 class _Items(NamedTuple):
     ratings: Cursor
     global_term: Cursor
-    scale: tuple[float, float]
-    interest_scale: tuple[float, float]
+    scale: Scale
+    interest_scale: Scale
     popularity: np.ndarray
     powers: np.ndarray  # of small popularities: for users with a history, and without
     terms: np.ndarray  # scratch: for each item, the three terms and a mark
@@ -67,6 +68,25 @@ def blend(desk: Desk, users: np.ndarray) -> tuple[Candidates, Voices]:
     view = desk.view
     mix, popular = view.derived(mix_of), view.derived(popularity)
     return blend_with(desk, users, mix, popular, view.array(STALE, USERS))[:2]
+
+
+def item_shares(desk: Desk, user: int, items: np.ndarray) -> np.ndarray:
+    """For each of these items, its global term as the user's own items add up to it."""
+    view, asker = desk.view, np.array([user], np.int32)
+    mix, popular = view.derived(mix_of), view.derived(popularity)
+    found, _, terms = blend_with(desk, asker, mix, popular, view.array(STALE, USERS), True)
+    own = gather_rows(desk.cursor(RATINGS), asker)
+    liked = likings_on(view.scale.lenient(mix.leniency), own.values[:, VALUE])
+    step = max(1, -(-len(liked) // MOST_OWN))
+    rows = gather_rows(desk.cursor(GLOBAL_TERM), np.ascontiguousarray(own.columns[::step]))
+    sources = np.repeat(np.arange(0, len(liked), step), np.diff(rows.offsets))
+    amounts = (liked * (2 - liked))[sources] * rows.values[:, 0]
+    shares = np.zeros((len(items), len(liked)), np.float32)
+    for place, item in enumerate(items):
+        if (total := amounts[chosen := rows.columns == item].sum()) > 0:
+            term = terms[found.items == item, GLOBAL].sum()
+            shares[place, sources[chosen]] = amounts[chosen] * term / total
+    return shares
 
 
 def blend_with(
@@ -88,8 +108,8 @@ def blend_with(
     )
     terms = desk.scratch(_TERMS, ITEMS).view(np.float32).reshape(-1, 4)
     cursors = desk.cursor(RATINGS), desk.cursor(GLOBAL_TERM)
-    scale = view.liking_scale
-    items = _Items(*cursors, scale, mix.interest_scale(scale), popular, _powers(mix), terms)
+    scale = view.scale
+    items = _Items(*cursors, scale, scale.lenient(mix.leniency), popular, _powers(mix), terms)
     return _score(people, items, users, stale, mix, with_terms)
 
 

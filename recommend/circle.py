@@ -9,7 +9,8 @@ from coterie.recommend.regression import endorsement
 from coterie.recommend.selection import strongest
 from coterie.stream.jit import hot, inline, kernel
 from coterie.stream.machine import prefetch
-from coterie.stream.pages import Cursor, fetch_rows, read_row, row_bound
+from coterie.stream.pages import END, Cursor, fetch_rows, read_around, read_row, row_bound
+from coterie.stream.scale import Scale
 from coterie.stream.schema import FRIENDSHIP, TRUST_GIVEN, VALUE, link_weight
 
 MOST_FRIENDS = 128
@@ -78,7 +79,7 @@ def hear_co_raters(
     user: int,
     items: np.ndarray,
     likings: np.ndarray,
-    scale: tuple[float, float],
+    scale: Scale,
     heard: Heard,
     end: int,
 ) -> int:
@@ -88,8 +89,8 @@ def hear_co_raters(
     for at, item in enumerate(items):
         if likings[at] == 0 or (read and read + row_bound(raters, item) > _MOST_READ):
             continue
-        length = read_row(raters, item)
-        for entry in range(max(0, length - _MOST_READ), length):
+        length = read_around(raters, item, END, _MOST_READ)  # the users who came last
+        for entry in range(length):
             other = found[count] = raters.columns[entry]
             count += people.sums[other] == 0
             liked = endorsement(raters.values[entry, VALUE], scale)

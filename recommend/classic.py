@@ -6,14 +6,16 @@ import numpy as np
 
 from coterie.partition.floating import FLOATED
 from coterie.partition.membership import CLUSTER
-from coterie.partition.weight import tolerance_of, trust_weight
+from coterie.partition.weight import trust_weight
 from coterie.recommend.desk import Desk
 from coterie.recommend.voices import Candidates, Source, Voices, tally
 from coterie.stream.jit import inline, kernel
 from coterie.stream.pages import Cursor, find_entry, read_row, row_bound
+from coterie.stream.scale import Scale
 from coterie.stream.schema import BLOCKS, RATINGS, TIES, TRUST_GIVEN, USERS, link_weight
 
 MOST_LINKS = 2048  # that are heard for one user
+MOST_SAY = 4.0  # of a trusted user, beside a friend's 1
 
 
 class Relations(NamedTuple):
@@ -38,7 +40,9 @@ def say_of(relations: Relations, user: int, other: int, tie: np.ndarray) -> floa
         if block[0, 0] == 1 or block[0, 1] == 1:
             return 0.0
     trust = tie[0, TRUST_GIVEN]
-    return 1.0 if np.isnan(trust) else min(max(trust, 0.0), 1e30)
+    if trust > MOST_SAY / 2:  # from here it bends toward the most, which no weight reaches
+        return MOST_SAY - MOST_SAY**2 / 4 / trust
+    return 1.0 if np.isnan(trust) else max(trust, 0.0)
 
 
 def classic(desk: Desk, users: np.ndarray) -> tuple[Candidates, Voices]:
@@ -54,8 +58,8 @@ def friends(desk: Desk, users: np.ndarray) -> tuple[Candidates, Voices]:
 
 def _voices(desk: Desk, users: np.ndarray, in_partition: bool) -> Voices:
     cursors = relations_of(desk), desk.cursor(FLOATED), desk.cursor(RATINGS)
-    labels, tolerance = desk.view.array(CLUSTER, USERS), tolerance_of(desk.view.rating_scale)
-    return _weigh_neighbors(*cursors, labels, users, tolerance, in_partition)
+    labels, scale = desk.view.array(CLUSTER, USERS), desk.view.scale
+    return _weigh_neighbors(*cursors, labels, users, scale, in_partition)
 
 
 @kernel
@@ -65,7 +69,7 @@ def _weigh_neighbors(
     ratings: Cursor,
     labels: np.ndarray,
     users: np.ndarray,
-    tolerance: float,
+    scale: Scale,
     in_partition: bool,
 ) -> Voices:
     """Weights come from live ratings, so they are current with no refresh."""
@@ -96,7 +100,7 @@ def _weigh_neighbors(
             if say > 0 and not since_linked:
                 count = read_row(ratings, heard[at])
                 theirs = ratings.columns[:count], ratings.values[:count]
-                heard[kept], weights[kept] = heard[at], say * trust_weight(own, theirs, tolerance)
+                heard[kept], weights[kept] = heard[at], say * trust_weight(own, theirs, scale)
                 kept += 1
         offsets[asker + 1] = kept
     return Voices(offsets, heard[: offsets[-1]], weights[: offsets[-1]])

@@ -7,7 +7,7 @@ import numpy as np
 
 from coterie.recommend.classic import Relations, relations_of, say_of
 from coterie.recommend.desk import Desk
-from coterie.recommend.voices import Voices, liking
+from coterie.recommend.voices import Voices, likings_on
 from coterie.stream.jit import kernel
 from coterie.stream.pages import Cursor, Rows, gather_rows, row_bound
 from coterie.stream.schema import RATINGS, VALUE
@@ -45,15 +45,14 @@ def ratings_of(desk: Desk, user: int) -> Weighted:
 
 
 def likings(desk: Desk, values: np.ndarray) -> np.ndarray:
-    return _likings(np.ascontiguousarray(values), desk.view.liking_scale)
+    return likings_on(desk.view.scale, values)
 
 
 def shares_of_scale(desk: Desk, values: np.ndarray) -> np.ndarray:
     """Ratings from 0, the scale's lowest, to 1. A visit counts as the highest, as in `liking`."""
-    low, high = desk.view.liking_scale
-    if high <= low:
-        return np.ones(len(values))
-    return (np.clip(values, low, high) / 2 - low / 2) / (high / 2 - low / 2)
+    scale = desk.view.scale
+    shares = scale.shares(values)
+    return shares + scale.amounts * (1 - shares) * (values >= scale.least_liked)
 
 
 def read_bounded(desk: Desk, spec: TableSpec, sources: Weighted) -> tuple[Rows, np.ndarray]:
@@ -85,14 +84,6 @@ def voices_of(heard: Sequence[Weighted]) -> Voices:
     users = np.concatenate([np.empty(0, np.int32), *(one.ids for one in heard)])
     weights = np.concatenate([[], *(one.weights for one in heard)], dtype=np.float32)
     return Voices(offsets, users, weights)
-
-
-@kernel
-def _likings(values: np.ndarray, scale: tuple[float, float]) -> np.ndarray:
-    liked = np.empty(len(values))
-    for at, value in enumerate(values):
-        liked[at] = liking(value, scale)
-    return liked
 
 
 @kernel

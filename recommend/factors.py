@@ -14,14 +14,14 @@ from coterie.stream.schema import ITEMS, RATINGS
 def _by_rating(desk: Desk, user: int) -> Answer:
     """The score is the rating's place on the scale. It may pass 1, so that the best do not tie."""
     view = desk.view
-    model, (low, high) = view.derived(live_model), view.rating_scale
-    if model is None or user < 0 or high <= low:
+    model, (low, high, *_) = view.derived(live_model), view.scale
+    if model is None or user < 0:
         return NOTHING, Source.GLOBAL, NOTHING
     fit, count = stored_fit(view), view.count(ITEMS)
     pairs = np.full(count, user, np.int32), np.arange(count, dtype=np.int32)
     times = np.full(count, fit.latest if fit else np.nan)
     ratings = live_estimates(view, model, desk.cursor(RATINGS), *pairs, times)
-    scores = np.clip((ratings / 2 - low / 2) / (high / 2 - low / 2), 0, 1e30)
+    scores = np.clip((ratings - low) / (high - low), 0, 1e30)
     return every_item(scores), Source.GLOBAL, NOTHING
 
 

@@ -1,6 +1,7 @@
 """What a query asks for, and the items that its filters rule out."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,18 +12,20 @@ from coterie.stream.schema import CATEGORIES, HIDDEN, ITEMS, LATITUDE, LONGITUDE
 from coterie.stream.view import View
 
 EARTH_KM = 6371.0088  # the mean radius
+Categories = str | Iterable[str]
 _WHOLE = (int, np.integer)
 
 
 @dataclass(slots=True)
 class Query:
-    """`n` picks after the first `offset`, of a category, and `within` km of a place."""
+    """`n` picks after the first `offset`, of any of some categories, and `within` km of a place."""
 
     n: int = 10
     offset: int = 0
-    category: str | None = None
+    category: Categories | None = None
     near: tuple[float, float] | None = None  # latitude and longitude, in degrees
     within: float | None = None
+    categories: tuple[str, ...] = ()  # made of `category`
 
     def __post_init__(self) -> None:
         if not isinstance(self.n, _WHOLE) or self.n < 1:
@@ -30,7 +33,8 @@ class Query:
         if not isinstance(self.offset, _WHOLE) or self.offset < 0:
             raise UsageError(f"offset is {self.offset!r}; give a whole number from 0 up")
         if self.category is not None:
-            self.category = str(self.category)
+            one = isinstance(self.category, str) or not isinstance(self.category, Iterable)
+            self.categories = tuple(map(str, [self.category] if one else self.category))
         if self.near is not None or self.within is not None:
             self._check_place()
 
@@ -57,13 +61,13 @@ class Query:
 
 
 def banned_items(
-    view: View, category: str | None, near: tuple[float, float] | None, within: float | None
+    view: View, categories: tuple[str, ...], near: tuple[float, float] | None, within: float | None
 ) -> np.ndarray:
     """A flag for each item that is hidden, or fails a filter."""
     banned = view.array(HIDDEN, ITEMS)
-    if category is not None:
+    if categories:
         stamp = stamp_of(view, ITEMS, CATEGORIES)
-        banned = banned | kept(view, stamp, _outside_category, _folded(category))
+        banned = banned | kept(view, stamp, _outside_categories, *map(_folded, categories))
     if near is not None:
         stamp = stamp_of(view, ITEMS, LATITUDE, LONGITUDE)
         banned = banned | kept(view, stamp, _outside_circle, near, within)
@@ -71,10 +75,9 @@ def banned_items(
 
 
 def note_on(view: View, query: Query) -> str | None:
-    """Why a query can give nothing, if its category is the reason."""
-    if query.category is None or _folded(query.category) in lists_by_category(view):
-        return None
-    return f"no item has the category {query.category!r}"
+    """Names the query's categories that no item has, which may be misspelt."""
+    unknown = [x for x in query.categories if _folded(x) not in lists_by_category(view)]
+    return f"no item has the category {' or '.join(map(repr, unknown))}" if unknown else None
 
 
 def categories_in(view: View, word: int) -> list[str]:
@@ -107,9 +110,10 @@ def _index_categories(view: View) -> dict[str, list[int]]:
     return index
 
 
-def _outside_category(view: View, category: str) -> np.ndarray:
+def _outside_categories(view: View, *categories: str) -> np.ndarray:
     matching = by_word(view, np.bool_)
-    matching[lists_by_category(view).get(category, [])] = True
+    for category in categories:
+        matching[lists_by_category(view).get(category, [])] = True
     return ~matching[view.array(CATEGORIES, ITEMS)]
 
 

@@ -8,9 +8,16 @@ import numpy as np
 from coterie.partition.floating import FLOATED, KINDRED
 from coterie.partition.membership import STALE, stale_clusters
 from coterie.partition.refreshing import Refreshing, replace_user_rows
-from coterie.partition.weight import tolerance_of
 from coterie.recommend.global_term import FULL, fit_global_term
-from coterie.recommend.learned import GLOBAL_TERM, MIX, NEIGHBORS, mix_of
+from coterie.recommend.learned import (
+    FITTED_SCALE,
+    GLOBAL_TERM,
+    MIX,
+    NEIGHBORS,
+    Mix,
+    is_on_another_scale,
+    mix_of,
+)
 from coterie.recommend.neighbors import NEAREST, ClusterFit, fit_cluster, halo_of, user_regression
 from coterie.recommend.tuning import LEAST_RATINGS, choose_mix
 from coterie.stream.pages import Rows, join_rows
@@ -24,6 +31,16 @@ _REFIT_GLOBAL = 0.05  # in a small store, any edit will do
 _RETUNE = 0.5
 _SMALL = 50_000
 _ABLATED = {"partition": "partition", "trust": "social", "global": "overall"}
+
+
+def outdate_fits_on_another_scale(refreshing: Refreshing) -> None:
+    if is_on_another_scale(view := refreshing.view):
+        with refreshing.committing() as engine:
+            engine.mark_stale(engine.writer.live_users())
+            for fact in ("global term at", "mix at"):
+                engine.writer.facts.pop(fact, None)
+            engine.writer.facts[FITTED_SCALE] = list(view.scale)
+        view.advance()
 
 
 def float_by_taste(refreshing: Refreshing) -> None:
@@ -49,7 +66,9 @@ def fit_globally(refreshing: Refreshing) -> None:
     if edits - view.facts.get("global term at", 0) <= _REFIT_GLOBAL * ratings * (ratings > _SMALL):
         return
     mix, facts = mix_of(view), {"global term at": edits}
-    if ratings >= LEAST_RATINGS and edits - view.facts.get("mix at", 0) > _RETUNE * ratings:
+    if ratings < LEAST_RATINGS:
+        mix, facts["mix at"] = Mix(), 0
+    elif edits - view.facts.get("mix at", 0) > _RETUNE * ratings:
         mix, facts["mix at"] = choose_mix(refreshing), edits
     left_out = {_ABLATED[name]: 0.0 for name in view.settings.without if name in _ABLATED}
     facts[MIX] = list(mix._replace(**left_out))
@@ -81,7 +100,7 @@ def fit_stale_clusters(refreshing: Refreshing) -> int:
             engine.mark_fitted(unrated)
     groups = [group for members in stale if len(group := members[rated[members]])]
     executor, regression = refreshing.executor, user_regression(view, mix_of(view))
-    shared = executor.share(ClusterFit(regression, tolerance_of(view.rating_scale), executor.inner))
+    shared = executor.share(ClusterFit(regression, view.scale, executor.inner))
 
     def start(members: np.ndarray) -> Callable[[], tuple[Rows, Rows]]:
         outsiders = halo_of(view, members)

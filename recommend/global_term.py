@@ -35,7 +35,7 @@ def fit_global_term(
     `tables` are the ratings and the raters, and `counts` each item's number of raters.
     """
     view, progress = refreshing.view, refreshing.progress
-    (ratings, raters), scale = tables, view.liking_scale
+    (ratings, raters), scale = tables, view.scale
     covered = np.argsort(-counts, kind="stable")[:MOST_ITEMS]
     covered = np.sort(covered[counts[covered] >= LEAST_RATERS]).astype(np.int32)
     if not len(covered):
@@ -49,7 +49,7 @@ def fit_global_term(
     # A regression gives weights by target, and a query needs them by source. There are at most
     # `ridge.candidates` for each covered item, however many ratings there are.
     parts, done = [], 0
-    regression = Regression(len(counts), user_weights, mix.interest_scale(scale), scale)
+    regression = Regression(len(counts), user_weights, scale.lenient(mix.leniency), scale)
     for fitted in regression.fit(raters, ratings, covered, ridge, refreshing.executor):
         arrays = (
             fitted.values[:, 0].astype(np.float32),

@@ -2,12 +2,13 @@
 
 from typing import NamedTuple
 
+from coterie.stream.scale import Scale
 from coterie.stream.table import TableSpec
 from coterie.stream.view import View
 
 NEIGHBORS = TableSpec("neighbors", 1, whole_rows=True)  # user by user: the learned weight
 GLOBAL_TERM = TableSpec("global term", 1, whole_rows=True)  # item by item: the learned weight
-MIX = "mix"
+MIX, FITTED_SCALE = "mix", "scale of the fits"
 
 
 class Mix(NamedTuple):
@@ -22,10 +23,11 @@ class Mix(NamedTuple):
     # low rating shows what a user cares about. It never makes the rated item itself a pick.
     leniency: float = 0.0
 
-    def interest_scale(self, scale: tuple[float, float]) -> tuple[float, float]:
-        low, high = scale
-        return (low - self.leniency * (high - low) if self.leniency else low), high
-
 
 def mix_of(view: View) -> Mix:
     return Mix(*view.facts.get(MIX, ()))
+
+
+def is_on_another_scale(view: View) -> bool:
+    """Whether values are now read otherwise than they were for the fits that the store keeps."""
+    return not view.scale.is_like(Scale(*view.facts.get(FITTED_SCALE, ())))

@@ -2,9 +2,11 @@
 
 import functools
 import importlib
+from typing import Any
 
 from coterie.recommend.classic import friends
 from coterie.recommend.ranking import Scorer
+from coterie.recommend.reasons import ItemShares
 from coterie.stream.errors import UsageError
 
 # Each model's `Scorer`, as module:name.
@@ -32,7 +34,12 @@ def chain_of(model: str | None) -> list[Scorer]:
     return [_load(MODELS[name]), friends]
 
 
+def item_shares_of(model: str | None) -> ItemShares | None:
+    """Only the default model scores items straight from the user's own."""
+    return _load("blend:item_shares") if model in (None, DEFAULT_MODEL) else None
+
+
 @functools.cache
-def _load(home: str) -> Scorer:
+def _load(home: str) -> Any:
     module, name = home.split(":")
     return getattr(importlib.import_module(f"coterie.recommend.{module}"), name)

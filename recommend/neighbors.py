@@ -11,6 +11,7 @@ from coterie.recommend.learned import Mix
 from coterie.recommend.regression import Regression, Ridge
 from coterie.stream.executors import Executor
 from coterie.stream.pages import Rows, join_rows
+from coterie.stream.scale import Scale
 from coterie.stream.schema import ITEMS, RATER_COUNT, RATERS, USERS
 from coterie.stream.table import heap_table, sort_entries
 from coterie.stream.view import View
@@ -23,7 +24,7 @@ class ClusterFit(NamedTuple):
     """What the fits of all clusters share."""
 
     regression: Regression
-    tolerance: float
+    scale: Scale
     executor: Executor
 
 
@@ -31,7 +32,7 @@ def user_regression(view: View, mix: Mix) -> Regression:
     # Sharing a rare item says more than sharing a popular one.
     counts = np.maximum(view.array(RATER_COUNT, ITEMS), 1).astype(np.float32)
     weights = (counts / (np.average(counts, weights=counts) if len(counts) else 1)) ** -0.2
-    scale = mix.interest_scale(view.liking_scale)
+    scale = view.scale.lenient(mix.leniency)
     return Regression(view.count(USERS), weights, scale, scale)
 
 
@@ -49,7 +50,7 @@ def fit_cluster(fit: ClusterFit, task: tuple[Graph, Rows, Rows]) -> tuple[Rows, 
     """From the members' links and ratings, and the halo's ratings: weights and floated edges."""
     links, ratings, halo = task
     jobs = [
-        partial(float_edges, links, ratings, fit.tolerance),
+        partial(float_edges, links, ratings, fit.scale),
         partial(_learn_weights, fit, ratings, halo),
     ]
     floated, weights = fit.executor.map(lambda _, job: job(), None, jobs)

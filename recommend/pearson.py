@@ -20,7 +20,7 @@ from coterie.recommend.coraters import (
     shares_of_scale,
 )
 from coterie.recommend.desk import Desk
-from coterie.recommend.shortlist import NOTHING, Answer, one_by_one
+from coterie.recommend.shortlist import Answer, one_by_one
 from coterie.recommend.voices import Source
 from coterie.stream.schema import RATERS, RATINGS, VALUE, VISITED
 from coterie.stream.table import stable_order
@@ -31,9 +31,7 @@ _ROUNDING = 1e-12  # a smaller sum of products of deviations is none
 
 
 def _by_neighbors(desk: Desk, user: int) -> Answer:
-    low, high = desk.view.liking_scale
-    if high <= low:
-        return NOTHING, Source.GLOBAL, NOTHING
+    low, high, *_ = desk.view.scale
     heard = heard_by(desk, user, _similarities(desk, user))
     rows, weights = read_bounded(desk, RATINGS, heard)
     # The rows are in falling similarity, so each item's first entries are its nearest raters.

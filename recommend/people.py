@@ -6,7 +6,7 @@ import numpy as np
 
 from coterie.partition.floating import FLOATED
 from coterie.partition.membership import CLUSTER, DEGREE
-from coterie.recommend.answers import People, find_mutual_friends, name_people
+from coterie.recommend.answers import People, name_people
 from coterie.recommend.classic import relations_of
 from coterie.recommend.desk import Desk
 from coterie.recommend.exclusion import Exclusion, no_picks, take_best
@@ -15,8 +15,9 @@ from coterie.recommend.kept import kept, stamp_of
 from coterie.recommend.link_scores import LinkScore, link_score_of
 from coterie.recommend.link_walks import HEARD, KNOWN, SILENCED, step, ties_of
 from coterie.recommend.popular import LEAST
-from coterie.recommend.queries import Blocks, add_reasons, members_of, partition_of, rows_for
+from coterie.recommend.queries import Blocks, members_of, partition_of, rows_for
 from coterie.recommend.ranking import Pool, Ranked, Scorer, fill, no_voices, shared_candidates
+from coterie.recommend.reasons import explain_people
 from coterie.recommend.voices import Candidates, Source, Voices
 from coterie.stream.column import ColumnSpec
 from coterie.stream.names import Names
@@ -32,7 +33,7 @@ def for_user(desk: Desk, name: str, query: Query, model: str | None, explain: bo
     ranked = _rank(link_score_of(model), query, desk, np.array([user], np.int32))
     people = People(name_people(desk, ranked[0]), name, partition_of(desk.view, user))
     if explain:
-        add_reasons(people, ranked, partial(find_mutual_friends, desk, user))
+        explain_people(desk, user, people, ranked)
     return people
 
 

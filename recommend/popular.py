@@ -4,10 +4,11 @@ import numpy as np
 
 from coterie.recommend.kept import kept
 from coterie.recommend.voices import liking
-from coterie.stream import schema
 from coterie.stream.column import Column, ColumnSpec
 from coterie.stream.jit import hot
 from coterie.stream.pages import END, scan_rows
+from coterie.stream.rating_counts import ITEM_TOTALS
+from coterie.stream.scale import Scale
 from coterie.stream.schema import ITEMS, RATERS
 from coterie.stream.view import View
 
@@ -26,9 +27,8 @@ class _Popularity:
         scores = self._scores.grow(view.count(ITEMS))
         runs = view.manifest["tables"].get(RATERS.name, [])
         if runs != self._runs:
-            specs = schema.RATER_COUNT, schema.VALUE_COUNT, schema.VALUE_SUM
-            counts = (view.array(spec, ITEMS) for spec in specs)
-            _fill_popularity(self._edited(view, runs), *counts, view.liking_scale, scores)
+            counts = (view.array(spec, ITEMS) for spec in ITEM_TOTALS)
+            _fill_popularity(self._edited(view, runs), *counts, view.scale, scores)
             self._runs = runs
         return scores
 
@@ -48,7 +48,7 @@ def popularity(view: View) -> np.ndarray:
 
     Ask through `view.derived`, which lets one thread at a time bring it up to date.
     """
-    return kept(view, view.liking_scale, _Popularity).follow(view)
+    return kept(view, view.scale, _Popularity).follow(view)
 
 
 @hot
@@ -56,11 +56,13 @@ def _fill_popularity(
     items: np.ndarray,
     raters: np.ndarray,
     valued: np.ndarray,
+    negative: np.ndarray,
     sums: np.ndarray,
-    scale: tuple[float, float],
+    scale: Scale,
     scores: np.ndarray,
 ) -> None:
     for item in items:
-        mean = sums[item] / max(valued[item], 1)
-        liked = valued[item] * liking(mean, scale) if np.isfinite(mean) else 0.0
+        liked = valued[item] * liking(sums[item] / max(valued[item], 1), scale)
+        if scale.least_liked == 0:  # a sum holds a dislike as the scale's lowest amount
+            liked = min(liked, valued[item] - negative[item])
         scores[item] = raters[item] - valued[item] + liked + LEAST

@@ -65,4 +65,4 @@ def _predict(
         ratings[at] = live_estimates(view, model, table.cursor(), users[at], items[at], times[at])
 
     list(in_order(fill, range(0, len(users), _PAIRS_PER_TASK)))
-    return np.clip(ratings, *view.rating_scale)
+    return np.clip(ratings, view.scale.low, view.scale.high)

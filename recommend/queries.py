@@ -2,18 +2,18 @@
 
 import logging
 from collections.abc import Callable, Generator
-from functools import partial
 
 import numpy as np
 
 from coterie.partition.membership import CLUSTER, DEGREE
-from coterie.recommend.answers import Pick, Ranking, Reason, find_reasons, name_picks
+from coterie.recommend.answers import Ranking, name_picks
 from coterie.recommend.desk import Desk, at_desks
 from coterie.recommend.exclusion import NOBODY
 from coterie.recommend.filters import Query, note_on
 from coterie.recommend.kept import kept, stamp_of
-from coterie.recommend.models import chain_of
+from coterie.recommend.models import chain_of, item_shares_of
 from coterie.recommend.ranking import Ranked, rank
+from coterie.recommend.reasons import Explain, check_explain, explain_items
 from coterie.recommend.voices import Candidates, Source, Voices, tally
 from coterie.stream.errors import InputError
 from coterie.stream.names import Names
@@ -28,8 +28,9 @@ _PICKS_PER_TASK = 1 << 18
 
 
 def for_users(
-    desk: Desk, names: list[str], query: Query, model: str | None, explain: bool
+    desk: Desk, names: list[str], query: Query, model: str | None, explain: Explain
 ) -> list[Ranking]:
+    check_explain(explain)
     view, chain, rankings = desk.view, chain_of(model), []
     note, step = note_on(view, query), 1 if explain else _users_per_task(query)
     for start in range(0, len(names), step):
@@ -40,7 +41,7 @@ def for_users(
             rankings.append(Ranking(picks, names[start + asker], partition_of(view, user)))
             rankings[-1].note = note
         if explain:
-            add_reasons(rankings[-1], ranked, partial(find_reasons, desk, users[0]))
+            explain_items(desk, users[0], rankings[-1], ranked, explain, item_shares_of(model))
     return rankings
 
 
@@ -105,15 +106,6 @@ def rows_for(
         return len(picks.counts), rows
 
     return at_desks(view, answer, range(0, len(users), step))
-
-
-def add_reasons(
-    named: list[Pick], ranked: Ranked, find: Callable[[int, Voices], list[Reason]]
-) -> None:
-    """Give each pick of a single asker its reasons, from among those whom its scorer heard."""
-    picks, heard = ranked
-    for pick, number, stage in zip(named, picks.items[0].tolist(), picks.stages[0], strict=False):
-        pick.because = find(number, heard[stage]) if stage < len(heard) else []
 
 
 def partition_of(view: View, user: int) -> int | None:

@@ -39,10 +39,10 @@ def rank(desk: Desk, chain: Sequence[Scorer], users: np.ndarray, query: Query) -
 
 
 def item_pool(view: View, query: Query) -> Pool:
-    if query.category is None and query.near is None:
+    if not query.categories and query.near is None:
         return view.derived(_all_items)
     stamp = view.derived(_pool_stamp)
-    return kept(view, stamp, _new_pool, query.category, query.near, query.within)
+    return kept(view, stamp, _new_pool, query.categories, query.near, query.within)
 
 
 def item_exclusion(desk: Desk, pool: Pool, askers: int) -> Exclusion:
@@ -114,14 +114,14 @@ def _most_popular(pool: Pool, exclusion: Exclusion, count: int, askers: int) -> 
 
 
 def _pool_stamp(view: View) -> object:
-    return stamp_of(view, ITEMS, *_FILTERED_BY), view.facts.get("rating edits"), view.liking_scale
+    return stamp_of(view, ITEMS, *_FILTERED_BY), view.facts.get("rating edits"), view.scale
 
 
 def _all_items(view: View) -> Pool:
-    return kept(view, view.derived(_pool_stamp), _new_pool, None, None, None)
+    return kept(view, view.derived(_pool_stamp), _new_pool, (), None, None)
 
 
 def _new_pool(
-    view: View, category: str | None, near: tuple[float, float] | None, within: float | None
+    view: View, categories: tuple[str, ...], near: tuple[float, float] | None, within: float | None
 ) -> Pool:
-    return Pool(banned_items(view, category, near, within), view.derived(popularity), {})
+    return Pool(banned_items(view, categories, near, within), view.derived(popularity), {})

@@ -4,7 +4,7 @@ Each penalty is chosen on users and items that are held out whole, because the m
 those that no fit has seen. A map that does not help them is left out.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 from scipy.optimize import minimize
@@ -15,15 +15,16 @@ from coterie.recommend.rating_attributes import (
     Loadings,
     attribute_matrix,
 )
-from coterie.recommend.rating_model import LARGEST, MOST_SPREADS, Model
+from coterie.recommend.rating_model import Model
+from coterie.recommend.rating_state import MOST_SAMPLED, inner_range, sample_ratings
 from coterie.stream.pages import Rows
 from coterie.stream.progress import Progress
-from coterie.stream.schema import ITEM_ATTRIBUTES, RATINGS, USER_ATTRIBUTES, VALUE, VISITED
+from coterie.stream.scale import LARGEST
+from coterie.stream.schema import ITEM_ATTRIBUTES, USER_ATTRIBUTES, VALUE
 from coterie.stream.table import Table
 from coterie.stream.view import View
 
 _MATCH_RANK = 4
-_MOST_SAMPLED = 1 << 17  # ratings, or items
 _MOST_ATTRIBUTES = 1 << 13  # of users, and again of items
 _HELD_OUT_ONE_IN = 5
 _LEAST_GAIN = 1e-3  # the share of the held-out squared error that a map must save
@@ -73,9 +74,9 @@ class _Design:
 def fit_matches(view: View, model: Model, count: int, progress: Progress) -> AttributeMaps:
     """Fit `leaning[0] + trait[0] + leaning[1:] . trait[1:]` to a store's `count` values."""
     tables = view.table(USER_ATTRIBUTES), view.table(ITEM_ATTRIBUTES)
-    *pairs, values = map(np.concatenate, zip(*_sample_ratings(view, count), strict=True))
-    limit = MOST_SPREADS * model.values.deviation
-    targets = np.clip(values - model.values.mean, -limit, limit) / model.values.deviation
+    *pairs, fields = sample_ratings(view, count)
+    values = np.clip(fields[:, VALUE], model.scale.low, model.scale.high)
+    targets = (values - model.values.mean) / model.values.deviation
     (user_ids, users), (item_ids, items) = (np.unique(x, return_inverse=True) for x in pairs)
     of_users, of_items = _Design(tables[0], user_ids), _Design(tables[1], item_ids)
     split = of_users.width
@@ -107,7 +108,7 @@ def fit_factor_map(view: View, model: Model, progress: Progress) -> Loadings:
     items, attributes = np.flatnonzero(model.rows), view.table(ITEM_ATTRIBUTES)
     if not attributes or not len(items):
         return NO_LOADINGS
-    items = items[:: 1 + len(items) // _MOST_SAMPLED]
+    items = items[:: 1 + len(items) // MOST_SAMPLED]
     design, factors = _Design(attributes, items), model.factors[model.rows[items]]
 
     def loss(weights: np.ndarray, rows: np.ndarray) -> tuple[float, np.ndarray]:
@@ -150,24 +151,19 @@ def _held_out(count: int) -> np.ndarray:
     return np.random.default_rng(0).permutation(count) % _HELD_OUT_ONE_IN == 0
 
 
-def _sample_ratings(view: View, count: int) -> Iterator[tuple[np.ndarray, ...]]:
-    """Users, items and values. One stream of draws, so that page bounds do not alter the sample."""
-    random = np.random.default_rng(0)
-    for ratings in view.table(RATINGS).scan():
-        values = ratings.values[:, VALUE]
-        kept = (values != VISITED) & (random.random(len(values)) * count < _MOST_SAMPLED)
-        yield ratings.owners()[kept], ratings.columns[kept], values[kept]
-
-
 def _shared_attributes(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-    """The commonest attributes and their ranges. One with a single owner is only a name."""
-    words, places, counts = np.unique(rows.columns, return_inverse=True, return_counts=True)
-    ranges = np.zeros((len(words), 2))
-    values = np.clip(rows.values[:, 0], -LARGEST, LARGEST)
-    everyone = counts == np.count_nonzero(np.diff(rows.offsets))
-    ranges[everyone] = LARGEST, -LARGEST  # the others are also 0, where they are not stated
-    np.minimum.at(ranges[:, 0], places, values)
-    np.maximum.at(ranges[:, 1], places, values)
+    """The commonest attributes, and their ranges without strays.
+
+    An attribute with a single owner is only a name.
+    """
+    words, starts, counts = np.unique(np.sort(rows.columns), return_index=True, return_counts=True)
+    values = np.clip(
+        rows.values[np.lexsort((rows.values[:, 0], rows.columns)), 0], -LARGEST, LARGEST
+    )
     chosen = np.sort(np.argsort(-counts, kind="stable")[:_MOST_ATTRIBUTES])
     chosen = chosen[counts[chosen] > 1]
-    return words[chosen], ranges[chosen]
+    owners, ranges = np.count_nonzero(np.diff(rows.offsets)), np.empty((len(chosen), 2))
+    for at, (start, count) in enumerate(zip(starts[chosen], counts[chosen], strict=True)):
+        low, high = inner_range(values[start : start + count])
+        ranges[at] = (low, high) if count == owners else (min(low, 0), max(high, 0))  # unstated: 0
+    return words[chosen], ranges

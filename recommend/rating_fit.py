@@ -14,7 +14,6 @@ import numpy as np
 from coterie.partition.refreshing import Refreshing
 from coterie.recommend.rating_attributes import AttributeMaps
 from coterie.recommend.rating_model import (
-    LARGEST,
     RANK,
     Lessons,
     Model,
@@ -27,16 +26,19 @@ from coterie.recommend.rating_state import (
     Fit,
     Packed,
     expected_biases,
+    inner_range,
     item_numbers,
     pack_model,
+    sample_ratings,
     save_model,
     stored_fit,
     value_counts,
 )
 from coterie.stream.excerpt import Excerpt
-from coterie.stream.pages import Rows
 from coterie.stream.progress import Progress
+from coterie.stream.scale import LARGEST, Scale
 from coterie.stream.schema import (
+    ATTRIBUTE_COUNT,
     ITEM_ATTRIBUTES,
     ITEMS,
     RATERS,
@@ -47,7 +49,6 @@ from coterie.stream.schema import (
     VALUE,
     VALUE_COUNT,
     VALUE_SUM,
-    VISITED,
 )
 from coterie.stream.threads import in_order
 from coterie.stream.view import View
@@ -94,17 +95,19 @@ def _edits(view: View) -> tuple[int, int]:
 
 def _is_fresh(view: View) -> bool:
     last, (edits, attribute_edits) = stored_fit(view), _edits(view)
+    attributes = int(view.column(ATTRIBUTE_COUNT).array.sum())
     return (
         last is not None
         and edits - last.edits < _REFIT_SHARE * last.ratings
-        and attribute_edits <= last.attribute_edits * (1 + _REFIT_SHARE)
+        and attribute_edits - last.attribute_edits <= _REFIT_SHARE * attributes
+        and view.scale._replace(amounts=0.0).is_like(Scale(*last.scale)._replace(amounts=0.0))
     )
 
 
 def _fit(view: View, progress: Progress) -> Packed:
     best, maps = _Fitter(view, value_counts(view), progress).run()
     edits, attribute_edits = _edits(view)
-    fit = replace(best.fit, edits=edits, attribute_edits=attribute_edits)
+    fit = replace(best.fit, edits=edits, scale=tuple(view.scale), attribute_edits=attribute_edits)
     return pack_model(view, fit, best.model, best.evidence, maps)
 
 
@@ -157,7 +160,7 @@ class _Fitter:
     def _train(self, start: _Trial, passes: int) -> _Trial:
         """The error is that of the last pass over the users, before the items' last step."""
         fit, old, evidence, error = start
-        model = fit.model(old.terms.copy(), old.rows, old.factors.copy(), old.traits)
+        model = fit.model(old.scale, old.terms.copy(), old.rows, old.factors.copy(), old.traits)
         for _ in range(passes):
             lessons, error = self._pass_over_users(model)
             fit, evidence = _move_biases(fit, model, lessons.sums)
@@ -223,34 +226,30 @@ def _with_factors(trial: _Trial, counts: np.ndarray) -> _Trial:
 
 
 def _untrained(view: View, counts: np.ndarray) -> _Trial:
-    parts = np.array(list(view.table(RATINGS).map(_summarize)))
-    values, times = parts[:, VALUE], parts[:, TIME]
+    fields = sample_ratings(view, int(counts.sum()))[2]
+    low, high, *_ = view.scale
+    times = np.clip(fields[~np.isnan(fields[:, TIME]), TIME], -LARGEST, LARGEST)
+    times = np.clip(times, *inner_range(np.sort(times))) if len(times) else times
     fit = Fit(
-        values=_spread(*values[:, :3].T),
-        times=_spread(*times[:, :3].T),
-        log_counts=_spread(counts, np.log1p(counts), 0.0),
-        latest=float(times[:, 3].max()) if times[:, 0].any() else np.nan,
+        values=_spread(np.clip(fields[:, VALUE], low, high), (high - low) / 4),
+        times=_spread(times, LARGEST),
+        log_counts=_spread(np.log1p(counts), 1.0, counts),
+        latest=float(times.max()) if len(times) else np.nan,
         ratings=int(counts.sum()),
     )
     terms = np.zeros((len(counts), 3), np.float32)
     terms[:, 2] = fit.reach(counts)
     factors, traits = np.zeros((1, RANK), np.float32), np.zeros((len(counts), 0), np.float32)
-    model = fit.model(terms, np.zeros(len(counts), np.int32), factors, traits)
+    model = fit.model(view.scale, terms, np.zeros(len(counts), np.int32), factors, traits)
     return _Trial(fit, model, np.zeros(len(counts)), np.inf)
 
 
-def _summarize(ratings: Rows) -> list[tuple[float, ...]]:
-    """The count, mean, variance and greatest of the values, and of their times."""
-    fields = np.clip(ratings.values[ratings.values[:, VALUE] != VISITED], -LARGEST, LARGEST)
-    known = (field[~np.isnan(field)] for field in fields.T)
-    return [(len(x), x.mean(), x.var(), x.max()) if len(x) else (0, 0, 0, -LARGEST) for x in known]
-
-
 def _spread(
-    counts: np.ndarray, means: np.ndarray, variances: np.ndarray | float
+    numbers: np.ndarray, instead: float, weights: np.ndarray | None = None
 ) -> tuple[float, float]:
-    """The mean and deviation of several groups together. With no deviation, nothing stands out."""
-    shares = counts / max(counts.sum(), 1)
-    mean = float((shares * means).sum())
-    deviation = float(np.sqrt((shares * (variances + (means - mean) ** 2)).sum()))
-    return mean, deviation if deviation > 1e-12 * abs(mean) else max(abs(mean), 1.0)
+    """The mean, and the deviation, or `instead` where there is none."""
+    if not len(numbers):
+        return 0.0, instead
+    mean = float(np.average(numbers, weights=weights))
+    deviation = float(np.sqrt(np.average((numbers - mean) ** 2, weights=weights)))
+    return mean, deviation if deviation > 1e-12 * abs(mean) else instead

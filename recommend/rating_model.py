@@ -19,14 +19,13 @@ from coterie.partition.chance import draw
 from coterie.stream.jit import hot, inline, kernel
 from coterie.stream.machine import prefetch
 from coterie.stream.pages import Cursor, Rows, read_row
+from coterie.stream.scale import Scale
 from coterie.stream.schema import TIME, VALUE, VISITED
 
 BIASES, RANK = 3, 13  # together they fill whole vector registers
 WIDTH = BIASES + RANK
-LARGEST = 1e100  # values and times are cut off here, so that their squares stay finite
-MOST_SPREADS = 50.0  # by which a value counts as differing from the mean
 
-_MOST_TIME_SPREADS = 2.5  # a trend is followed no further
+_MOST_SPREADS = 2.5  # a trend is followed no further
 _HELD_OUT_ONE_IN = 8
 _AHEAD = 16
 
@@ -41,8 +40,10 @@ class Spread(NamedTuple):
 class Model(NamedTuple):
     """The arrays by item have one more element, at the end, for an unknown item."""
 
+    scale: Scale
     values: Spread
     times: Spread
+    span: tuple[float, float]  # a time outside it counts as its nearest end
     penalties: np.ndarray  # on each of a user's weights
     terms: np.ndarray  # float32, by item: bias, drift, reach
     rows: np.ndarray  # int32, by item: its row of `factors`. Row 0 is zero, for items with none
@@ -72,8 +73,14 @@ def new_system() -> _System:
 
 
 @inline
-def _standard(value: float, spread: Spread, limit: float) -> float:
-    return min(max((value - spread.mean) / spread.deviation, -limit), limit)
+def _standard_value(model: Model, value: float) -> float:
+    held = min(max(value, model.scale.low), model.scale.high)
+    return (held - model.values.mean) / model.values.deviation
+
+
+@inline
+def _standard_time(time: float, spread: Spread) -> float:
+    return min(max((time - spread.mean) / spread.deviation, -_MOST_SPREADS), _MOST_SPREADS)
 
 
 @inline
@@ -125,11 +132,11 @@ def _describe(
     """Fill in an item's features, and return its own part of a rating and the era."""
     time = own_times.mean if np.isnan(time) else time
     features[0], features[1] = 1.0, model.terms[item, 2]
-    features[2] = _standard(time, own_times, _MOST_TIME_SPREADS)
+    features[2] = _standard_time(time, own_times)
     row = model.rows[item]
     for factor in range(RANK):
         features[BIASES + factor] = model.factors[row, factor]
-    era = _standard(time, model.times, _MOST_TIME_SPREADS)
+    era = _standard_time(time, model.times)
     return model.terms[item, 0] + model.terms[item, 1] * era, era
 
 
@@ -154,7 +161,7 @@ def _own_times(model: Model, fields: np.ndarray) -> Spread:
     count, total, squares = 0, 0.0, 0.0
     for entry in range(len(fields)):
         if fields[entry, VALUE] != VISITED and not np.isnan(fields[entry, TIME]):
-            gap = min(max(fields[entry, TIME], -LARGEST), LARGEST) - model.times.mean
+            gap = min(max(fields[entry, TIME], model.span[0]), model.span[1]) - model.times.mean
             count, total, squares = count + 1, total + gap, squares + gap * gap
     mean = total / max(count, 1)
     deviation = np.sqrt(max(squares / max(count, 1) - mean * mean, 0.0))
@@ -184,7 +191,7 @@ def _solve_user(
         if fields[entry, VALUE] != VISITED and not _is_held_out(seed, item):
             part, _ = _describe(model, item, fields[entry, TIME], own_times, system.features)
             part += _match(model, leanings, item)
-            target = _standard(fields[entry, VALUE], model.values, MOST_SPREADS) - part
+            target = _standard_value(model, fields[entry, VALUE]) - part
             width = len(system.features) if model.rows[item] else BIASES
             _observe(system, target, width)
             widest = max(widest, width)
@@ -222,7 +229,7 @@ def learn_from_users(
             if fields[entry, VALUE] == VISITED:
                 continue
             part, era = _describe(model, item, fields[entry, TIME], own_times, system.features)
-            rest = _standard(fields[entry, VALUE], model.values, MOST_SPREADS) - _user_part(system)
+            rest = _standard_value(model, fields[entry, VALUE]) - _user_part(system)
             rest -= _match(model, leanings[index], item)
             if _is_held_out(seed, item):
                 squares += (rest - part) ** 2

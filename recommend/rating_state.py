@@ -7,8 +7,6 @@ import numpy as np
 
 from coterie.recommend.rating_attributes import AttributeMaps, unpack_loadings
 from coterie.recommend.rating_model import (
-    LARGEST,
-    MOST_SPREADS,
     RANK,
     Model,
     Spread,
@@ -17,7 +15,17 @@ from coterie.recommend.rating_model import (
 )
 from coterie.stream.column import ColumnSpec
 from coterie.stream.pages import Cursor
-from coterie.stream.schema import ITEM_ATTRIBUTES, ITEMS, USER_ATTRIBUTES, VALUE_COUNT, VALUE_SUM
+from coterie.stream.scale import LARGEST, Scale
+from coterie.stream.schema import (
+    ITEM_ATTRIBUTES,
+    ITEMS,
+    RATINGS,
+    USER_ATTRIBUTES,
+    VALUE,
+    VALUE_COUNT,
+    VALUE_SUM,
+    VISITED,
+)
 from coterie.stream.view import View
 from coterie.stream.writer import Writer
 
@@ -30,6 +38,8 @@ _FACTORS = ColumnSpec("rating model factors", np.float32)  # rows, end to end
 _MAPS = [ColumnSpec(f"rating model map of {name}", np.float64) for name in AttributeMaps._fields]
 
 _MOST_REACH = 4.0  # among items with like counts, a new one would be far outside what was fitted
+_MOST_TIME_REACH = 4.0  # in deviations
+MOST_SAMPLED = 1 << 17  # ratings, or items
 TREND_PENALTY = 40.0  # on every slope: over time, and over reach
 
 
@@ -40,13 +50,14 @@ class Fit:
     values: tuple[float, float]  # mean and deviation, as are the next two
     times: tuple[float, float] = (0.0, LARGEST)
     log_counts: tuple[float, float] = (0.0, LARGEST)
-    latest: float = np.nan  # the time of the last rating
+    latest: float = np.nan  # the time of the last rating, strays apart
     prior: tuple[float, float] = (0.0, 0.0)  # an item's bias shrinks to this line over reach
     user_penalty: float = 4.0
     item_penalty: float = 2.5
     factor_penalty: float = 13.0
     edits: int = 0  # the store's count of rating edits when it was made
     ratings: int = 0  # the values that it was made from
+    scale: tuple[float, ...] = ()  # on which they were read
     attribute_edits: int = 0  # as `edits`
     map_shapes: tuple[tuple[int, ...], ...] = ()  # of the packed attribute maps
 
@@ -62,11 +73,18 @@ class Fit:
         return (evidence + self.item_penalty * expected) / (counts + self.item_penalty)
 
     def model(
-        self, terms: np.ndarray, rows: np.ndarray, factors: np.ndarray, traits: np.ndarray
+        self,
+        scale: Scale,
+        terms: np.ndarray,
+        rows: np.ndarray,
+        factors: np.ndarray,
+        traits: np.ndarray,
     ) -> Model:
         penalties = [self.user_penalty, TREND_PENALTY, TREND_PENALTY, *[self.factor_penalty] * RANK]
         spreads = Spread(*self.values), Spread(*self.times)
-        return Model(*spreads, np.array(penalties), terms, rows, factors, traits)
+        mean, reach = self.times[0], _MOST_TIME_REACH * self.times[1]
+        span = mean - reach, mean + reach
+        return Model(scale, *spreads, span, np.array(penalties), terms, rows, factors, traits)
 
 
 def expected_biases(traits: np.ndarray) -> np.ndarray | float:
@@ -87,7 +105,29 @@ def stored_maps(view: View) -> AttributeMaps:
 
 
 def stored_fit(view: View) -> Fit | None:
-    return Fit(**view.facts[_FACT]) if _FACT in view.facts else None
+    """A fit to values that the scale of today could not hold is void."""
+    if _FACT not in view.facts:
+        return None
+    fit, (low, high, *_) = Fit(**view.facts[_FACT]), view.scale
+    (mean, deviation), slack = fit.values, 1e-9 * (high - low)
+    return fit if low - slack <= mean <= high + slack and deviation <= high - low else None
+
+
+def sample_ratings(view: View, count: int) -> tuple[np.ndarray, ...]:
+    """Users, items and fields of some of a store's `count` ratings that have values."""
+    # One stream of draws, so that page bounds do not alter the sample.
+    random, parts = np.random.default_rng(0), []
+    for ratings in view.table(RATINGS).scan():
+        valued = ratings.values[:, VALUE] != VISITED
+        kept = valued & (random.random(len(valued)) * count < MOST_SAMPLED)
+        parts.append((ratings.owners()[kept], ratings.columns[kept], ratings.values[kept]))
+    return tuple(map(np.concatenate, zip(*parts, strict=True)))
+
+
+def inner_range(rising: np.ndarray) -> tuple[float, float]:
+    """The range of numbers without one in a thousand at either end, and of five or more, one."""
+    outside = (len(rising) > 4) + len(rising) // 1000
+    return rising.item(outside), rising.item(-1 - outside)
 
 
 def value_counts(view: View) -> np.ndarray:
@@ -100,14 +140,12 @@ def _by_item(view: View, spec: ColumnSpec) -> np.ndarray:
 
 
 def _mean_values(view: View, counts: np.ndarray) -> np.ndarray:
-    sums = np.nan_to_num(_by_item(view, VALUE_SUM))
-    return np.clip(sums / np.maximum(counts, 1), -LARGEST, LARGEST)
+    return _by_item(view, VALUE_SUM) / np.maximum(counts, 1)
 
 
 def _standard_means(view: View, fit: Fit, counts: np.ndarray) -> np.ndarray:
     mean, deviation = fit.values
-    limit = MOST_SPREADS * deviation
-    return np.clip(_mean_values(view, counts) - mean, -limit, limit) / deviation
+    return np.where(counts, _mean_values(view, counts) - mean, 0) / deviation
 
 
 def live_model(view: View) -> Model | None:
@@ -120,14 +158,15 @@ def live_model(view: View) -> Model | None:
     if not counts.any():
         return None
     fit = stored_fit(view) or _first_guess(view, counts)
-    added = _by_item(view, _LENIENCY) * np.minimum(counts, _by_item(view, _COUNT))
-    reach, rated = fit.reach(counts), counts > 0
+    reach, rated = fit.reach(counts), (counts > 0) & (fit.ratings > 0)
+    added = _by_item(view, _LENIENCY) * np.minimum(counts, _by_item(view, _COUNT)) * rated
     traits = view.derived(stored_maps).traits.of(view.table(ITEM_ATTRIBUTES), item_numbers(view))
     biases = fit.biases(_standard_means(view, fit, counts) * counts - added, counts, reach, traits)
     terms = np.stack([biases, _by_item(view, _DRIFT) * rated, reach], 1, dtype=np.float32)
     factors = view.column(_FACTORS).array if fit.ratings else np.zeros(RANK, np.float32)
     rows = _by_item(view, _ROW) * rated
-    return fit.model(terms, *_with_mapped_factors(view, rows, factors.reshape(-1, RANK)), traits)
+    factored = _with_mapped_factors(view, rows, factors.reshape(-1, RANK))
+    return fit.model(view.scale, terms, *factored, traits)
 
 
 def _with_mapped_factors(
@@ -156,8 +195,7 @@ def live_estimates(
 
 def _first_guess(view: View, counts: np.ndarray) -> Fit:
     mean = float(np.average(_mean_values(view, counts), weights=counts))
-    low, high = view.facts["values seen"]
-    return Fit(values=(mean, min(high / 4 - low / 4, LARGEST) or 1.0))
+    return Fit(values=(mean, (view.scale.high - view.scale.low) / 4))
 
 
 class Packed(NamedTuple):
@@ -186,8 +224,5 @@ def pack_model(
 
 def save_model(writer: Writer, packed: Packed) -> None:
     for spec, values in packed.columns.items():
-        column = writer.column(spec)
-        # A column never shrinks, so whatever an earlier fit left past the end is wiped.
-        length = len(column.grow(len(values)))
-        column.set(np.arange(length, dtype=np.uint32), np.pad(values, (0, length - len(values))))
+        writer.column(spec).assign(values)
     writer.facts[_FACT] = asdict(packed.fit)

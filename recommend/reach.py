@@ -10,6 +10,7 @@ from coterie.recommend.blend import blend
 from coterie.recommend.circle import SHORT_HISTORY
 from coterie.recommend.desk import Desk
 from coterie.recommend.learned import NEIGHBORS, mix_of
+from coterie.recommend.voices import likings_on
 from coterie.stream.schema import RATINGS, TIES, USERS, VALUE
 
 MODELS_IN_REACH = ("blend", "classic")  # the others read rows from anywhere
@@ -30,8 +31,8 @@ def reach_of(desk: Desk, users: np.ndarray) -> Reach:
         heard[view.table(spec).rows(users).columns] = True
 
     # Whom the others hear is only found by a walk, so it is taken here.
-    low, high = mix_of(view).interest_scale(view.liking_scale)
-    surely_liked = (ratings.values[:, VALUE] > low / 2 + high / 2) | (low >= high)
+    interest = view.scale.lenient(mix_of(view).leniency)
+    surely_liked = likings_on(interest, ratings.values[:, VALUE]) > 1e-6
     short = np.diff(np.append(0, np.cumsum(surely_liked))[ratings.offsets]) < SHORT_HISTORY
     walkers = users[short | view.array(STALE, USERS)[users]]
     for start in range(0, len(walkers), _USERS_AT_ONCE):

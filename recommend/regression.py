@@ -18,15 +18,17 @@ from coterie.recommend.selection import strongest
 from coterie.recommend.voices import liking
 from coterie.stream.executors import Executor
 from coterie.stream.jit import hot, inline, kernel
-from coterie.stream.pages import Cursor, Rows, fetch_rows, read_row, row_bound
+from coterie.stream.pages import Cursor, Rows, fetch_rows, read_around, read_row, row_bound
+from coterie.stream.scale import Scale
 from coterie.stream.schema import VALUE
 from coterie.stream.table import Table
-
-Scale = tuple[float, float]
 
 _TARGETS_PER_TASK = 256
 _MOST_COLUMNS = 2048  # that are ranked by rarity, when not all of a target's can be searched
 _MOST_ENTRIES = 1 << 18  # of one target's candidates together
+_SAMPLE_OF_A_HUB = 64  # rows on each side of the target, of a column that is too long to search
+# A row this long, and this many times as long as the target, would get next to no weight.
+_HUB_LENGTH, _HUB_RATIO = 1 << 12, 256
 
 
 class Ridge(NamedTuple):
@@ -152,7 +154,11 @@ def _search(
     for at, column in enumerate(columns):
         if rarities[at] < least or scratch.residual[column] == 0 or read > 2 * ridge.search:
             continue
-        weight, length = scratch.residual[column], read_row(transposed, column)
+        weight = scratch.residual[column]
+        if rarities[at] * ridge.search < 1:
+            length = read_around(transposed, column, target, _SAMPLE_OF_A_HUB)
+        else:
+            length = read_row(transposed, column)
         read += length
         for entry in range(length):
             row = np.uint32(transposed.columns[entry])
@@ -199,13 +205,16 @@ def _descend(
 
 
 @kernel
-def _solve(matrix: _Matrix, others: np.ndarray, ridge: Ridge, scratch: _Scratch) -> np.ndarray:
+def _solve(
+    matrix: _Matrix, others: np.ndarray, longest: int, ridge: Ridge, scratch: _Scratch
+) -> np.ndarray:
     rows, end = matrix.rows, 0
     ends, norms = np.zeros(len(others) + 1, np.int64), np.zeros(len(others))
     fetch_rows(rows, others)
     for candidate, other in enumerate(others):
         norm = np.float32(0)
-        for entry in range(read_row(rows, other) if end < _MOST_ENTRIES else 0):
+        hub = len(rows.columns) > longest and row_bound(rows, other) > longest
+        for entry in range(0 if hub or end >= _MOST_ENTRIES else read_row(rows, other)):
             column, at = np.uint32(rows.columns[entry]), np.uint64(end)
             liked = np.float32(endorsement(rows.values[entry, VALUE], matrix.scale))
             scratch.columns[at], scratch.likings[at] = column, liked
@@ -232,7 +241,8 @@ def _regress(matrix: _Matrix, targets: np.ndarray, ridge: Ridge, scratch: _Scrat
             scratch.residual[column] = liked * matrix.column_weights[column]
         candidates, weights = _search(matrix, target, columns, ridge, scratch)
         if ridge.sweeps:
-            weights = _solve(matrix, candidates, ridge, scratch)
+            longest = max(_HUB_LENGTH, _HUB_RATIO * len(columns))
+            weights = _solve(matrix, candidates, longest, ridge, scratch)
         for column in columns:
             scratch.residual[column] = 0
         for at in range(len(candidates)):

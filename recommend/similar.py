@@ -17,6 +17,7 @@ from coterie.recommend.voices import Candidates, Source, Voices, liking, tally
 from coterie.stream.errors import InputError
 from coterie.stream.jit import kernel
 from coterie.stream.pages import Cursor, read_row, row_bound
+from coterie.stream.scale import Scale
 from coterie.stream.schema import CATEGORIES, ITEMS, RATER_COUNT, RATERS, RATINGS, VALUE
 from coterie.stream.view import View
 
@@ -40,7 +41,7 @@ def for_item(desk: Desk, name: str, query: Query) -> SimilarItems:
 
 
 def _by_raters(desk: Desk, item: int) -> tuple[Candidates, Voices]:
-    voices = _raters(desk.cursor(RATERS), desk.cursor(RATINGS), item, desk.view.liking_scale)
+    voices = _raters(desk.cursor(RATERS), desk.cursor(RATINGS), item, desk.view.scale)
     candidates, counts = tally(desk, voices, Source.GLOBAL), desk.view.array(RATER_COUNT, ITEMS)
     own, others = float(counts[item]), counts[candidates.items]
     # A sample can overstate what two items share, but it is never more than either has.
@@ -50,7 +51,7 @@ def _by_raters(desk: Desk, item: int) -> tuple[Candidates, Voices]:
 
 
 @kernel
-def _raters(raters: Cursor, ratings: Cursor, item: int, scale: tuple[float, float]) -> Voices:
+def _raters(raters: Cursor, ratings: Cursor, item: int, scale: Scale) -> Voices:
     count = read_row(raters, item)
     sample, end = min(count, MOST_RATERS), 0
     users, weights = np.empty(sample, np.int32), np.empty(sample, np.float32)

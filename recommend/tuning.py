@@ -21,7 +21,8 @@ from coterie.recommend.selection import strongest
 from coterie.recommend.voices import Candidates, liking
 from coterie.stream.jit import kernel
 from coterie.stream.pages import Cursor, Rows
-from coterie.stream.schema import ITEMS, RATER_COUNT, RATERS, RATINGS, USERS, VALUE
+from coterie.stream.scale import Scale
+from coterie.stream.schema import ITEMS, RATER_COUNT, RATERS, RATINGS, USERS, VALUE, VALUE_COUNT
 from coterie.stream.table import Table, TableSpec, heap_table, sort_entries
 from coterie.stream.threads import in_order, thread_count
 from coterie.stream.view import View
@@ -78,8 +79,8 @@ def choose_mix(refreshing: Refreshing) -> Mix:
         best = _best_mix(start, ("overall", "popularity", "social") * 2, judge)
         return judge(best) / (1 + 5 * _LEAST_GAIN * (leniency > 0)), best
 
-    low, high = view.liking_scale
-    _, mix = max(map(best_with, _LENIENCIES if low < high else _LENIENCIES[:1]))
+    opinions = view.scale.amounts < 1 and view.array(VALUE_COUNT, ITEMS).any()
+    _, mix = max(map(best_with, _LENIENCIES if opinions else _LENIENCIES[:1]))
     mix = mix._replace(partition=mix.partition * _WITHIN_A_CLUSTER)
 
     # Newcomers: every fifth of the same users loses all of their history.
@@ -117,7 +118,7 @@ def _judge(
         for first in firsts.tolist():
             users = held.ids[first : first + _USERS_AT_ONCE]
             found, _, terms = blend_with(desk, users, evenly, popular, fresh, with_terms=True)
-            lists.append(_shortlist(found, terms, held, first, popular, view.liking_scale))
+            lists.append(_shortlist(found, terms, held, first, popular, view.scale))
         return lists
 
     lanes = np.array_split(np.arange(0, len(held.ids), _USERS_AT_ONCE), thread_count())
@@ -152,7 +153,7 @@ def _shortlist(
     held: Rows,
     start: int,
     popular: np.ndarray,
-    scale: tuple[float, float],
+    scale: Scale,
 ) -> np.ndarray:
     """For each user's likeliest items: the three terms, the popularity, and the gain if picked."""
     lists = np.zeros((len(found.starts), 5, _SHORTLIST), np.float32)

@@ -8,6 +8,7 @@ import numpy as np
 from coterie.recommend.desk import Desk
 from coterie.stream.jit import inline, kernel
 from coterie.stream.pages import Cursor, read_row, row_bound
+from coterie.stream.scale import Scale
 from coterie.stream.schema import RATINGS, VALUE, VISITED
 
 
@@ -40,18 +41,33 @@ class Candidates(NamedTuple):
 
 
 @inline
-def liking(value: float, scale: tuple[float, float]) -> float:
-    """How far a rating endorses its item: 0 in the scale's lowest quarter, up to 1 at its top."""
-    low, high = scale
-    if value == VISITED or high <= low:
+def liking(value: float, scale: Scale) -> float:
+    """How far a rating endorses its item: 0 in the scale's lowest quarter, up to 1 at its top.
+
+    As far as values are amounts, every one that is not negative is a full endorsement.
+    """
+    if value == VISITED:
         return 1.0
-    share = (value / 2 - low / 2) / (high / 2 - low / 2)  # halved, so that no difference overflows
-    return min(max((share - 0.25) / 0.75, 0.0), 1.0)
+    share = (value - scale.low) / (scale.high - scale.low)
+    opinion = min(max((share - 0.25) / 0.75, 0.0), 1.0)
+    return (opinion + scale.amounts * (1 - opinion)) * (value >= scale.least_liked)
+
+
+def likings_on(scale: Scale, values: np.ndarray) -> np.ndarray:
+    return _likings(np.ascontiguousarray(values), scale)
+
+
+@kernel
+def _likings(values: np.ndarray, scale: Scale) -> np.ndarray:
+    liked = np.empty(len(values))
+    for at, value in enumerate(values):
+        liked[at] = liking(value, scale)
+    return liked
 
 
 def tally(desk: Desk, voices: Voices, source: Source) -> Candidates:
     """Each item scores the sum, over those who rated it, of their weight times their liking."""
-    ratings, scale = desk.cursor(RATINGS), desk.view.liking_scale
+    ratings, scale = desk.cursor(RATINGS), desk.view.scale
     return _tally(ratings, voices, scale, int(source), desk.sums, desk.marks)
 
 
@@ -59,7 +75,7 @@ def tally(desk: Desk, voices: Voices, source: Source) -> Candidates:
 def _tally(
     ratings: Cursor,
     voices: Voices,
-    scale: tuple[float, float],
+    scale: Scale,
     source: int,
     sums: np.ndarray,
     marks: np.ndarray,

@@ -11,9 +11,11 @@ from coterie.stream.column import ColumnSpec
 from coterie.stream.events import Batch, Events, Kind
 from coterie.stream.fold import LinkChanges, Pairs, both_ends, fold_events, note_links, sort_pairs
 from coterie.stream.names import Names
-from coterie.stream.schema import ITEMS, USERS, VALUE, WORDS, Namespace
+from coterie.stream.rating_counts import count_ratings
+from coterie.stream.schema import ITEMS, RATED_AT, USERS, VALUE, WORDS, Namespace
 from coterie.stream.table import TableSpec, stable_order
 from coterie.stream.threads import in_order
+from coterie.stream.words import erase_names, erase_unused_words, restore_words
 from coterie.stream.writer import Writer
 
 # Each table of pairs, and the range of kinds that writes to it.
@@ -66,15 +68,13 @@ def apply_batch(writer: Writer, batch: SortedBatch) -> Changes:
     _add_names(writer, WORDS, batch.read.new_words)
     events, changes = batch.read.events, Changes(loops=batch.loops)
     for spec, pairs in batch.pairs.items():
-        changes.repeated += _edit_pairs(writer, spec, events, pairs, changes)
+        changes.repeated += _edit_pairs(writer, spec, events, batch.read.stamps, pairs, changes)
     least, most = _kind_range(events)
-    if least <= Kind.RATE <= most:
-        _widen_scale(writer, events.values[events.kinds == Kind.RATE])
     if least <= Kind.UNHIDE and most >= Kind.ITEM:
         _describe_items(writer, events)
-    if most == Kind.FORGET:
+    if most >= Kind.FORGET and len(users := events.first[events.kinds == Kind.FORGET]):
         # The reader retires a number with its `forget`, so every other event on it came earlier.
-        _forget(writer, events.first[events.kinds == Kind.FORGET], changes)
+        _forget(writer, users, changes)
     return changes
 
 
@@ -87,22 +87,31 @@ def _add_names(writer: Writer, space: Namespace, names: Names) -> None:
 
 
 def _edit_pairs(
-    writer: Writer, spec: TableSpec, events: Events, pairs: Pairs, changes: Changes
+    writer: Writer,
+    spec: TableSpec,
+    events: Events,
+    stamps: np.ndarray,
+    pairs: Pairs,
+    changes: Changes,
 ) -> int:
     """Returns the number of events that changed nothing."""
-    table, count = writer.table(spec), len(pairs.rows)
-    new, changed = np.empty((count, spec.width)), np.empty(count, np.bool_)
-    old_values = np.empty(count)
+    specs = (spec, schema.RATING_DETAILS) if spec is schema.RATINGS else (spec,)
+    tables, count = [writer.table(x) for x in specs], len(pairs.rows)
+    new, changed = np.empty((count, sum(x.width for x in specs))), np.empty(count, np.bool_)
+    old_values, detailed = np.empty(count), np.empty(count, np.bool_)
     links = LinkChanges(events.first, events.second, *np.zeros((2, len(events.kinds))))
 
     def fold(span: slice) -> int:
         part = Pairs(*(array[span] for array in pairs))
-        old = table.find(part.rows, part.columns)
-        idle = fold_events(events, part, old, new[span], changed[span])
+        found = [table.find(part.rows, part.columns) for table in tables]
+        old = np.hstack(found) if found[1:] else found[0]
+        idle = fold_events(events, stamps, part, old, new[span], changed[span])
         if spec is schema.TIES:
             note_links(part.arrival, old, new[span], changed[span], links)
-        elif spec is schema.RATINGS:
-            old_values[span] = old[:, VALUE]
+        else:
+            old_values[span] = old[:, 0]
+        if spec is schema.RATINGS:
+            detailed[span] = ~(np.isnan(old[:, RATED_AT]) & np.isnan(new[span, RATED_AT]))
         return idle
 
     cuts = pairs.rows[_TASK_PAIRS::_TASK_PAIRS]
@@ -121,20 +130,22 @@ def _edit_pairs(
         )
         changes.edited_users += [rows, columns]
     else:
-        writer.put(spec, rows, columns, new[edited])
+        writer.put(spec, rows, columns, new[edited, : spec.width])
         changes.edited_users += [] if spec is schema.ITEM_ATTRIBUTES else [rows]
     if spec is schema.TIES:
         writer.add_fact(
             "links", int(np.count_nonzero(links.new > 0) - np.count_nonzero(links.old > 0))
         )
-        heaviest = max(writer.facts.get("heaviest link", 0.0), float(links.new.max()))
-        writer.facts["heaviest link"] = heaviest
         changes.links.append(links)
     elif spec is schema.RATINGS:
-        values = new[edited, VALUE]
+        values, few = new[edited, VALUE], detailed[edited]
         writer.put(schema.RATERS, columns, rows, values[:, None])
-        _count_ratings(writer, rows, columns, old_values[edited], values)
+        writer.put(schema.RATING_DETAILS, rows[few], columns[few], new[edited[few], RATED_AT:])
+        count_ratings(writer, rows, columns, old_values[edited], values)
     elif spec is not schema.BLOCKS:
+        gained = np.isnan(old_values[edited]).astype(np.int32) - np.isnan(new[edited, 0])
+        writer.add_to(schema.ATTRIBUTE_COUNT, WORDS, columns, gained)
+        restore_words(writer, columns[gained > 0])
         writer.add_fact("attribute edits", len(edited))
     return idle
 
@@ -144,41 +155,14 @@ def _spans(rows: np.ndarray, cuts: np.ndarray) -> list[slice]:
     return list(itertools.starmap(slice, itertools.pairwise(bounds)))
 
 
-def _count_ratings(
-    writer: Writer, users: np.ndarray, items: np.ndarray, old: np.ndarray, new: np.ndarray
-) -> None:
-    gained = np.isnan(old).astype(np.int32) - np.isnan(new)
-    had_value, has_value = np.isfinite(old), np.isfinite(new)
-    for spec, space, owners, amounts in (
-        (schema.RATING_COUNT, USERS, users, gained),
-        (schema.RATER_COUNT, ITEMS, items, gained),
-        (schema.VALUE_COUNT, ITEMS, items, has_value.astype(np.int32) - had_value),
-        (schema.VALUE_SUM, ITEMS, items, np.where(has_value, new, 0) - np.where(had_value, old, 0)),
-    ):
-        np.add.at(writer.array(spec, space), owners, amounts)
-        writer.column(spec).touch(owners[amounts != 0])
-    count, total = writer.facts.get("values", (0, 0.0))
-    count += int(has_value.sum() - had_value.sum())
-    writer.facts["values"] = [count, total + float(new[has_value].sum() - old[had_value].sum())]
-    writer.add_fact("ratings", int(gained.sum()))
-    writer.add_fact("rating edits", len(gained))
-
-
-def _widen_scale(writer: Writer, values: np.ndarray) -> None:
-    if len(values):
-        low, high = writer.facts.get("values seen", (np.inf, -np.inf))
-        writer.facts["values seen"] = [
-            min(low, float(values.min())),
-            max(high, float(values.max())),
-        ]
-
-
 def _describe_items(writer: Writer, events: Events) -> None:
     def set_latest(spec: ColumnSpec, chosen: np.ndarray, values: np.ndarray) -> None:
         items, latest = np.unique(events.first[chosen][::-1], return_index=True)
         if len(items):
-            writer.array(spec, ITEMS)
+            array = writer.array(spec, ITEMS)
             writer.column(spec).set(items, values[chosen][::-1][latest])
+            if spec in (schema.TITLE, schema.CATEGORIES):
+                restore_words(writer, array[items])
 
     kinds = events.kinds
     described, placed = kinds == Kind.ITEM, kinds == Kind.PLACE
@@ -196,13 +180,11 @@ def _forget(writer: Writer, users: np.ndarray, changes: Changes) -> None:
         absent = np.full(len(kinds), np.nan)
         events = Events(kinds, rows.owners(), rows.columns, absent, absent)
         pairs, _ = sort_pairs(events, int(Kind.FORGET), int(Kind.FORGET), spec in _MUTUAL)
-        _edit_pairs(writer, spec, events, pairs, changes)
-
-    names = writer.names(USERS)
+        _edit_pairs(writer, spec, events, absent, pairs, changes)
+        if spec is schema.USER_ATTRIBUTES:
+            erase_unused_words(writer, np.unique(rows.columns))
     changes.forgotten = users
-    starts, lengths = names.offsets[users], names.offsets[users + 1] - names.offsets[users]
-    letters = np.repeat(starts - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
-    writer.column(USERS.text).set(letters, 0)
+    erase_names(writer, USERS, users)
     writer.array(schema.FORGOTTEN, USERS)
     writer.column(schema.FORGOTTEN).set(users, True)
     writer.add_fact("forgotten", len(users))

@@ -1,12 +1,13 @@
 """Interning checked rows and gathering them into batches."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from coterie.stream.errors import InputError
-from coterie.stream.events import Batch, Events, Kind, Rejected
+from coterie.stream.events import Batch, Directive, Events, Kind, Rejected
 from coterie.stream.ids import Vocabulary
 from coterie.stream.jit import hot
 from coterie.stream.rows import NO_SPACE, WORDS, Rows, empty_rows
@@ -26,13 +27,22 @@ class Piece(NamedTuple):
     notes: Sequence[str] = ()
     pause: bool = False  # hand over what there is, because the next piece may take long
     source: str = ""  # its file, where the input is a folder
+    stamps: float | np.ndarray | None = None  # when all of its rows, or each, arrived
 
     def take(self, chosen: np.ndarray) -> "Piece":
         """The rows of a mask."""
         if chosen.all():
             return self
         rows = np.flatnonzero(chosen)
-        return self._replace(rows=self.rows.take(rows), locate=lambda x: self.locate(int(rows[x])))
+        stamps = self.stamps[rows] if isinstance(self.stamps, np.ndarray) else self.stamps
+        return self._replace(
+            rows=self.rows.take(rows), locate=lambda x: self.locate(int(rows[x])), stamps=stamps
+        )
+
+
+def stamped(pieces: Iterable[Piece]) -> Iterator[Piece]:
+    """Each piece with the time at which it was read."""
+    return (piece._replace(stamps=round(time.time(), 6)) for piece in pieces)
 
 
 def empty_piece(notes: Sequence[str] = (), pause: bool = False) -> Piece:
@@ -50,9 +60,12 @@ def _spaces_in(spaces: np.ndarray) -> int:
 
 
 @hot
-def _emit(rows: Rows, numbers: np.ndarray, events: Events, count: int) -> int:
-    """Append the good rows, less the removals of unknown ids. Returns the new count."""
-    spaces = rows.tokens.spaces
+def _emit(rows: Rows, numbers: np.ndarray, events: Events, count: int, stamps: np.ndarray) -> int:
+    """Append the good rows, less the removals of unknown ids. Returns the new count.
+
+    The `stamps` of those rows, if there are any, move to the front.
+    """
+    spaces, first = rows.tokens.spaces, count
     for row in range(len(rows.kinds)):
         token, kind = row * rows.width, rows.kinds[row]
         paired = spaces[token + 1] != NO_SPACE
@@ -67,15 +80,16 @@ def _emit(rows: Rows, numbers: np.ndarray, events: Events, count: int) -> int:
             events.extras[count] = in_seconds(rows.numbers[row, 1])
         if kind == _ITEM and spaces[token + 2] == WORDS:
             events.values[count] = numbers[token + 2]
+        if len(stamps):
+            stamps[count - first] = stamps[row]
         count += 1
     return count
 
 
-def _forgotten_names(rows: Rows) -> Iterator[str]:
-    tokens, forgets = rows.tokens, np.flatnonzero(rows.kinds == _FORGET)
-    for token in (forgets[rows.problems[forgets] == 0] * rows.width).tolist():
-        key, (start, end) = tokens.keys[token], tokens.spans[token]
-        yield str(key) if key >= 0 else tokens.text[start:end].tobytes().decode()
+def _directives(rows: Rows) -> Iterator[Directive]:
+    chosen = np.flatnonzero(rows.kinds >= _FORGET)
+    for row in chosen[rows.problems[chosen] == 0].tolist():
+        yield Directive(Kind(rows.kinds[row]), rows.text(row, 0), rows.text(row, 1))
 
 
 def _empty_events(size: int) -> Events:
@@ -92,7 +106,8 @@ class _OpenBatch:
         self._events: Events | None = None
         self._count = self._accepted = 0
         self._rejected: list[Rejected] = []
-        self._forgotten: list[str] = []
+        self._directives: list[Directive] = []
+        self._stamps: list[tuple[int, np.ndarray]] = []  # each with its first event
         self.notes: list[str] = []
 
     @property
@@ -118,7 +133,10 @@ class _OpenBatch:
             self._accepted -= len(bad_rows)
         self._accepted += end - start
         whole = end - start == len(piece.rows.kinds)
-        self._intern(piece.rows if whole else piece.rows.between(start, end))
+        stamps = np.empty(0)
+        if piece.stamps is not None:
+            stamps = np.full(len(piece.rows.kinds), piece.stamps, np.float64)[start:end]
+        self._intern(piece.rows if whole else piece.rows.between(start, end), stamps)
         return end
 
     def close(self) -> Batch:
@@ -127,23 +145,30 @@ class _OpenBatch:
             events = Events(*(array[: self._count].copy() for array in events))
         pairs = zip(self._interners, self._known, strict=True)
         users, items, words = (interner.names.since(known) for interner, known in pairs)
-        outcome = self._accepted, self._rejected, self.notes, self._forgotten
+        stamps = np.full(self._count * bool(self._stamps), np.nan)
+        for first, some in self._stamps:
+            stamps[first : first + len(some)] = some
+        outcome = self._accepted, self._rejected, self.notes, self._directives, stamps
         return Batch(events, users, items, words, *outcome)
 
     def _reject(self, piece: Piece, bad_rows: list[int]) -> None:
         for row in bad_rows:
             line, text = piece.locate(row)
             source, reason = piece.source or self._source, piece.rows.reason(row)
-            self._rejected.append(Rejected(source, line, reason, text[:_LONGEST_QUOTATION]))
+            quoted, users = text[:_LONGEST_QUOTATION], piece.rows.users(row)
+            self._rejected.append(Rejected(source, line, reason, quoted, users))
 
-    def _intern(self, rows: Rows) -> None:
-        self._forgotten += _forgotten_names(rows)
+    def _intern(self, rows: Rows, stamps: np.ndarray) -> None:
+        self._directives += _directives(rows)
         numbers = np.empty(len(rows.tokens.keys), np.int32)
         present = _spaces_in(rows.tokens.spaces)
         for space, interner in enumerate(self._interners):
             if present >> space & 1:
                 interner.resolve(rows.tokens, space, numbers)
-        self._count = _emit(rows, numbers, self._events_for(len(rows.kinds)), self._count)
+        first, events = self._count, self._events_for(len(rows.kinds))
+        self._count = _emit(rows, numbers, events, first, stamps)
+        if len(stamps):
+            self._stamps.append((first, stamps[: self._count - first]))
 
     def _events_for(self, coming: int) -> Events:
         """Arrays with room for more. A batch of one piece never pays for full-size ones."""

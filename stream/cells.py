@@ -84,10 +84,8 @@ class CellWriter:
         self.put_spans(ALL, field, names.text.tobytes(), names.offsets[:-1], names.offsets[1:])
 
     def put_picked(self, field: int, names: Names, indices: np.ndarray) -> None:
-        lengths = names.offsets[indices + 1] - names.offsets[indices]
-        offsets = np.append(0, np.cumsum(lengths))
-        letters = np.repeat(names.offsets[indices] - offsets[:-1], lengths) + np.arange(offsets[-1])
-        self.put_names(field, Names(names.text[letters], offsets))
+        offsets = np.append(0, np.cumsum(names.offsets[indices + 1] - names.offsets[indices]))
+        self.put_names(field, Names(names.text[names.letters(indices)], offsets))
 
     def put_spans(
         self, rows: Chosen, field: int, text: bytes, starts: np.ndarray, ends: np.ndarray

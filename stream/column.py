@@ -48,6 +48,13 @@ class Column:
         self.array[indices] = values
         self.touch(indices)
 
+    def assign(self, values: np.ndarray) -> None:
+        """Replace all values. A column never shrinks, so any past their end get the default."""
+        array, count = self.grow(len(values)), len(values)
+        self.touch(np.flatnonzero(array[:count] != values))
+        self.touch(count + np.flatnonzero(array[count:] != self.spec.default))
+        array[:count], array[count:] = values, self.spec.default
+
     def touch(self, indices: np.ndarray) -> None:
         if len(indices):  # or the list would grow with every commit that has nothing to save
             self._touched.append(indices)

@@ -1,5 +1,8 @@
 """The errors that Coterie raises. Each message names the cause, and any remedy."""
 
+import warnings
+from collections.abc import Iterable
+
 
 class CoterieError(Exception):
     """The base of every error that is the user's to fix."""
@@ -19,3 +22,13 @@ class StoreError(CoterieError):
 
 class StoreBusyError(StoreError):
     """A store that already has its one writer."""
+
+
+class InputWarning(UserWarning):
+    """What a caller should know about how an input was read."""
+
+
+def warn_of(notes: Iterable[str]) -> None:
+    """Warn the caller of the function that calls this."""
+    for note in notes:
+        warnings.warn(note, InputWarning, stacklevel=3)

@@ -29,6 +29,10 @@ class Kind(IntEnum):
     UNHIDE = 14  # item
     USER = 15  # user
     FORGET = 16  # user
+    # These change no record. A batch lists them, and each `forget`, in `directives`.
+    UNFORGET = 17
+    FORGOT = 18  # an export's mark of a forgotten user
+    SETTING = 19  # an export's setting
 
     @property
     def word(self) -> str:
@@ -53,9 +57,18 @@ class Rejected:
     line: int
     reason: str
     text: str
+    users: list[str] | None = None  # whom it names; None if its fields cannot be told apart
 
     def __str__(self) -> str:
         return f"{self.source}, line {self.line}: {self.reason}"
+
+
+class Directive(NamedTuple):
+    """A line whose fields are kept as text."""
+
+    kind: Kind
+    name: str  # a user's id, a mark, or a setting's name
+    text: str  # the setting's value
 
 
 @dataclass(frozen=True)
@@ -75,4 +88,6 @@ class Batch:
     accepted: int
     rejected: list[Rejected]
     notes: list[str]  # what the user should know about how the input was read
-    forgotten_names: list[str] = field(default_factory=list)  # also those that had no number
+    directives: list[Directive] = field(default_factory=list)
+    # For each event, or for none: the time that it arrived, which serves if it has no other.
+    stamps: np.ndarray = field(default_factory=lambda: np.empty(0))

@@ -27,6 +27,9 @@ _SIGNATURES = {
     Kind.UNHIDE: "item",
     Kind.USER: "user",
     Kind.FORGET: "user",
+    Kind.UNFORGET: "user",
+    Kind.FORGOT: "hash",
+    Kind.SETTING: "name text",
 }
 FIELDS = {kind: tuple(re.findall(r"\w+", text)) for kind, text in _SIGNATURES.items()}
 REQUIRED = {kind: len(FIELDS[kind]) - text.count("[") for kind, text in _SIGNATURES.items()}

@@ -11,8 +11,10 @@ from coterie.stream.pages import Rows
 from coterie.stream.schema import (
     BLOCKING,
     FRIENDSHIP,
+    RATED_AT,
     TIME,
     TRUST_GIVEN,
+    UNTIMED,
     VALUE,
     VISITED,
     link_weight,
@@ -53,24 +55,55 @@ def _assign(records: np.ndarray, at: int, field: int, value: float) -> bool:
 
 
 @inline
-def _apply(events: Events, event: int, row: int, records: np.ndarray, at: int) -> bool:
+def _visit(records: np.ndarray, at: int, time: float, stamp: float) -> bool:
+    """The record keeps the latest time. A visit with none is a repeat, and not a return."""
+    if np.isnan(records[at, VALUE]):
+        records[at, VALUE], records[at, TIME] = VISITED, stamp if np.isnan(time) else time
+        return True
+    latest = records[at, TIME]
+    if np.isnan(time) or time <= latest:
+        return False
+    if records[at, VALUE] != VISITED and np.isnan(records[at, RATED_AT]):
+        records[at, RATED_AT] = UNTIMED if np.isnan(latest) else latest
+    records[at, TIME] = time
+    return True
+
+
+@inline
+def _rate(records: np.ndarray, at: int, value: float, time: float, stamp: float) -> bool:
+    """Of two ratings with times, the later wins. A new value with none always does."""
+    visited, rated = records[at, TIME], records[at, RATED_AT]
+    if records[at, VALUE] != VISITED and np.isnan(rated):
+        visited, rated = np.nan, visited
+    if time < rated or (np.isnan(time) and value == records[at, VALUE]):
+        return False
+    time, rated = stamp if np.isnan(time) else time, np.nan
+    if not np.isnan(visited) and not time >= visited:
+        time, rated = visited, UNTIMED if np.isnan(time) else time
+    changed = _assign(records, at, VALUE, value) | _assign(records, at, TIME, time)
+    return _assign(records, at, RATED_AT, rated) | changed
+
+
+@inline
+def _apply(
+    events: Events, stamps: np.ndarray, event: int, row: int, records: np.ndarray, at: int
+) -> bool:
     """Apply one event to `records[at]`, and say whether it changed anything."""
     kind, value = events.kinds[event], events.values[event]
     if kind == Kind.FRIEND or kind == Kind.UNFRIEND:
         return _assign(records, at, FRIENDSHIP, value if kind == Kind.FRIEND else np.nan)
     mirrored = events.first[event] != row  # a directed field is followed by its mirror image
-    time = events.extras[event]
     if kind == Kind.TRUST or kind == Kind.UNTRUST:
         return _assign(records, at, TRUST_GIVEN + mirrored, value if kind == Kind.TRUST else np.nan)
     if kind == Kind.BLOCK or kind == Kind.UNBLOCK:
         return _assign(records, at, BLOCKING + mirrored, 1.0 if kind == Kind.BLOCK else np.nan)
     if kind == Kind.USER_HAS or kind == Kind.ITEM_HAS:
         return _assign(records, at, 0, value)
+    time, stamp = events.extras[event], stamps[event] if len(stamps) else np.nan
     if kind == Kind.VISIT:
-        value = VISITED if np.isnan(records[at, VALUE]) else records[at, VALUE]
-        time = records[at, TIME] if np.isnan(time) else time
-    if kind == Kind.RATE or kind == Kind.VISIT:
-        return _assign(records, at, VALUE, value) | _assign(records, at, TIME, time)
+        return _visit(records, at, time, stamp)
+    if kind == Kind.RATE:
+        return _rate(records, at, value, time, stamp)
     changed = False
     for field in range(records.shape[1]):  # unrate, or forget
         changed |= _assign(records, at, field, np.nan)
@@ -109,7 +142,12 @@ def _choose_pairs(
 
 @hot
 def fold_events(
-    events: Events, pairs: Pairs, old: np.ndarray, new: np.ndarray, changed: np.ndarray
+    events: Events,
+    stamps: np.ndarray,
+    pairs: Pairs,
+    old: np.ndarray,
+    new: np.ndarray,
+    changed: np.ndarray,
 ) -> int:
     """Work out each pair's new record from its old one, at the pair's first place in `pairs`.
 
@@ -125,7 +163,7 @@ def fold_events(
             first = at
             for field in range(new.shape[1]):
                 new[at, field] = old[at, field]
-        idle += not _apply(events, arrival[at], rows[at], new, first)
+        idle += not _apply(events, stamps, arrival[at], rows[at], new, first)
         differs = changed[at] = False
         for field in range(new.shape[1]):
             differs |= _differ(old[first, field], new[first, field])

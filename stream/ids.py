@@ -102,14 +102,16 @@ def _holds(table: _Table, number: int, text: np.ndarray, start: int, end: int) -
 @inline
 def _probe(table: _Table, key: int, text: np.ndarray, start: int, end: int, slot: int) -> int:
     """From a slot on, the one that holds a text, or the one that should."""
-    slots = table.slots
+    slots, retired = table.slots, -1
     while slots[slot, 0] != 0:
         if slots[slot, 0] == key:
             entry = slots[slot, 1]
             if key >= _PACKED or (entry > 0 and _holds(table, entry - 1, text, start, end)):
-                break
+                return slot
+            if entry == 0:  # used again, or an id that comes and goes would lengthen the search
+                retired = slot
         slot = (slot + 1) & (len(slots) - 1)
-    return slot
+    return slot if retired < 0 else retired
 
 
 @inline
@@ -300,6 +302,12 @@ class Interner:
     def find_all(self, names: Names) -> np.ndarray:
         """The number of each text, or -1."""
         return self._resolve_names(names, FIND)
+
+    def find_tokens(self, tokens: Tokens, space: int) -> np.ndarray:
+        """The number of each token of one namespace, or -1."""
+        numbers = np.empty(len(tokens.keys), np.int32)
+        self._apply(tokens._replace(actions=np.full_like(tokens.actions, FIND)), space, numbers)
+        return numbers
 
     def extend(self, names: Names) -> None:
         """Give these texts the next numbers.

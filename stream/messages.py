@@ -68,7 +68,7 @@ def _piece(reader: MapReader, encoded: list[bytes], numbers: Sequence[int], paus
 
 
 def _locate(encoded: list[bytes], numbers: Sequence[int], row: int) -> tuple[int, str]:
-    """Ids are quoted as text, not as escapes, so that `forget` finds them in the log."""
+    """Ids are quoted as text, not as escapes."""
     raw = encoded[row][:4096]
     try:
         value = (msgspec.json if raw[0] < 128 else msgspec.msgpack).decode(raw)

@@ -36,6 +36,11 @@ class Names(NamedTuple):
         text = self.text[: self.offsets[-1]][np.repeat(chosen, lengths)]
         return Names(text, np.append(0, np.cumsum(lengths[indices])))
 
+    def letters(self, indices: np.ndarray) -> np.ndarray:
+        """The places in `text` of these texts' bytes, one text after another."""
+        starts, lengths = self.offsets[indices], self.offsets[indices + 1] - self.offsets[indices]
+        return np.repeat(starts - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
+
     def tolist(self) -> list[str]:
         text, offsets = self.text.tobytes(), self.offsets.tolist()
         return [text[offsets[i] : offsets[i + 1]].decode() for i in range(self.size)]

@@ -269,12 +269,22 @@ def _merge_row(
                 continue
             holders += 1
     if holders == 1 and not pages[runs[newest, PAGE], TOMBSTONES]:
-        return _copy_span(cursor, newest, columns, values, at), nearest
+        at = _copy_span(cursor, newest, columns, values, at)
+    elif holders:
+        at = _merge_spans(cursor, newest, columns, values, at, tombstones)
+    return at, nearest
 
+
+@hot
+def _merge_spans(
+    cursor: Cursor, newest: int, columns: np.ndarray, values: np.ndarray, at: int, tombstones: bool
+) -> int:
+    """Write the entries that the runs from `newest` on span, and return their end."""
+    pages, runs = cursor.pages, cursor.runs
     for run in range(newest, len(runs)):
         _note_head(pages, runs, np.uint64(run))
     previous = -1
-    while holders:
+    while True:
         best = END << 8
         for run in range(newest, len(runs)):
             best = min(best, runs[np.uint64(run), HEAD])
@@ -288,7 +298,7 @@ def _merge_row(
             at += tombstones or not pages[page, TOMBSTONES] or not is_tombstone(values, at)
         runs[source, ENTRY] += 1
         _note_head(pages, runs, source)
-    return at, nearest
+    return at
 
 
 @inline
@@ -297,6 +307,39 @@ def read_row(cursor: Cursor, row: int) -> int:
     return _merge_row(
         cursor, np.int64(row), cursor.columns, cursor.values, np.int64(0), np.bool_(False)
     )[0]
+
+
+@hot
+def read_around(cursor: Cursor, row: int, column: int, most: int) -> int:
+    """Like `read_row`, but only a stretch of a long row: `most` entries on each side of a column.
+
+    It costs what it reads, and gives the same however the row lies in runs, removals apart.
+    """
+    pages, runs, low, high = cursor.pages, cursor.runs, 0, END
+    for run in range(len(runs)):
+        _seek(pages, runs, run, row)
+        address, start, stop = pages[runs[run, PAGE], COLUMNS], runs[run, ENTRY], runs[run, STOP]
+        middle = _lower_bound(address, start, stop, column)
+        if middle - most > start:
+            low = max(low, _int_at(address + 4 * (middle - most)))
+        if middle + most < stop:
+            high = min(high, _int_at(address + 4 * (middle + most)))
+    for run in range(len(runs)):
+        address, start, stop = pages[runs[run, PAGE], COLUMNS], runs[run, ENTRY], runs[run, STOP]
+        runs[run, ENTRY] = _lower_bound(address, start, stop, low)
+        runs[run, STOP] = _lower_bound(address, start, stop, high)
+    if not len(runs):
+        return 0
+    count = _merge_spans(cursor, 0, cursor.columns, cursor.values, 0, False)
+    middle = 0
+    while middle < count and cursor.columns[middle] < column:
+        middle += 1
+    first = max(middle - most, 0)
+    for entry in range(first, min(middle + most, count)):
+        cursor.columns[entry - first] = cursor.columns[entry]
+        for field in range(cursor.values.shape[1]):
+            cursor.values[entry - first, field] = cursor.values[entry, field]
+    return min(middle + most, count) - first
 
 
 @inline

@@ -11,7 +11,7 @@ from coterie.stream.account import Account
 from coterie.stream.events import Kind, Rejected
 from coterie.stream.fields import FIELDS
 from coterie.stream.reader import ReadOptions, read_pieces
-from coterie.stream.rows import NO_SPACE, Rows
+from coterie.stream.rows import Rows
 from coterie.stream.times import in_seconds
 
 SHOWN = 5
@@ -50,17 +50,12 @@ class Preview:
 
 
 def _spell(rows: Rows, row: int) -> Iterator[str]:
-    kind, tokens = Kind(rows.kinds[row]), rows.tokens
+    kind = Kind(rows.kinds[row])
     yield kind.word
     for index, name in enumerate(FIELDS[kind]):
-        token = row * rows.width + index
         if name in _NUMBER_COLUMNS:
             number = float(rows.numbers[row, _NUMBER_COLUMNS[name]])
             number = in_seconds(number) if name == "time" else number
             yield "" if math.isnan(number) else repr(number).removesuffix(".0")
-        elif tokens.spaces[token] == NO_SPACE:
-            yield ""
-        elif tokens.keys[token] >= 0:
-            yield str(tokens.keys[token])
         else:
-            yield tokens.text[slice(*tokens.spans[token])].tobytes().decode()
+            yield rows.text(row, index)

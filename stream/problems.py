@@ -1,10 +1,11 @@
 """Why a row is no event: the limits, the codes that kernels record, and the words for each."""
 
 from coterie.stream.events import Kind
-from coterie.stream.fields import FIELDS, KINDS, MOST_FIELDS, usage
+from coterie.stream.fields import FIELDS, MOST_FIELDS, usage
 
 LONGEST_ID = 1024
 LONGEST_LINE = 1 << 20
+LONGEST_LABEL = LONGEST_LINE - 2 * LONGEST_ID  # so that it fits a line of an export
 DEEPEST_EVENT = 16  # levels of maps and lists
 
 # A row's problem is one of these plus the index of the field at fault; 0 is none.
@@ -32,7 +33,11 @@ DEEPEST_EVENT = 16  # levels of maps and lists
     LARGE_EVENT,
     OUT_OF_RANGE,
     NOT_A_SIGN,
-) = range(MOST_FIELDS, 24 * MOST_FIELDS, MOST_FIELDS)
+    LONG_LABEL,
+    OFF_THE_SCALE,
+    NOT_A_MARK,
+    NOT_A_SETTING,
+) = range(MOST_FIELDS, 28 * MOST_FIELDS, MOST_FIELDS)
 _REASONS = {
     UNKNOWN_WORD: "expected an event's word first ({words}); a plain table needs --kind",
     SURPLUS: "too many fields for {usage}; fields that hold spaces need tabs between them",
@@ -57,10 +62,16 @@ _REASONS = {
     LARGE_EVENT: f"the event is larger than {LONGEST_LINE:,} bytes",
     OUT_OF_RANGE: "an index is not a whole number from 1 to the size given at the top of the file",
     NOT_A_SIGN: "in a dynamic network the third column is 1 to add or -1 to remove",
+    LONG_LABEL: f"the {{field}} is longer than {LONGEST_LABEL:,} bytes",
+    OFF_THE_SCALE: "the {field} is outside the store's rating_scale; correct it, or widen that",
+    NOT_A_MARK: "the hash is not one that an export wrote; to erase someone, write forget USER",
+    NOT_A_SETTING: "not a setting and its value in JSON, as an export writes them",
 }
+
+_WORDS = ", ".join(kind.word for kind in Kind if kind <= Kind.UNFORGET)
 
 
 def explain(problem: int, kind: Kind) -> str:
     field = problem % MOST_FIELDS
     name = FIELDS[kind][field].replace("other", "second user")
-    return _REASONS[problem - field].format(field=name, usage=usage(kind), words=", ".join(KINDS))
+    return _REASONS[problem - field].format(field=name, usage=usage(kind), words=_WORDS)

@@ -14,6 +14,8 @@ from coterie.stream.options import ReadOptions
 from coterie.stream.problems import SURPLUS, UNKNOWN_WORD
 from coterie.stream.rows import Rows
 
+_MOST_NOTES = 8
+
 
 def is_event_word(value: Any) -> bool:
     return isinstance(value, str) and value in KINDS
@@ -89,14 +91,25 @@ def record_pieces(source: Iterable[Any], name: str, options: ReadOptions) -> Ite
     records = iter(source)
     first = list(islice(records, 1))
     columns = _table_columns(first[0], options, name) if first else None
-    records, before, noted = chain(first, records), 0, False
+    records, before, noted = chain(first, records), 0, set[str]()
     while chunk := list(islice(records, ROWS_AT_ONCE)):
-        notes = []
-        if columns and not noted and any(_is_wider(record, columns) for record in chunk):
-            further, noted = f"the values after the first {len(columns)}", True
+        notes = [f"{name}: ignored the key {key[:60]!r}" for key in _unused_keys(chunk, options)]
+        if columns and any(_is_wider(record, columns) for record in chunk):
+            further = f"the values after the first {len(columns)}"
             notes.append(ignored_note(name, options.table_kind, further))
+        notes = [note for note in notes if note not in noted][: _MOST_NOTES - len(noted)]
+        noted.update(notes)
         yield Piece(_rows_of(chunk, columns, options), partial(_locate, chunk, before), notes)
         before += len(chunk)
+
+
+def _unused_keys(records: list[Any], options: ReadOptions) -> list[str]:
+    unused: set[str] = set()
+    for record in records if {*map(type, records)} - {tuple, list} else ():
+        kind = _event_of(record, None, options)[0] if isinstance(record, Mapping) else None
+        if kind is not None:
+            unused.update(map(str, record.keys() - {"type", *FIELDS[kind]}))
+    return sorted(unused)
 
 
 def _is_wider(record: Any, columns: Columns) -> bool:

@@ -65,7 +65,7 @@ def _cells(batch: Batch, kind: Kind) -> list[Column]:
     events = Events(*(array.take(chosen) for array in batch.events))
     spaces = {"user": batch.new_users, "other": batch.new_users, "item": batch.new_items}
     first, *rest = FIELDS[kind]
-    cells: list[Column] = [kind.word, Picked(spaces[first], events.first)]
+    cells: list[Column] = [kind.word, Picked(spaces.get(first, batch.new_words), events.first)]
     for field in rest:
         if field in ("value", "weight", "latitude"):
             cells.append(events.values)

@@ -20,8 +20,10 @@ from coterie.stream.numerals import (
 from coterie.stream.problems import (
     CONTROL,
     GROUPED,
+    LONG_LABEL,
     LONG_TEXT,
     LONGEST_ID,
+    LONGEST_LABEL,
     MISSING,
     NOT_NUMBER,
     NOT_POSITIVE,
@@ -30,6 +32,7 @@ from coterie.stream.problems import (
     NOT_UTF8,
     OFF_THE_GLOBE,
     PADDED,
+    SURPLUS,
     explain,
 )
 
@@ -38,6 +41,7 @@ INTEGER_LIMIT = 10**INTEGER_DIGITS
 # A cell's mark is its value if it is a canonical integer, or else one of these.
 TEXT, EMPTY, FLOAT, ESCAPED = -1, -2, -3, -4
 USERS, ITEMS, WORDS, NO_SPACE = range(4)
+_REJECTED = 4  # added to the namespace of a bad row's token, which is then in none
 
 # The first three roles are ids, and equal to their namespaces.
 _LABEL, _VALUE, _EXTRA, _TIME, _NO_FIELD = range(3, 8)
@@ -46,6 +50,8 @@ _ROLE_OF = {
     "other": USERS,
     "item": ITEMS,
     "name": WORDS,
+    "hash": WORDS,
+    "text": _LABEL,
     "title": _LABEL,
     "categories": _LABEL,
     "weight": _VALUE,
@@ -59,9 +65,8 @@ _ROLES = np.array(
 )
 _REQUIRED = np.array([REQUIRED[kind] for kind in Kind])
 _DEFAULT_VALUES = np.array([1.0 if _VALUE in roles else np.nan for roles in _ROLES])
-_ACTIONS = np.array(
-    [RETIRE if kind == Kind.FORGET else FIND if kind.word[:2] == "un" else ADD for kind in Kind]
-)
+_ACTIONS = np.array([FIND if kind.word[:2] == "un" or kind > Kind.FORGET else ADD for kind in Kind])
+_ACTIONS[Kind.FORGET] = RETIRE
 _FRIEND, _PLACE = int(Kind.FRIEND), int(Kind.PLACE)
 
 
@@ -116,6 +121,19 @@ class Rows(NamedTuple):
     def reason(self, row: int) -> str:
         """Why a row is no event."""
         return explain(int(self.problems[row]), Kind(self.kinds[row]))
+
+    def text(self, row: int, field: int) -> str:
+        """An id or a label; empty if the row has none there."""
+        tokens, token = self.tokens, row * self.width + field
+        if tokens.spaces[token] % _REJECTED == NO_SPACE:
+            return ""
+        key, (start, end) = tokens.keys[token], tokens.spans[token]
+        return str(key) if key >= 0 else tokens.text[start:end].tobytes().decode()
+
+    def users(self, row: int) -> list[str] | None:
+        """Whom a bad row names, or None if it went wrong before that was clear."""
+        users = [self.text(row, at) for at in range(2) if _ROLES[self.kinds[row], at] == USERS]
+        return users if all(users) else None
 
 
 def empty_cells(count: int) -> Cells:
@@ -198,8 +216,8 @@ def _check_characters(text: np.ndarray, start: int, end: int, repair: bool) -> i
 def _take_text(cells: Cells, row: int, field: int, tokens: Tokens, token: int, role: int) -> int:
     """Check an id or tidy a label, and set the token's span. Returns the problem."""
     text, start, end = tokens.text, cells.spans[row, field, 0], cells.spans[row, field, 1]
-    if role != _LABEL and end - start > LONGEST_ID:
-        return LONG_TEXT
+    if end - start > (LONGEST_LABEL if role == _LABEL else LONGEST_ID):
+        return LONG_LABEL if role == _LABEL else LONG_TEXT
     problem, position = 0, start
     while position < end and 32 < text[np.uint64(position)] < 127:
         position += 1
@@ -267,6 +285,10 @@ def check_cells(
             rows.tokens.spaces[target * rows.width + field] = NO_SPACE
         for field in range(MOST_FIELDS):
             role = _ROLES[kind, field]
+            if problem == SURPLUS and role == USERS and cells.marks[row, field] >= TEXT:
+                _take_token(cells, row, field, rows, target, role, secret)  # for the log
+            if problem == SURPLUS:
+                continue
             if problem or role == _NO_FIELD:
                 break
             if cells.marks[row, field] == EMPTY:
@@ -304,7 +326,7 @@ def _check_ranges(rows: Rows) -> None:
             else:
                 continue
         for field in range(rows.width):
-            rows.tokens.spaces[row * rows.width + field] = NO_SPACE
+            rows.tokens.spaces[row * rows.width + field] |= _REJECTED
 
 
 def finish_rows(rows: Rows) -> Rows:

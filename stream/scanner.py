@@ -76,7 +76,8 @@ class Dialect(NamedTuple):
 
 class Scan(NamedTuple):
     rows: Rows
-    places: np.ndarray  # int32 [row, offset in the block or lines before it], for bad rows
+    places: np.ndarray  # int32 [row, offset in the block or lines before it]
+    pairs: int  # the opening rows that are a line of two integers each, and have no place noted
     consumed: int  # bytes; the rest is a row that goes on in the next block
     lines: int  # lines consumed
     skipped: int  # lines that hold no row
@@ -273,4 +274,5 @@ def scan_block(block: bytes, dialect: Dialect, final: bool) -> Scan:
     found = _scan(dialect, final, cells, rows, places, begun, SECRET)
     count, widest, consumed, lines, skipped, comments = found
     rows = finish_rows(rows.between(0, count))
-    return Scan(rows, places, consumed, lines, skipped, widest > len(dialect.columns), comments)
+    further = widest > len(dialect.columns)
+    return Scan(rows, places, begun[0], consumed, lines, skipped, further, comments)

@@ -17,11 +17,14 @@ FRIENDSHIP, TRUST_GIVEN, TRUST_TAKEN = range(3)
 BLOCKS = TableSpec("blocks", 2)
 BLOCKING, BLOCKED = range(2)
 
-# User by item: the value, or VISITED if there is none; the time. RATERS is item by user, no time.
+# User by item: the value, or VISITED if there is none; the time of the latest rating or visit.
+# RATERS is item by user, with no time.
 RATINGS = TableSpec("ratings", 2)
 RATERS = TableSpec("raters", 1)
-VALUE, TIME = range(2)
-VISITED = np.inf
+# User by item, for a rating that a visit has followed: its own time, or UNTIMED.
+RATING_DETAILS = TableSpec("rating details", 1)
+VALUE, TIME, RATED_AT = range(3)  # the fields of RATINGS, and then those of RATING_DETAILS
+VISITED, UNTIMED = np.inf, -np.inf
 
 # User or item by the word that names an attribute.
 USER_ATTRIBUTES = TableSpec("user attributes", 1)
@@ -37,7 +40,11 @@ LONGITUDE = ColumnSpec("longitude", np.float64, np.nan)
 HIDDEN = ColumnSpec("hidden", np.bool_)
 RATER_COUNT = ColumnSpec("rater count", np.int32)
 VALUE_COUNT = ColumnSpec("value count", np.int32)  # of the raters, those who gave a value
-VALUE_SUM = ColumnSpec("value sum", np.float64)
+NEGATIVE_COUNT = ColumnSpec("negative count", np.int32)  # of those, the values under 0
+VALUE_SUM = ColumnSpec("value sum", np.float64)  # with each value held to the scale
+HISTOGRAM = ColumnSpec("value levels", np.float64), ColumnSpec("value level counts", np.int64)
+ATTRIBUTE_COUNT = ColumnSpec("attribute count", np.int32)  # of each word: those who have it
+MARKS = ColumnSpec("marks of forgetting", np.int64)  # hashes of ids; 0 where one was lifted
 
 
 class Namespace(NamedTuple):

@@ -49,8 +49,17 @@ def _sorted(ids: np.ndarray, offsets: np.ndarray, columns: np.ndarray) -> bool:
     return bool(rising.all() and (ids[1:] > ids[:-1]).all())
 
 
+def column_names(view: View) -> list[str]:
+    return sorted(view.manifest["columns"].keys() | view.migrated.keys())
+
+
 def raw_column(view: View, name: str) -> Column:
     """Any stored column, as unsigned integers of its width. The view does not keep it."""
+    if name in view.migrated:
+        array = view.migrated[name].array
+        column = Column(ColumnSpec(name, np.dtype(f"u{array.itemsize}").type))
+        column.append(array.view(column.array.dtype))
+        return column
     segment, pieces, length, _ = view.manifest["columns"][name]
     try:
         (first,) = view.values(segment, 0, 1)

@@ -34,7 +34,7 @@ from coterie.stream.errors import StoreError, UsageError
 from coterie.stream.locks import LockedFile
 from coterie.stream.settings import Settings
 
-FORMAT = 1
+FORMAT = 2  # a view migrates format 1
 MANIFEST = b"manifest"
 
 _URL = re.compile(r"(https?|\w\w+(?=://)):/", re.IGNORECASE)  # a Path keeps one slash of the two
@@ -166,11 +166,11 @@ class Store:
                 version = int(msgpack.Unpacker(packed).unpack()["format"])
             except (TypeError, ValueError, KeyError, msgpack.UnpackException):
                 raise StoreError(f"{self.path} is not a Coterie store, or is damaged") from None
-        if version != FORMAT:
+        if not 1 <= version <= FORMAT:
             remedy = "upgrade Coterie" if version > FORMAT else "ingest its events afresh"
             raise StoreError(
-                f"the store at {self.path} has format {version}, and this Coterie reads format "
-                f"{FORMAT}; {remedy}"
+                f"the store at {self.path} has format {version}, and this Coterie reads formats "
+                f"1 to {FORMAT}; {remedy}"
             )
 
     def _cut_short(self) -> StoreError:

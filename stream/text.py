@@ -177,6 +177,8 @@ class _Joiner:
 
 
 def _locate(data: bytes, scan: Scan, lines_before: int, row: int) -> tuple[int, str]:
+    if row < scan.pairs:
+        return lines_before + row + 1, f"{scan.rows.text(row, 0)} {scan.rows.text(row, 1)}"
     start, line = scan.places[row].tolist()
     text = next(_LINE.finditer(data, start, start + 4096))[1]
     return lines_before + line + 1, text.decode(errors="replace")

@@ -8,6 +8,7 @@ import lmdb
 import numpy as np
 
 from coterie.stream.pages import Rows
+from coterie.stream.rating_counts import follow_scale
 from coterie.stream.settings import Settings
 from coterie.stream.store import Store, key_segment, put_manifest, put_value, segment_key
 from coterie.stream.table import Run, Table, TableSpec, encode_pages, sort_entries
@@ -35,16 +36,16 @@ class Writer(View):
         self._written: dict[str, TableSpec] = {}
         self.__enter__()
         self._drop_unfinished_merge()
+        if self.migrated:
+            self.commit()
 
     def close(self) -> None:
         self._transaction.abort()
 
     def configure(self, settings: Settings) -> None:
-        self.settings = settings
+        earlier, self.settings = self.scale, settings
         self.manifest["settings"] = asdict(settings)
-
-    def add_fact(self, name: str, amount: int) -> None:
-        self.facts[name] = self.facts.get(name, 0) + amount
+        follow_scale(self, earlier)
 
     def put(
         self, spec: TableSpec, rows: np.ndarray, columns: np.ndarray, values: np.ndarray

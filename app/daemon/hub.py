@@ -17,6 +17,7 @@ from coterie.daemon.metrics import Requests, render_metrics
 from coterie.daemon.refresher import Refresher
 from coterie.parcels import MOST_LISTED, Parcel, Receipt
 from coterie.resident import anonymous_bytes
+from coterie.stream.batches import stamped
 from coterie.stream.events import Rejected
 from coterie.stream.reader import ReadOptions, read_pieces
 
@@ -27,7 +28,7 @@ _QUICK_CUT = 0.005  # seconds: a cut that costs less is counted for every commit
 class Hub(Protocol):
     """No method blocks. A reader process has a stand-in that asks the writer's."""
 
-    def post(self, body: bytes, format: str) -> Future[Receipt]: ...
+    def post(self, body: bytes, format: str, stamp: bool) -> Future[Receipt]: ...
 
     def stats(self) -> Future[dict[str, Any]]: ...
 
@@ -46,10 +47,10 @@ class WriterHub:
         self._counted = self._cut = -1  # the versions that the counts and the cut belong to
         self._cut_due = 0.0
 
-    def post(self, body: bytes, format: str) -> Future[Receipt]:
+    def post(self, body: bytes, format: str, stamp: bool) -> Future[Receipt]:
         receipt: Future[Receipt] = Future()
         receipt.set_running_or_notify_cancel()
-        self._scanner.submit(self._submit, body, format, receipt)
+        self._scanner.submit(self._submit, body, format, stamp, receipt)
         return receipt
 
     def stats(self) -> Future[dict[str, Any]]:
@@ -77,9 +78,9 @@ class WriterHub:
         self._scanner.shutdown()
         self._counter.shutdown(cancel_futures=True)
 
-    def _submit(self, body: bytes, format: str, receipt: Future[Receipt]) -> None:
+    def _submit(self, body: bytes, format: str, stamp: bool, receipt: Future[Receipt]) -> None:
         try:
-            parcel = _rejected_lines(body) if format == "rejected" else _scan(body, format)
+            parcel = _rejected_lines(body) if format == "rejected" else _scan(body, format, stamp)
             stored = self._intake.submit(parcel)
         except Exception as error:
             receipt.set_exception(error)
@@ -117,14 +118,14 @@ def _rejected_lines(body: bytes) -> Parcel:
         raise Refusal(400, f"the body is no array of rejected lines ({error}); mend it") from None
 
 
-def _scan(body: bytes, format: str) -> Parcel:
+def _scan(body: bytes, format: str, stamp: bool) -> Parcel:
     options = ReadOptions(kind="events", format=format)
     pieces, rows = [], 0
     for piece in read_pieces(body, options)[1]:
         pieces.append(piece)
         if (rows := rows + len(piece.rows.kinds)) > MOST_EVENTS:
             raise Refusal(413, f"the body has more than {MOST_EVENTS:,} events; send it in parts")
-    parcel = Parcel("HTTP", pieces)
+    parcel = Parcel("HTTP", [*stamped(pieces)] if stamp else pieces)
     if parcel.bad_rows > MOST_REJECTED:
         raise Refusal(
             400,

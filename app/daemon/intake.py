@@ -22,6 +22,7 @@ _LINGER = 0.5  # seconds for which a commit may wait for more of a source that i
 _TURN = 2.0  # seconds after which the write lock is offered to a refresh
 _RETRY = 0.5
 _WARN_EVERY = 10.0
+_MOST_NOTES = 100
 
 _log = logging.getLogger("coterie")
 
@@ -57,7 +58,9 @@ class Intake:
     """
 
     def __init__(self, town: Coterie) -> None:
-        self.accepted = self.rejected = self.commits = self.failures = self.queued = 0
+        self.accepted = self.rejected = self.dropped = self.commits = self.failures = (
+            self.queued
+        ) = 0
         self.last_full = -float("inf")  # when a producer was last slowed
         self.input_failing = False  # set by a source while it cannot be read
         # The first offset and the end of what a source has, by the fact that holds its place.
@@ -69,6 +72,7 @@ class Intake:
         self._trouble: Exception | None = None
         self._lost = 0
         self._warned = -float("inf")
+        self._noted: set[str] = set()
         self._thread = threading.Thread(target=self._run, name="writer", daemon=True)
         self._thread.start()
 
@@ -161,7 +165,13 @@ class Intake:
             if receipt.rejected and time.monotonic() > self._warned + _WARN_EVERY:
                 self._warned = time.monotonic()
                 _log.warning("rejected %s (%d so far)", receipt.first_rejected[0], self.rejected)
-            turn.taken.popleft().receipt.set_result(receipt)
+            self.dropped += receipt.drops.count
+            entry = turn.taken.popleft()
+            for note in receipt.notes if entry.patient else ():  # no reply will tell them
+                if note not in self._noted and len(self._noted) < _MOST_NOTES:
+                    self._noted.add(note)
+                    _log.warning("%s", note)
+            entry.receipt.set_result(receipt)
 
     def _fail(self, turn: _Turn, error: Exception) -> None:
         if not self._trouble:

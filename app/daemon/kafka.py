@@ -14,7 +14,15 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, ClassVar
 
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, TopicPartition
+import numpy as np
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    TIMESTAMP_NOT_AVAILABLE,
+    Consumer,
+    KafkaError,
+    KafkaException,
+    TopicPartition,
+)
 
 from coterie.api import Coterie
 from coterie.daemon.intake import Intake
@@ -231,4 +239,13 @@ def _scan(topic: str, messages: list[Any], format: str) -> Iterator[Parcel]:
         yield from _scan(topic, messages[: len(messages) // 2], format)
         yield from _scan(topic, messages[len(messages) // 2 :], format)
     else:
+        # A row for each message, or else one message for all rows.
+        times = np.resize([_time_of(message) for message in messages], parcel.rows)
+        stamps = np.split(times, np.cumsum([len(piece.rows.kinds) for piece in parcel.pieces]))
+        parcel.pieces = [x._replace(stamps=y) for x, y in zip(parcel.pieces, stamps, strict=False)]
         yield parcel
+
+
+def _time_of(message: Any) -> float:
+    kind, milliseconds = message.timestamp()
+    return time.time() if kind == TIMESTAMP_NOT_AVAILABLE else milliseconds / 1000

@@ -75,6 +75,7 @@ def _of_store(
     for name, meaning, value in (
         ("events_accepted", "Events stored.", intake.accepted),
         ("events_rejected", "Lines set aside.", intake.rejected),
+        ("events_dropped", "Events that named forgotten users.", intake.dropped),
         ("commits", "Groups of events committed.", intake.commits),
         ("write_failures", "Commits that failed.", intake.failures),
         ("refreshes", "Background refreshes finished.", refresher.count),

@@ -11,7 +11,7 @@ from typing import Any
 
 from coterie.daemon.intake import Intake
 from coterie.parcels import Parcel
-from coterie.stream.batches import Piece
+from coterie.stream.batches import Piece, stamped
 from coterie.stream.errors import InputError
 from coterie.stream.jit import CompilingStopped
 from coterie.stream.reader import ReadOptions, read_pieces
@@ -85,10 +85,8 @@ def feed_from(source: Any, options: ReadOptions, intake: Intake, stopping: threa
 
 def _submit(name: str, pieces: Iterable[Piece], intake: Intake) -> None:
     rows = 0
-    for piece in pieces:
-        for note in piece.notes:
-            _log.warning("%s", note)
-        if (parcel := Parcel(name, [piece])).rows:
+    for piece in stamped(pieces):
+        if (parcel := Parcel(name, [piece])).rows or piece.notes:
             intake.submit(parcel, patient=True)
             rows += parcel.rows
     _log.info("read %s events from %s, which has ended", f"{rows:,}", name)

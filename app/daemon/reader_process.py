@@ -25,8 +25,8 @@ class _RemoteHub:
         for work in (self._receive, self._report):
             threading.Thread(target=work, daemon=True).start()
 
-    def post(self, body: bytes, format: str) -> Future[Any]:
-        return self._call("post", body, format)
+    def post(self, body: bytes, format: str, stamp: bool) -> Future[Any]:
+        return self._call("post", body, format, stamp)
 
     def stats(self) -> Future[Any]:
         return self._call("stats")

@@ -30,6 +30,8 @@ from coterie.stream.problems import LONGEST_ID
 
 Handler = Callable[[Request], Awaitable[Response]]
 
+_LISTS = ("seeds", "category")  # the options that may be repeated
+
 
 class _Routes:
     """A handler's docstring is its summary in the OpenAPI document."""
@@ -54,7 +56,7 @@ class _Routes:
 
     async def post_events(self, request: Request) -> Response:
         """Store events, and reply once they are durable and visible."""
-        _refuse_query(request)
+        stamp = _read_query(request.scope["query_string"], schemas.PostQuery).get("stamp", True)
         headers = request.headers
         media = headers.get("content-type", "text/plain").partition(";")[0].strip().lower()
         if media not in schemas.FORMATS:
@@ -66,7 +68,7 @@ class _Routes:
         async with self._bodies.receive(request) as body:
             if is_compressed(body) or headers.get("content-encoding", "identity") != "identity":
                 raise Refusal(415, "the body is compressed; send it as it is")
-            return await self._store(body, schemas.FORMATS[media])
+            return await self._store(body, schemas.FORMATS[media], stamp)
 
     async def recommendations(self, request: Request) -> Response:
         """A user's best unseen items. An unknown user gets the popular ones."""
@@ -159,11 +161,14 @@ class _Routes:
             self._used_models.add((ask, page["model"]))
         return ranking
 
-    async def _store(self, body: bytes, format: str) -> Response:
-        receipt: Receipt = await asyncio.wrap_future(self._hub.post(body, format))
+    async def _store(self, body: bytes, format: str, stamp: bool = True) -> Response:
+        receipt: Receipt = await asyncio.wrap_future(self._hub.post(body, format, stamp))
         listed = [schemas.Rejection(entry.line, entry.reason) for entry in receipt.first_rejected]
         unlisted = receipt.rejected - len(listed)
-        return reply(schemas.Acknowledgement(receipt.accepted, listed, unlisted))
+        # A reply has one source, so its notes need not name it.
+        notes = [note.partition(": ")[2] for note in receipt.notes + receipt.drops.notes("")]
+        counts = receipt.accepted, listed, unlisted, receipt.drops.count
+        return reply(schemas.Acknowledgement(*counts, notes))
 
 
 def create_app(
@@ -183,7 +188,7 @@ def create_app(
             schemas.Picks,
             schemas.PicksPage,
         ),
-        ("POST", "/api/events", routes.post_events, schemas.Acknowledgement, None),
+        ("POST", "/api/events", routes.post_events, schemas.Acknowledgement, schemas.PostQuery),
         ("GET", f"{user}/people", routes.people, schemas.People, schemas.PeoplePage),
         ("GET", "/api/items/{id}/similar", routes.similar, schemas.Similar, schemas.Page),
         ("GET", "/api/related", routes.related, schemas.Related, schemas.RelatedQuery),
@@ -245,19 +250,24 @@ def _read_query(query: bytes, shape: type[msgspec.Struct]) -> dict[str, Any]:
     if not query and shape is not schemas.RelatedQuery:
         return {}
     pairs = parse_qsl(query.decode(errors="replace"), keep_blank_values=True)
-    given: dict[str, Any] = dict(pairs)
-    if "seeds" in given:
-        given["seeds"] = [value for name, value in pairs if name == "seeds"]
-    if given.get("explain") == "":
-        given["explain"] = "true"
-    # A category called null must stay text, which a lax conversion would not let it.
-    texts = {name: given[name] for name in ("category", "model", "near") if name in given}
+    given: dict[str, Any] = {}
+    for name, value in pairs:
+        if name in _LISTS:
+            given[name] = (*given.get(name, ()), value)
+        elif given.setdefault(name, value) != value:
+            raise Refusal(400, f"the query gives {name[:60]!r} twice; give it once")
+    if "explain" in given:
+        given["explain"] = given["explain"].lower() or "true"
+    # A model called null must stay text, which a lax conversion would not let it.
+    texts = {name: given[name] for name in ("model", "near") if name in given}
     try:
         page = msgspec.structs.asdict(msgspec.convert(given, shape, strict=False)) | texts
     except msgspec.ValidationError as error:
         known = ", ".join(shape.__struct_fields__)
         cause = str(error).replace("`$.", "`")[:200]
         raise Refusal(400, f"cannot use the query ({cause}); this route takes {known}") from None
+    if page.get("explain") not in (None, False, True, "all"):
+        page["explain"] = page["explain"] in ("true", "1")
     if "near" in texts:
         page["near"] = read_place(texts["near"], "near")
     return page

@@ -34,19 +34,28 @@ class Page(Struct, forbid_unknown_fields=True):
 
 
 class ItemPage(Page):
-    category: Annotated[str, Meta(description="Only items of this category.")] | None = None
+    category: Annotated[
+        tuple[str, ...],
+        Meta(description="Only items of this category; repeat it for any of several."),
+    ] = ()
     near: Annotated[str, Meta(description="LATITUDE,LONGITUDE; needs `within`.")] | None = None
     within: Annotated[float, Meta(description="Kilometres from `near`.")] | None = None
 
 
 class PicksPage(ItemPage):
     model: str | None = None
-    explain: bool = False
+    explain: Annotated[
+        Literal["false", "true", "all", "0", "1"], Meta(description="`all` names strangers too.")
+    ] = "false"
 
 
 class PeoplePage(Page):
     model: str | None = None
     explain: bool = False
+
+
+class PostQuery(Struct, forbid_unknown_fields=True):
+    stamp: Annotated[bool, Meta(description="False for history: give no event a time.")] = True
 
 
 class RelatedQuery(Struct, forbid_unknown_fields=True):
@@ -61,7 +70,9 @@ class RelatedQuery(Struct, forbid_unknown_fields=True):
 class Event(Struct):
     """Each type takes the fields that its line of text has."""
 
-    type: Annotated[str, Meta(extra_json_schema={"enum": [kind.word for kind in Kind]})]
+    type: Annotated[
+        str, Meta(extra_json_schema={"enum": [kind.word for kind in Kind if kind <= Kind.UNFORGET]})
+    ]
     user: str | int | None = None
     other: str | int | None = None
     item: str | int | None = None
@@ -81,16 +92,24 @@ class Rejection(Struct):
 
 
 class Acknowledgement(Struct, omit_defaults=True):
-    """`unlisted` counts the rejected lines beyond the first 1,000."""
+    """`unlisted` counts rejected lines past the first 1,000; `dropped`, events of the forgotten."""
 
     accepted: int
     rejected: list[Rejection]
     unlisted: int = 0
+    dropped: int = 0
+    notes: list[str] = []
 
 
 class Reason(Struct):
     user: str
-    relation: Literal["friend", "trusted", "follower", "similar"]
+    relation: Literal["friend", "trusted", "follower", "friend-of-friend", "similar"]
+    weight: float
+
+
+class ItemReason(Struct):
+    id: str
+    title: str | None
     weight: float
 
 
@@ -100,12 +119,15 @@ class Pick(Struct):
     title: str | None
     source: str
     because: list[Reason] = []
+    because_items: list[ItemReason] = []
+    others: int = 0
 
 
 class Picks(Struct):
     user: str | None
     partition: int | None
     items: list[Pick]
+    note: str | None = None
 
 
 class People(Struct):

@@ -22,7 +22,7 @@ from coterie.stream.excerpt import Excerpt
 from coterie.stream.names import Names
 from coterie.stream.pages import Rows
 from coterie.stream.schema import BLOCKS, ITEMS, RATERS, RATINGS, TIES, USERS
-from coterie.stream.soundness import raw_column
+from coterie.stream.soundness import column_names, raw_column
 from coterie.stream.spill import spill_folder
 from coterie.stream.table import TableSpec, heap_table, stable_order
 from coterie.stream.view import View
@@ -55,7 +55,7 @@ def spread_picks(
     labels = view.array(CLUSTER, USERS)[users]
     order = stable_order(labels)
     groups = np.split(users[order], np.flatnonzero(np.diff(labels[order])) + 1)
-    wanted = view.manifest["columns"].keys() - {spec.name for spec in TREE_COLUMNS}
+    wanted = {*column_names(view)} - {spec.name for spec in TREE_COLUMNS}
     shared = _Shared(view.manifest, {x: raw_column(view, x).array for x in wanted}, query, model)
     desk, counts = Desk(view), np.zeros(view.count(USERS) + 1, np.int64)
     width = max(min(query.end, view.count(ITEMS)) - query.offset, 1)

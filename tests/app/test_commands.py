@@ -40,6 +40,8 @@ def test_ingest_then_each_query(command, tmp_path):
             "because": [
                 {"user": "bob", "relation": "friend", "weight": pytest.approx(0.75, abs=0.7)}
             ],
+            "because_items": [],
+            "others": 0,
         }
     ]
     assert command("recommend", store, "--all").stdout.split("\t")[:2] == ["ann", "cafe"]

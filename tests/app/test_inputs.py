@@ -140,7 +140,7 @@ def test_a_foursquare_dump_is_cleaned_as_a_naive_reader_would(tmp_path):
     assert {x[0]: (float(x[1]), float(x[2])) for x in events["place"]} == places
     means = {pair: math.ceil(sum(values) / len(values)) for pair, values in ratings.items()}
     assert {(x[0], x[1]): float(x[2]) for x in events["rate"]} == means
-    assert {(x[0], x[1]) for x in events["visit"]} == set(visits) - set(means)
+    assert {(x[0], x[1]) for x in events["visit"]} == set(visits)
     assert {frozenset(x[:2]) for x in events["friend"]} == {*map(frozenset, tables["socialgraph"])}
     assert report.removed == {
         "venues without coordinates": len(tables["venues"]) - len(places),

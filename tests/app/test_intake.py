@@ -65,7 +65,7 @@ def test_parcels_share_commits_and_keep_their_order_and_receipts(town, gate, tmp
     assert intake.commits <= 3
     for at, future in enumerate(futures):
         receipt = future.result()
-        assert (receipt.accepted, receipt.rejected) == (3, at % 3)
+        assert (receipt.accepted + receipt.drops.count, receipt.rejected) == (3, at % 3)
         places = [(entry.source, entry.line) for entry in receipt.first_rejected]
         assert places == [(f"s{at}", 4 + index) for index in range(at % 3)]
     assert town.facts()["last"] == 59

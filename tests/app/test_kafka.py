@@ -222,3 +222,25 @@ def test_lag_counts_the_messages_that_are_not_yet_stored(tmp_path, producer):
         wait_for_links(daemon, 80)
         metrics = daemon.client.get("/metrics").text
         assert lag(0) in metrics and "coterie_input_failing 0.0" in metrics
+
+
+def test_messages_give_their_times_and_a_forget_holds_across_partitions(
+    tmp_path, producer, monkeypatch
+):
+    for user in range(20):
+        producer.produce(TOPIC, f"forget u{user}".encode(), partition=0)
+        producer.produce(TOPIC, f"visit u{user} x".encode(), partition=1 + user % 3)
+    for at, lines in enumerate([b"visit ann x", b"visit ann y 5", b"visit bob x\nrate bob y 3"]):
+        producer.produce(TOPIC, lines, partition=1, timestamp=1_700_000_000_500 + 1000 * at)
+    assert producer.flush(30) == 0
+    with Coterie.open(tmp_path) as town:
+        with reading(town, port_of(producer), monkeypatch) as intake:
+            eventually(lambda: intake.accepted + intake.dropped == 44)
+        lines = b"".join(town.export()).decode().splitlines()
+        assert town.stats().users == 2
+    assert sorted(line for line in lines if line.startswith(("rate", "visit"))) == [
+        "rate\tbob\ty\t3\t1700000002.5",
+        "visit\tann\tx\t1700000000.5",
+        "visit\tann\ty\t5",
+        "visit\tbob\tx\t1700000002.5",
+    ]

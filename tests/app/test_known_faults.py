@@ -128,7 +128,7 @@ def test_new_users_and_items_count_at_once(town):
 @pytest.mark.parametrize("removal", [("forget", "bob"), ("block", "ann", "bob")])
 def test_the_deleted_and_the_blocked_go_at_once_and_stay_gone(tmp_path, removal):
     def named(town):
-        reasons = [x.user for pick in town.recommend("ann", explain=True) for x in pick.because]
+        reasons = [x.user for pick in town.recommend("ann", explain="all") for x in pick.because]
         return {*reasons, *ids(town.people("ann"))}
 
     with Coterie.open(tmp_path) as town:

@@ -185,7 +185,8 @@ def test_replies_match_the_openapi_document(client):
             target = path.format(id="cafe" if "items" in path else "bob", p=user["partition"])
             target += "?seeds=ann" * ("related" in path)
             reply = client.get(target).raise_for_status().json()
-            assert reply.keys() == document["components"]["schemas"][name]["properties"].keys()
+            shape = document["components"]["schemas"][name]
+            assert {*shape["required"]} <= reply.keys() <= shape["properties"].keys()
     msgspec.convert(client.get("/api/users/ann/recommendations?explain").json(), schemas.Picks)
 
 
@@ -278,3 +279,65 @@ def test_another_address_needs_a_key(tmp_path, monkeypatch):
     result = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert result.returncode == 2 and "COTERIE_API_KEY" in result.stderr
     assert not (tmp_path / "town").exists()
+
+
+def test_a_reply_tells_what_was_dropped_or_ignored(client):
+    client.post("/api/events", content=b"forget gone")
+    events = [{"type": "user", "user": "gone"}, RATING | {"user": "kept", "count": 3}]
+    answer = client.post("/api/events", json=events).json()
+    assert (answer["accepted"], answer["dropped"], answer["rejected"]) == (1, 1, [])
+    assert "'count'" in answer["notes"][0] and "(line 1)" in answer["notes"][1]
+    assert client.get("/api/users/gone").status_code == 404
+    assert metric(client, "coterie_events_dropped_total") >= 1
+
+
+def test_posts_and_pipes_are_stamped_but_history_is_not(tmp_path, command):
+    with Served(tmp_path / "town", "--stdin", "--no-refresh") as daemon:
+        daemon.wait_until_ready()
+        started = time.time()
+        daemon.process.stdin.write(b"visit piped x\n")
+        daemon.process.stdin.flush()
+        daemon.post(b"rate posted x 4\n")
+        assert command("ingest", daemon.url, "-", stdin="visit history x\n").returncode == 0
+        eventually(lambda: daemon.client.get("/api/users/piped").is_success)
+        lines = [x.split("\t") for x in command("export", "town").stdout.splitlines()]
+    records = {line[1]: line[3:] for line in lines if line[0] in ("rate", "visit")}
+    assert records["history"] == [] and records["posted"][0] == "4"
+    assert all(started - 1e-6 <= float(records[x][-1]) <= time.time() for x in ("piped", "posted"))
+
+
+def test_several_categories_mean_any_and_a_misspelt_one_is_said(served, client, command):
+    served.post(b"item scream Scream Horror\nitem airplane Airplane Comedy\n")
+    path = "/api/users/nobody/recommendations?category=Horror&category=comedy"
+    assert sorted(ids(client.get(path))) == ["airplane", "scream"]
+    assert client.get(f"{path}&category=Komedy").json()["note"].endswith("category 'Komedy'")
+    assert "twice" in client.get(f"{path}&n=1&n=2").json()["error"]
+    done = command("recommend", served.url, "x", "--category", "Horror", "--category", "Komedy")
+    assert done.stdout.startswith("scream") and "'Komedy'" in done.stderr
+
+
+def test_no_interface_names_a_stranger_unless_asked_for_all(served, client, command):
+    served.post(b"trust spy mark\nvisit mark clinic\n")
+    path = "/api/users/spy/recommendations?n=1&explain="
+    for store in (served.url, served.process.args[served.process.args.index("serve") + 1]):
+        default = command("recommend", store, "spy", "-n", 1, "--explain", "--json").stdout
+        assert json.loads(default) == client.get(f"{path}true").json()
+        assert '"because": [], "because_items": [], "others": 1' in default
+        assert "mark" not in command("recommend", store, "spy", "--explain").stdout
+        everyone = command("recommend", store, "spy", "-n", 1, "--explain-all", "--json").stdout
+        assert json.loads(everyone) == client.get(f"{path}all").json()
+        assert json.loads(everyone)["items"][0]["because"][0]["user"] == "mark"
+
+
+def test_an_export_goes_whole_through_a_url(tmp_path, command):
+    with Coterie.open(tmp_path / "old") as old:
+        old.ingest(b"rate ann x 9\nforget eve\n")
+    with Coterie.open(tmp_path / "old", rating_scale=(1, 5)) as old:
+        export = b"".join(old.export()).decode()
+    with Served(tmp_path / "new", "--no-refresh") as daemon:
+        daemon.wait_until_ready()
+        assert command("ingest", daemon.url, "-", stdin=export).returncode == 0
+        done = command("ingest", daemon.url, "-", stdin="rate ann y 6\nuser eve\nuser ann\n")
+        assert done.returncode == 1 and "1 stored, 1 dropped, 1 rejected" in done.stderr
+        assert "rating_scale" in done.stderr
+        assert command("export", "new").stdout == export

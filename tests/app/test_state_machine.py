@@ -5,14 +5,17 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
 from coterie import Coterie
 from coterie.recommend.models import MODELS
+from coterie.stream.marks import mark_of, spell_mark
 
-CAP = 3
+pytestmark = pytest.mark.filterwarnings("ignore::coterie.InputWarning")
+CAP, NEVER = 3, -1
 USERS = ["ann", "bob", "007", "7", "NA", "zoë b", "rate", '#"x,', "42"]
 users = st.sampled_from(USERS)
 items = st.sampled_from(["cafe", "7", "the zoo", "東京", "park"])
@@ -40,9 +43,10 @@ events = st.one_of(
     event("unrate", users, items),
     st.tuples(st.sampled_from(["unfriend", "untrust", "block", "unblock"]), users, users),
     st.tuples(st.sampled_from(["item", "hide", "unhide"]), items),
-    st.tuples(st.sampled_from(["user", "forget"]), users),
+    st.tuples(st.sampled_from(["user", "forget", "unforget"]), users),
 )
 REMOVES = {"unfriend": "friend", "untrust": "trust", "unblock": "block", "unrate": "rate"}
+STAMPED = {("rate", 4), ("visit", 3)}
 PEOPLE = ("friend", "trust", "block")
 
 
@@ -56,8 +60,15 @@ class Model:
 
     def apply(self, word, first, *rest):
         facts = self.facts
-        if word == "forget":
+        if word == "unforget":
+            facts.pop(("forgot", spell_mark(mark_of(first))), None)
+        elif word == "forget":
             self.facts = {key: x for key, x in facts.items() if first not in self.users_in(key)}
+            self.facts["forgot", spell_mark(mark_of(first))] = ()
+        elif word == "forgot":
+            facts[word, first] = ()
+        elif self.drops(word, first, *rest):
+            return
         elif word == "unhide":
             facts.pop(("hide", first), None)
         elif word in REMOVES:
@@ -77,11 +88,19 @@ class Model:
             if word == "user-has" or (word in PEOPLE and first != rest[0]):
                 facts[self.key(word, first, rest[0])] = float(rest[1]) if rest[1:] else 1.0
 
+    def drops(self, word, *fields):
+        users = self.users_in((REMOVES.get(word, word).replace("visit", "rate"), *fields[:2]))
+        return any(("forgot", spell_mark(mark_of(user))) in self.facts for user in users)
+
     def rate(self, word, user, item, numbers):
+        """A record is a value, the rating's time, and the time of a visit that is later."""
         self.facts.setdefault(("item", item), ())
-        value, time = self.facts.get(("rate", user, item), (None, None))
-        record = [*numbers, None] if word == "rate" else [value, *numbers, time]
-        self.facts["rate", user, item] = tuple(record[:2])
+        value, rated, visited = self.facts.get(("rate", user, item), (None, NEVER, NEVER))
+        if word == "visit":
+            visited = max([visited, *numbers])
+        elif numbers[0] != value if len(numbers) == 1 else numbers[1] >= rated:
+            value, rated = [*numbers, NEVER][:2]
+        self.facts["rate", user, item] = value, rated, visited if visited > rated else NEVER
 
     @staticmethod
     def key(word, first, second):
@@ -101,8 +120,8 @@ class Model:
 
 def exported(town):
     lines = b"".join(town.export()).decode().splitlines()
-    assert len(lines) == len(set(lines))
-    return Model(line.split("\t") for line in lines).facts
+    assert len(lines) == len(set(lines)) and lines[0] == f"setting\tmax_cluster_size\t{CAP}"
+    return Model(line.split("\t") for line in lines[1:]).facts
 
 
 class StoreMachine(RuleBasedStateMachine):
@@ -116,7 +135,7 @@ class StoreMachine(RuleBasedStateMachine):
         self.town.close()
         shutil.rmtree(self.folder)
 
-    @rule(one=events)
+    @rule(one=events.filter(lambda one: (one[0], len(one)) not in STAMPED))
     def add(self, one):
         self.town.add(*one)
         self.model.apply(*one)
@@ -126,7 +145,7 @@ class StoreMachine(RuleBasedStateMachine):
     def ingest(self, batch):
         text = "".join("\t".join(map(str, one)) + "\n" for one in batch)
         report = self.town.ingest(io.BytesIO(text.encode()), refresh=False)
-        assert (report.accepted, report.rejected) == (len(batch), 0)
+        assert (report.accepted + report.dropped, report.rejected) == (len(batch), 0)
         for one in batch:
             self.model.apply(*one)
         self.last = batch
@@ -135,6 +154,8 @@ class StoreMachine(RuleBasedStateMachine):
     @rule()
     def replay(self):
         self.town.ingest(self.last, refresh=False)
+        for one in self.last if any(x[0] == "unforget" for x in self.last) else ():
+            self.model.apply(*one)  # what was dropped before an `unforget` is let in now
 
     @rule()
     def refresh(self):
@@ -157,7 +178,7 @@ class StoreMachine(RuleBasedStateMachine):
     def lists_hold_only_what_is_eligible(self, user, model, n):
         seen = {(item,) for who, item in self.model.of("rate") if who == user}
         eligible = self.model.of("item").keys() - seen - self.model.of("hide").keys()
-        picks = self.town.recommend(user, n, model=model, explain=True)
+        picks = self.town.recommend(user, n, model=model, explain="all")
         assert len({pick.id for pick in picks}) == len(picks) == min(n, len(eligible))
         assert {(pick.id,) for pick in picks} <= eligible
         assert [pick.score for pick in picks] == sorted((x.score for x in picks), reverse=True)

@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from coterie.bench.scale import dump_figures, growth_figures
+from coterie.bench.scale import crowd_figures, dump_figures, growth_figures
 from coterie.bench.upkeep import measure_upkeep
 from coterie.stream.generate import Communities
 
@@ -29,3 +29,7 @@ def test_upkeep_on_a_planted_graph(tmp_path):
     assert upkeep.partitions == 3
     assert upkeep.moved <= 0.05
     assert upkeep.updated_over_fresh <= 1.05
+
+
+def test_a_crowd_is_timed_at_two_sizes(tmp_path):
+    assert [value > 0 for _, value in crowd_figures(50, tmp_path)] == [True] * 4

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from coterie import Coterie
 from coterie.partition import floating
 from coterie.partition.lender import Lender
-from coterie.partition.weight import tolerance_of, trust_weight
+from coterie.partition.weight import trust_weight
+from coterie.stream.scale import Scale
 from coterie.stream.store import Store
 from coterie.stream.writer import Writer
 
@@ -33,7 +34,7 @@ def kernel_weight(one, other):
         values = np.array([taste[item] for item in sorted(taste)], float).reshape(-1, 1)
         return np.array(sorted(taste), np.int32), values
 
-    return trust_weight(pack(one), pack(other), tolerance_of((1, 5)))
+    return trust_weight(pack(one), pack(other), Scale(1.0, 5.0))
 
 
 def test_a_weight_worked_by_hand():
@@ -56,9 +57,7 @@ def floated(people, links, by_taste):
             town.ingest(events, refresh=False)
         store = Store(folder, create=False)
         with Lender().lend(Writer(store), np.arange(len(people), dtype=np.int32)) as resident:
-            rows = floating.float_edges(
-                resident.links, resident.ratings, tolerance_of((1, 5)), by_taste
-            )
+            rows = floating.float_edges(resident.links, resident.ratings, Scale(1.0, 5.0), by_taste)
         store.close()
     pairs = zip(rows.owners().tolist(), rows.columns.tolist(), strict=True)
     return dict(zip(pairs, rows.values[:, 0].tolist(), strict=True))

@@ -10,6 +10,7 @@ from coterie import Coterie
 from coterie.recommend.regression import Regression, Ridge
 from coterie.recommend.selection import strongest
 from coterie.stream.executors import HERE
+from coterie.stream.scale import Scale
 from coterie.stream.schema import RATERS
 from coterie.stream.table import heap_table, sort_entries
 from coterie.stream.town import Town
@@ -34,7 +35,7 @@ def test_weights_solve_the_ridge_regression(seed):
     ]
     weights = random.uniform(0.5, 2, 20)
     ridge = Ridge(candidates=12, search=1000, sweeps=200, penalty=0.5, growth=0.25)
-    (fitted,) = Regression(12, weights, (1.0, 5.0), (1.0, 5.0)).fit(
+    (fitted,) = Regression(12, weights, Scale(1.0, 5.0), Scale(1.0, 5.0)).fit(
         *tables, np.arange(12, dtype=np.int32), ridge, HERE
     )
     found = np.zeros((12, 12))
@@ -93,17 +94,17 @@ def test_a_newcomer_gets_their_friends_items_before_the_popular(town):
 
 def test_reasons_are_those_whose_ratings_matter_most(town):
     user = Town(700).person(9)
-    pick = town.recommend(user, 6, explain=True)[-1]
+    pick = town.recommend(user, 6, explain="all")[-1]
     losses = []
-    for reason in pick.because:
+    for reason in pick.because[:3]:
         before = scores(town, user)
         town.add("trust", user, reason.user, -1)
         losses.append(before[pick.id] - scores(town, user)[pick.id])
         assert reason.user not in {
-            x.user for p in town.recommend(user, explain=True) for x in p.because
+            x.user for p in town.recommend(user, explain="all") for x in p.because
         }
         town.add("untrust", user, reason.user)
-    assert len({reason.user for reason in pick.because}) == 3
+    assert len({reason.user for reason in pick.because}) == len(pick.because) >= 3
     assert [x.weight for x in pick.because] == sorted(
         (x.weight for x in pick.because), reverse=True
     )
@@ -196,3 +197,13 @@ def test_rows_can_be_read_to_their_end_after_the_store_is_closed(tmp_path):
         blocks = town.recommend_all(1)
         first = next(blocks)
     assert (first + b"".join(blocks)).count(b"\n") == 700
+
+
+def test_a_search_reads_only_a_stretch_of_a_crowded_column():
+    users, item = np.arange(30_000, dtype=np.int32), np.zeros(30_000, np.int32)
+    visits = np.full((len(users), 1), np.inf)
+    tables = [heap_table(RATERS, sort_entries(*x, visits)) for x in ((users, item), (item, users))]
+    ridge = Ridge(candidates=len(users), search=1 << 13, sweeps=0)
+    regression = Regression(len(users), np.ones(1), Scale(), Scale())
+    (found,) = regression.fit(*tables, users[20_000:20_001], ridge, HERE)
+    assert 16 <= len(found.columns) < 200

@@ -17,7 +17,7 @@ def town(tmp_path):
 
 
 def classic(town, user, n=10):
-    return town.recommend(user, n, model="classic", explain=True)
+    return town.recommend(user, n, model="classic", explain="all")
 
 
 def test_scores_worked_by_hand(town):

@@ -84,7 +84,7 @@ def test_paths_worked_from_the_definition(town):
     # a reaches b in two ways, and b comes back to itself through any of its three items.
     longer = {"z": 2 * alpha**3 + (2 * 3 + 2) * alpha**5, "w": 2 * alpha**5}
     assert scores(town, "a", "paths5") == close_to(longer)
-    (pick,) = town.recommend("a", 1, model="paths", explain=True)
+    (pick,) = town.recommend("a", 1, model="paths", explain="all")
     assert [(x.user, x.weight) for x in pick.because] == [("b", pytest.approx(pick.score))]
 
 
@@ -195,7 +195,7 @@ def test_top_categories_match_a_naive_version(town, sample):
 
 def test_hybrid_picks_an_item_that_nobody_has_rated(town):
     tell(town, "item x X jazz, item new N jazz|bar, visit a x, visit b x, visit b y")
-    picks = town.recommend("a", model="hybrid", explain=True)
+    picks = town.recommend("a", model="hybrid", explain="all")
     assert [(x.id, x.score, x.source, [r.weight for r in x.because]) for x in picks] == [
         ("y", 0.5, "global", [0.5]),
         ("new", pytest.approx(0.5 / 2**0.5), "category", []),

@@ -132,6 +132,7 @@ EVENTS = st.one_of(
 )
 
 
+@pytest.mark.filterwarnings("ignore::coterie.InputWarning")
 @settings(max_examples=25)
 @given(st.lists(EVENTS, min_size=1, max_size=25), st.lists(EVENTS, min_size=1, max_size=6))
 def test_exactly_the_eligible_are_given(tmp_path_factory, early, late):
@@ -145,13 +146,10 @@ def test_exactly_the_eligible_are_given(tmp_path_factory, early, late):
             if kind == "forget":
                 users.discard(one)
                 barred = {entry for entry in barred if one not in entry[1:]}
-            elif kind == "visit":
-                users.add(one)
-            else:
+            elif kind != "visit" and users >= {*pair}:
                 both_ways = [pair] if "trust" in kind else [pair, pair[::-1]]
                 entries = {(kind.removeprefix("un"), *x) for x in both_ways}
                 barred = barred - entries if kind.startswith("un") else barred | entries
-                users |= set() if kind.startswith("un") else set(pair)
         for user in "abcdefg":
             eligible = users - {user} - {other for _, one, other in barred if one == user}
             for model in LINK_SCORES:

@@ -66,15 +66,18 @@ def test_a_user_is_a_ridge_regression_on_their_ratings(fitted, tmp_path):
     _, items, values, times = rows[rows[:, 0] == 7].T
     model, numbers = read(tmp_path, lambda x: (live_model(x), x.names(ITEMS).tolist()))
 
+    for spread, column in ((model.values, 2), (model.times, 3)):
+        assert spread == pytest.approx((rows[:, column].mean(), rows[:, column].std()), 0.01)
+
     def describe(names, when):
         at = [numbers.index(str(name)) for name in names]
         bias, drift, reach = model.terms[at].T
         age, era = (
             (when - times.mean()) / times.std(),
-            (when - rows[:, 3].mean()) / rows[:, 3].std(),
+            (when - model.times.mean) / model.times.deviation,
         )
         features = np.column_stack([np.ones(len(at)), reach, age, model.factors[model.rows[at]]])
-        return features, rows[:, 2].mean() + rows[:, 2].std() * (bias + drift * era)
+        return features, model.values.mean + model.values.deviation * (bias + drift * era)
 
     features, base = describe(items, times)
     gram = features.T @ features + np.diag(model.penalties)
@@ -139,7 +142,8 @@ def test_ratings_lie_within_the_scale(town, values, refresh):
     rows = [(x % 40, x % 37, values[x % len(values)], (x - 9) * 1e300) for x in range(1200)]
     town.ingest([*(("rate", *row) for row in rows), ("visit", 0, "park")], refresh=refresh)
     predicted = town.predict([*(row[:2] for row in rows), (0, "park", 1e308), ("new", "new")])
-    assert min(values) <= predicted.min() <= predicted.max() <= max(values)
+    low, high = min(values), max(values)
+    assert predicted == pytest.approx(np.clip(predicted, low, high))
 
 
 def test_every_kind_of_input_gives_the_same(fitted):

@@ -15,8 +15,9 @@ from coterie.stream import table as table_module
 from coterie.stream import writer as writer_module
 from coterie.stream.column import ColumnSpec
 from coterie.stream.errors import StoreError
+from coterie.stream.pages import Rows, read_around
 from coterie.stream.store import MANIFEST, Store
-from coterie.stream.table import TableSpec, pair_order
+from coterie.stream.table import TableSpec, heap_table, pair_order
 from coterie.stream.view import View
 from coterie.stream.writer import Writer
 
@@ -152,3 +153,22 @@ def test_a_truncated_store_gets_a_message(tmp_path, kept):
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 1
     assert "from a backup" in result.stderr
+
+
+@given(
+    st.lists(st.sets(st.integers(0, 60), min_size=1), min_size=1, max_size=4),
+    st.integers(0, 61),
+    st.integers(1, 9),
+)
+def test_a_stretch_of_a_row_is_the_same_however_it_lies_in_runs(commits, middle, most):
+    table, model = heap_table(TableSpec("one row", 1)), {}
+    for value, columns in enumerate(commits):
+        model |= dict.fromkeys(columns, value)
+        entries = np.array(sorted(columns), np.int32), np.full((len(columns), 1), float(value))
+        table = table.under(Rows(np.array([3], np.int32), np.array([0, len(columns)]), *entries))
+    cursor = table.cursor()
+    count = read_around(cursor, 3, middle, most)
+    before, after = ([x for x in sorted(model) if (x < middle) == side] for side in (True, False))
+    assert cursor.columns[:count].tolist() == before[-most:] + after[:most]
+    assert cursor.values[:count, 0].tolist() == [model[x] for x in before[-most:] + after[:most]]
+    assert read_around(cursor, 4, middle, most) == 0

@@ -43,8 +43,9 @@ const itemName = (pick) => html("bdi", { class: "name", title: pick.id }, pick.t
 const personName = (pick) => userButton(pick.id, "link name");
 const listed = (entries) => entries.flatMap((entry) => [", ", ...entry]).slice(1);
 
-function whyItem({ because, source }) {
-  if (!because?.length) return [SOURCES[source] ?? source];
+function whyItem({ because, because_items: items, source }) {
+  if (!because.length && items.length) return ["for liking ", ...listed(items.slice(0, 2).map((x) => [html("bdi", {}, x.title ?? x.id)]))];
+  if (!because.length) return [SOURCES[source] ?? source];
   const people = because.slice(0, 2).map((x) => [userButton(x.user, "link"), ` (${x.relation})`]);
   return ["liked by ", ...listed(people)];
 }
