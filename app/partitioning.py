@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -16,7 +16,7 @@ import numpy as np
 from coterie.arguments import check_choice, check_one_pipe, check_seed
 from coterie.graphs import OpenGraph, Opening, open_graph
 from coterie.node_values import NodeValues, keyed_values, read_values, whole_numbers
-from coterie.partition.balance import mend, part_bounds
+from coterie.partition.balance import cut_within, part_bounds
 from coterie.partition.graph import Graph
 from coterie.partition.memory import parse_size
 from coterie.partition.methods import METHODS, PRESETS
@@ -145,7 +145,7 @@ def partition_graph(
         problem = _pose(opened, load, sizes, [1] * k if targets is None else targets, imbalance)
         problem.preset, problem.seed, problem.progress = preset, seed, progress
         problem.names = opened.names
-        parts = _solve(problem, method, earlier)
+        parts = _solve(problem, method, earlier, imbalance)
         measured = (
             score_parts(problem.graph, parts, problem.targets, opened.scale) if score else None
         )
@@ -226,14 +226,16 @@ def _open(source: Any, opening: Opening, client: Any) -> Iterator[OpenGraph]:
             yield opened
 
 
-def _solve(problem: Problem, method: str, earlier: np.ndarray | None) -> np.ndarray:
+def _solve(
+    problem: Problem, method: str, earlier: np.ndarray | None, imbalance: float
+) -> np.ndarray:
     if len(problem.targets) == 1:
         return np.zeros(len(problem.sizes), np.int32)
     if earlier is None:
-        return mend(problem, METHODS[method].load()(problem))
+        return cut_within(problem, METHODS[method].load(), imbalance)
     from coterie.partition.update import update_parts
 
-    return mend(problem, update_parts(problem, earlier))
+    return cut_within(problem, partial(update_parts, earlier=earlier), imbalance)
 
 
 def _read_parts(parts: Any, encoding: str | None) -> NodeValues:
@@ -278,17 +280,15 @@ def _weigh(
         graph = opened.load()
         # A node with no edges still weighs a little, so that such nodes are spread out too.
         return lambda: graph, np.maximum(graph.degrees, 1).astype(float)
-    if weights is None and opened.node_weights is not None:
-        return opened.load, _positive(opened.node_weights)
-    if weights is None:
+    if weights is not None:
+        sizes = _given_sizes(weights, opened.names)
+    elif opened.node_weights is not None:
+        _log.info("Balancing by the node weights in the file.")
+        sizes = opened.node_weights
+    else:
         return opened.load, np.ones(opened.names.size)
-    return opened.load, _given_sizes(weights, opened.names)
-
-
-def _positive(sizes: np.ndarray) -> np.ndarray:
-    """METIS allows a weight of 0. Such nodes weigh a little, and all of them under 1 together."""
-    _log.info("Balancing by the node weights in the file.")
-    return np.where(sizes > 0, sizes, 0.5 / len(sizes))
+    # Weights that are all 0 are all equal.
+    return opened.load, sizes if sizes.any() else np.ones(len(sizes))
 
 
 def _given_sizes(weights: NodeValues, nodes: Names) -> np.ndarray:
@@ -299,11 +299,11 @@ def _given_sizes(weights: NodeValues, nodes: Names) -> np.ndarray:
         )
     codes = weights.codes_of_all(nodes, "weight")
     sizes = weights.numbers()[codes]
-    if not (valid := (sizes > 0) & (sizes < math.inf)).all():
+    if not (valid := (sizes >= 0) & (sizes < math.inf)).all():
         node = int(valid.argmin())
         raise InputError(
             f"{weights.source} gives {nodes.at(node)!r} the weight "
-            f"{weights.texts.at(codes[node])!r}; write a positive, finite number, such as 1.5"
+            f"{weights.texts.at(codes[node])!r}; write a finite number from 0 up, such as 1.5"
         )
     # Only proportions matter, and these would overflow in a sum.
     return sizes / sizes.max() if sizes.max() > 1e100 else sizes

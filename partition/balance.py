@@ -1,12 +1,12 @@
 """What each part may weigh, and mending a result that breaks a limit or leaves a part empty."""
 
-import heapq
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from coterie.partition.graph import Graph, edges_of
-from coterie.partition.problem import Problem
+from coterie.partition.problem import Partitioner, Problem
 from coterie.partition.refinement import Effort, refine
 from coterie.partition.shares import over_shares
 from coterie.stream.errors import InputError
@@ -16,22 +16,53 @@ from coterie.stream.jit import kernel
 def part_bounds(
     sizes: np.ndarray, shares: Sequence[float], imbalance: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Targets and limits of parts. With whole weights, a limit is at least a target rounded up."""
+    """The targets and limits of parts."""
     targets = np.array(shares, float) / np.sum(shares) * sizes.sum()
+    return targets, _limits(sizes, targets, imbalance)
+
+
+def _limits(sizes: np.ndarray, targets: np.ndarray, imbalance: float) -> np.ndarray:
+    """With whole weights, a limit is at least a target rounded up."""
     limits = targets * (1 + imbalance) * (1 + 1e-12)
     if (sizes == np.floor(sizes)).all():
-        limits = np.maximum(np.floor(limits), np.ceil(targets * (1 - 1e-12)))
-    if sizes.max() > limits.max():
-        needed = sizes.max() / targets.max() - 1
-        raise InputError(
-            f"one node weighs {sizes.max():g}, and no part may weigh over {limits.max():g}; "
-            f"lower k, or raise the imbalance above {needed:.3g}"
-        )
-    return targets, limits
+        return np.maximum(np.floor(limits), np.ceil(targets * (1 - 1e-12)))
+    return limits
+
+
+def cut_within(problem: Problem, partition: Partitioner, imbalance: float) -> np.ndarray:
+    """Valid parts, or else an error with an imbalance that has been tried and does give some."""
+    if (parts := _attempt(problem, partition)) is not None:
+        return parts
+    heaviest, limits = problem.sizes.max(), problem.limits
+    cause = f"found no way to fit these node weights into {len(limits):,} parts that are all in use"
+    if heaviest > limits.max():
+        cause = f"one node weighs {heaviest:g}, and no part may weigh over {limits.max():g}"
+    least = _shortfall(problem.sizes, problem.targets) - 1
+    while parts is None:
+        imbalance = _round_up(max(least, min(2 * imbalance, 1.25 * imbalance + 0.1), 0.001))
+        tried, problem.limits = problem.limits, _limits(problem.sizes, problem.targets, imbalance)
+        if (problem.limits > tried).any():
+            problem.progress(f"No cut fits; trying an imbalance of {imbalance:g}", 0, None)
+            parts = _attempt(problem, partition)
+    raise InputError(f"{cause}; lower k, or raise the imbalance to {imbalance:g}")
 
 
 def mend(problem: Problem, parts: np.ndarray) -> np.ndarray:
     """The same parts if they are valid, and otherwise valid ones that are near them."""
+    if not _repair(problem, parts):
+        raise InputError(f"found no way to make {len(problem.limits):,} even parts; ask for fewer")
+    return parts
+
+
+def _attempt(problem: Problem, partition: Partitioner) -> np.ndarray | None:
+    if _shortfall(problem.sizes, problem.limits) > 1:
+        return None
+    parts = partition(problem)
+    return parts if _repair(problem, parts) else None
+
+
+def _repair(problem: Problem, parts: np.ndarray) -> bool:
+    """In place. Returns whether the parts are then valid."""
     limits = problem.limits
 
     def overloaded() -> bool:
@@ -41,38 +72,24 @@ def mend(problem: Problem, parts: np.ndarray) -> np.ndarray:
         return not np.bincount(parts, minlength=len(limits)).all()
 
     if overloaded():
-        refine(problem.graph, parts, limits, Effort((), 0))
-    if overloaded():
-        parts = _pack(problem.sizes, limits)
-        refine(problem.graph, parts, limits, Effort((0.25,), 4))
+        refine(problem.graph, parts, limits, Effort((), 0), chains=True)
     if unused():
         ties = np.sum(over_shares(problem.graph, _own_ties, parts), axis=0)
         loosest_first = np.argsort(ties, kind="stable")
         fill_empty(problem.sizes, loosest_first, limits, parts)
-    if overloaded() or unused():
-        raise InputError(
-            f"found no way to fit these node weights into {len(limits)} parts that are all in use; "
-            "raise the imbalance, or lower k"
-        )
-    return parts
+    return not (overloaded() or unused())
 
 
-def _pack(sizes: np.ndarray, limits: np.ndarray) -> np.ndarray:
-    """The last resort, for weights that barely fit: the heaviest first, to the roomiest part."""
-    parts = np.empty(len(sizes), np.int32)
-    _pack_in_order(sizes, np.argsort(-sizes, kind="stable"), limits, parts)
-    return parts
+def _shortfall(sizes: np.ndarray, limits: np.ndarray) -> float:
+    """A factor by which limits must grow, if the heaviest node is to fit and no part be empty."""
+    lightest = np.sort(np.partition(sizes, len(limits) - 1)[: len(limits)])
+    return float(max(sizes.max() / limits.max(), (lightest / np.sort(limits)).max()))
 
 
-@kernel
-def _pack_in_order(
-    sizes: np.ndarray, order: np.ndarray, limits: np.ndarray, parts: np.ndarray
-) -> None:
-    rooms = [(-limits[part], part) for part in range(len(limits))]
-    heapq.heapify(rooms)
-    for node in order:
-        lack, parts[node] = rooms[0]
-        heapq.heapreplace(rooms, (lack + sizes[node], rooms[0][1]))
+def _round_up(value: float) -> float:
+    """To two digits, and as a user who typed them would get it."""
+    unit = 10.0 ** (math.floor(math.log10(value)) - 1)
+    return float(f"{math.ceil(value / unit - 1e-9) * unit:.2g}")
 
 
 def fill_empty(sizes: np.ndarray, order: np.ndarray, limits: np.ndarray, parts: np.ndarray) -> None:

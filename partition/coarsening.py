@@ -120,9 +120,11 @@ def _grant(sizes: np.ndarray, labels: Labels, nodes: np.ndarray, wishes: np.ndar
     moves = 0
     for index, node in enumerate(nodes):
         prefetch(labels.sizes, wishes[min(index + 8, len(nodes) - 1)])
-        size = labels.sizes[wishes[index]]  # 0 if it has just been left: two would only swap
-        if wishes[index] != labels.of[node] and 0 < size <= labels.cap - sizes[node]:
-            _join(sizes, labels, node, wishes[index])
+        wish, size = wishes[index], labels.sizes[wishes[index]]
+        # No node joins a cluster that has just been left, or two would only swap.
+        alive = size > 0 or labels.of[wish] == wish
+        if wish != labels.of[node] and alive and size <= labels.cap - sizes[node]:
+            _join(sizes, labels, node, wish)
             moves += 1
     return moves
 

@@ -7,7 +7,8 @@ import numpy as np
 from coterie.partition.coarsening import contract, find_clusters
 from coterie.partition.graph import Graph
 from coterie.partition.initial import bisect_recursively, heaviest_edges
-from coterie.partition.refinement import NO_ANCHORS, Anchors, Effort, Quality, refine
+from coterie.partition.moves import NO_ANCHORS, Anchors
+from coterie.partition.refinement import Effort, Quality, refine
 from coterie.stream.scratch import Scratch
 
 NO_PARTS = np.empty(0, np.int32)
@@ -46,7 +47,7 @@ class Cycle:
         No cluster crosses `groups`, whose nodes must share their part and their anchor's home.
         """
         plan, count = self.plan, len(graph.sizes)
-        clusters = count
+        clusters, loose = count, _loosened(self.limits, graph.sizes)
         if count > (2 if len(parts) else plan.coarsest) * len(self.limits):
             cap = min(self.limits.min() / plan.fineness, plan.growth * graph.sizes.mean())
             seed = self.seed + 101 * level
@@ -61,18 +62,33 @@ class Cycle:
             parts = self.run(coarse, parts, groups, lifted, level + 1)[1][labels]
             del coarse, labels
         else:
-            parts = parts.copy() if len(parts) else self._first_cut(graph)
-        return refine(graph, parts, self.limits, plan.effort, anchors), parts
+            parts = parts.copy() if len(parts) else self._first_cut(graph, loose)
+        if level:
+            return refine(graph, parts, loose, plan.effort, anchors), parts
+        if (loose > self.limits).any():
+            refine(graph, parts, loose, plan.effort, anchors)
+        return refine(graph, parts, self.limits, plan.effort, anchors, chains=True), parts
 
-    def _first_cut(self, graph: Graph) -> np.ndarray:
+    def _first_cut(self, graph: Graph, limits: np.ndarray) -> np.ndarray:
         light = heaviest_edges(graph, max(_FIRST_CUT_ENTRIES, 8 * len(graph.sizes)))
 
         def attempt(number: int) -> tuple[Quality, int, np.ndarray]:
             seed = self.seed * 1009 + number * 31
-            parts = bisect_recursively(light, self.limits, self.plan.bisection_tries, seed)
-            return refine(light, parts, self.limits, Effort((0.5,), 4)), number, parts
+            parts = bisect_recursively(light, limits, self.plan.bisection_tries, seed)
+            return refine(light, parts, limits, Effort((0.5,), 4)), number, parts
 
         return min(map(attempt, range(self.plan.starts)))[2]
+
+
+def _loosened(limits: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Limits that leave each part room for half a mean node, unless all nodes weigh the same.
+
+    With less, unequal nodes seldom fit anywhere, and refinement spends the cut on the balance.
+    """
+    weighty = sizes[sizes > 0]
+    if weighty.min() == weighty.max():
+        return limits
+    return np.maximum(limits, limits / limits.sum() * weighty.sum() + weighty.mean() / 2)
 
 
 def _lift(values: np.ndarray, labels: np.ndarray, clusters: int) -> np.ndarray:

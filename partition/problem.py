@@ -17,7 +17,7 @@ from coterie.stream.view import View
 class Problem:
     """Nodes are numbered from 0. There are at least two parts, and more nodes than parts."""
 
-    sizes: np.ndarray  # float64: each node's weight, all positive
+    sizes: np.ndarray  # float64: each node's weight; none is negative, and not all are 0
     targets: np.ndarray  # float64: what each part would ideally weigh; they sum to all the sizes
     limits: np.ndarray  # float64: the most that each part may weigh
     load_graph: Callable[[], Graph]

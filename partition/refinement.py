@@ -2,7 +2,8 @@
 
 Nodes move regardless of balance, even at a small loss. A move is kept if it still gains once the
 better moves among its neighbours are made. Heavy parts then shed the nodes that cost least for
-their weight, and the best balanced state is remembered.
+their weight, and the best balanced state is remembered. Where unequal nodes leave no single move
+that fits, chains of moves restore the balance.
 """
 
 from collections.abc import Callable, Sequence
@@ -13,23 +14,18 @@ from typing import NamedTuple
 import numpy as np
 
 from coterie.partition.assembly import even_spans
+from coterie.partition.chains import Sweep, move_chains
 from coterie.partition.graph import Graph, edges_of, entry_count, is_large
-from coterie.partition.heap import Heap, clear, heapify, new_heap, pop, set_key
-from coterie.partition.tally import Tallies, Tally, add_edges
-from coterie.stream.jit import hot, inline
+from coterie.partition.heap import new_heap
+from coterie.partition.moves import NO_ANCHORS, Anchors, State, shift_node, tally_parts
+from coterie.partition.rebalancing import shed
+from coterie.partition.tally import Tallies, Tally
+from coterie.stream.jit import hot
 from coterie.stream.threads import in_order, thread_count
 
 _MOST_ROUNDS = 300
-
-
-class Anchors(NamedTuple):
-    """Where nodes were before, or -1, and what it costs each to be elsewhere. Empty for none."""
-
-    homes: np.ndarray
-    pulls: np.ndarray
-
-
-NO_ANCHORS = Anchors(np.empty(0, np.int32), np.empty(0, np.float32))
+# A repair ends after so many sweeps that leave more than this share of the least excess so far.
+_IDLE_SWEEPS, _IDLE_SHARE = 8, 0.9
 
 
 @dataclass(frozen=True)
@@ -51,40 +47,30 @@ class Quality(NamedTuple):
     cost: float  # the cut, and the pull of anchors
 
 
-class _State(NamedTuple):
-    parts: np.ndarray
-    loads: np.ndarray
-    limits: np.ndarray
-    anchors: Anchors
-    # For each node, valid unless it is dirty:
-    targets: np.ndarray  # the best other part that it has an edge to, or -1
-    gains: np.ndarray  # of moving there
-    ties: np.ndarray  # to its own part
-    costs: np.ndarray  # its share of the cost
-    dirty: np.ndarray
-    # For each node, in the current round:
-    ranks: np.ndarray  # the gain of a node that wants to move, else -inf
-    moving: np.ndarray
-
-
 def refine(
     graph: Graph,
     parts: np.ndarray,
     limits: np.ndarray,
     effort: Effort,
     anchors: Anchors = NO_ANCHORS,
+    chains: bool = False,
 ) -> Quality:
-    """Improve `parts` in place. With no stages, only restore the balance."""
+    """Improve `parts` in place. With no stages, only restore the balance.
+
+    `chains` goes beyond single moves for that, and gives up on a cut that they cannot balance.
+    """
     refiner = new_refiner(graph, parts.copy(), limits, anchors)
-    best = refiner.settle()
+    best = refiner.settle(_IDLE_SWEEPS * chains)
     parts[:] = refiner.state.parts
+    if chains and best.excess:
+        return best
     ample = max(effort.ample_edges, effort.ample_passes * entry_count(graph))
     for temperature in effort.temperatures:
         refiner.go_back_to(parts)
         idle, allowed = 0, refiner.work + ample
         for _ in range(_MOST_ROUNDS):
             moves = refiner.move(temperature)
-            quality, spent = refiner.settle(), refiner.work > allowed
+            quality, spent = refiner.settle(int(chains)), refiner.work > allowed
             enough = best.excess, best.cost * (1 - effort.progress * (4 if spent else 1))
             idle = 0 if quality < enough else idle + 1
             if quality < best:
@@ -100,14 +86,14 @@ def new_refiner(graph: Graph, parts: np.ndarray, limits: np.ndarray, anchors: An
 
 
 class Refiner:
-    """Only `assess`, `confirm`, `shift` and `rebalance` read edges."""
+    """Only `assess`, `confirm`, `shift`, `rebalance` and `exchange` read edges."""
 
     def __init__(
         self, graph: Graph, parts: np.ndarray, limits: np.ndarray, anchors: Anchors
     ) -> None:
         count = len(parts)
         self.graph, self.heap, self.tallies = graph, new_heap(count), Tallies(len(limits))
-        self.state = _State(
+        self.state = State(
             parts,
             np.bincount(parts, graph.sizes, len(limits)),
             limits,
@@ -131,13 +117,16 @@ class Refiner:
         self._count(self.confirm())
         return resting + self.shift()
 
-    def settle(self) -> Quality:
-        state = self.state
-        self._count(self.assess())
-        if (state.loads > state.limits).any():
-            self.rebalance()
-            self._count(self.assess())
-        excess = float(np.maximum(state.loads - state.limits, 0).sum())
+    def settle(self, patience: int) -> Quality:
+        """Restore the balance: by single moves, then by chains until `patience` sweeps are idle."""
+        state, idle = self.state, 0
+        least = excess = self._shed()
+        while excess and idle < patience:
+            ties = float(state.ties.mean(dtype=np.float64) + state.costs.mean(dtype=np.float64))
+            self._count(self.exchange(Sweep(ties or 1.0, patience > 1, self.work)))
+            excess = self._shed()
+            idle += excess > _IDLE_SHARE * least
+            least = min(least, excess)
         return Quality(excess, float(state.costs.sum(dtype=np.float64)))
 
     def go_back_to(self, parts: np.ndarray) -> None:
@@ -160,7 +149,20 @@ class Refiner:
 
     def rebalance(self) -> None:
         """Move nodes out of heavy parts. Those that weigh nothing stay."""
-        _rebalance(self.graph, self.state, self.heap, self.tallies.own)
+        shed(self.graph, self.state, self.heap, self.tallies.own)
+
+    def exchange(self, sweep: Sweep) -> int:
+        """The same by chains of moves. Returns the edges read."""
+        return move_chains(self.graph, self.state, self.tallies.own, sweep)
+
+    def _shed(self) -> float:
+        """Returns the excess that is left."""
+        state = self.state
+        self._count(self.assess())
+        if (state.loads > state.limits).any():
+            self.rebalance()
+            self._count(self.assess())
+        return float(np.maximum(state.loads - state.limits, 0).sum())
 
     def _count(self, read: int) -> None:
         self.work += read + len(self.state.parts) // 4
@@ -172,26 +174,13 @@ class Refiner:
         return sum(in_order(run, self.spans))
 
 
-@inline
-def _tally_parts(graph: Graph, state: _State, node: int, tally: Tally) -> tuple[int, float]:
-    """Sum a node's ties by part, its anchor included. Returns parts seen and anchor's cost."""
-    count = add_edges(graph, node, state.parts, tally, 0)
-    if not len(state.anchors.homes) or state.anchors.homes[node] < 0:
-        return count, 0.0
-    home, pull = state.anchors.homes[node], state.anchors.pulls[node]
-    tally.seen[count] = home
-    count += tally.sums[home] == 0
-    tally.sums[home] += pull
-    return count, pull * (home != state.parts[node])
-
-
 @hot
-def _assess(graph: Graph, state: _State, tally: Tally, low: int, high: int) -> int:
+def _assess(graph: Graph, state: State, tally: Tally, low: int, high: int) -> int:
     read = 0
     for node in range(np.uint64(low), np.uint64(high)):
         if not state.dirty[node]:
             continue
-        count, away = _tally_parts(graph, state, node, tally)
+        count, away = tally_parts(graph, state, node, tally)
         own = state.parts[node]
         ties, tally.sums[own] = tally.sums[own], 0
         target, best, across = -1, np.float32(0), np.float32(0)
@@ -207,7 +196,7 @@ def _assess(graph: Graph, state: _State, tally: Tally, low: int, high: int) -> i
 
 
 @hot
-def _rank(state: _State, temperature: float) -> int:
+def _rank(state: State, temperature: float) -> int:
     """A node that moved in the last round rests, or pairs of neighbours would swap for ever."""
     resting = 0
     for node in range(len(state.parts)):
@@ -219,7 +208,7 @@ def _rank(state: _State, temperature: float) -> int:
 
 
 @hot
-def _confirm(graph: Graph, state: _State, _: Tally, low: int, high: int) -> int:
+def _confirm(graph: Graph, state: State, _: Tally, low: int, high: int) -> int:
     anchors, read = state.anchors, 0
     for node in range(np.uint64(low), np.uint64(high)):
         rank, state.moving[node] = state.ranks[node], False
@@ -243,85 +232,11 @@ def _confirm(graph: Graph, state: _State, _: Tally, low: int, high: int) -> int:
     return read
 
 
-@inline
-def _shift(graph: Graph, state: _State, node: int, target: int) -> None:
-    state.loads[state.parts[node]] -= graph.sizes[node]
-    state.loads[target] += graph.sizes[node]
-    state.parts[node], state.dirty[node] = target, True
-    for neighbor in edges_of(graph, node)[0]:
-        state.dirty[neighbor] = True
-
-
 @hot
-def _move_confirmed(graph: Graph, state: _State) -> int:
+def _move_confirmed(graph: Graph, state: State) -> int:
     moves = 0
     for node in range(len(state.parts)):
         if state.moving[node]:
-            _shift(graph, state, node, state.targets[node])
+            shift_node(graph, state, node, state.targets[node])
             moves += 1
     return moves
-
-
-@inline
-def _priority(gain: float, size: float) -> np.float32:
-    return np.float32(gain * size if gain > 0 else gain / size)
-
-
-@inline
-def _way_out(
-    graph: Graph, state: _State, node: int, roomy: int, tally: Tally
-) -> tuple[np.int64, float]:
-    """The best part with room for a node, or else `roomy`, and the gain of moving there."""
-    count, _ = _tally_parts(graph, state, node, tally)
-    target, best, ties = np.int64(roomy), np.float32(0), tally.sums[state.parts[node]]
-    for part in tally.seen[:count]:
-        if tally.sums[part] > best and state.loads[part] + graph.sizes[node] <= state.limits[part]:
-            target, best = np.int64(part), tally.sums[part]
-        tally.sums[part] = 0
-    return target, best - ties
-
-
-@inline
-def _roomiest(state: _State) -> int:
-    best = 0
-    for part in range(len(state.loads)):
-        if state.limits[part] - state.loads[part] > state.limits[best] - state.loads[best]:
-            best = part
-    return best
-
-
-@hot
-def _rebalance(graph: Graph, state: _State, heap: Heap, tally: Tally) -> None:
-    """Keys start from gains that ignore room, and each is checked when it reaches the top."""
-    loads, limits, parts = state.loads, state.limits, state.parts
-    heavy = length = 0
-    for part in range(len(loads)):
-        heavy += loads[part] > limits[part]
-    for node in range(len(parts)):
-        heap.nodes[length] = node
-        heap.keys[length] = _priority(state.gains[node], graph.sizes[node])
-        length += (loads[parts[node]] > limits[parts[node]]) & (graph.sizes[node] > 0)
-    heapify(heap, length)
-    roomy = _roomiest(state)
-    while heavy and heap.length[0]:
-        node = pop(heap)
-        own, size = parts[node], graph.sizes[node]
-        if loads[own] <= limits[own]:
-            continue
-        if loads[roomy] + size > limits[roomy]:
-            roomy = _roomiest(state)
-            if loads[roomy] + size > limits[roomy]:
-                continue
-        target, gain = _way_out(graph, state, node, roomy, tally)
-        if heap.length[0] and _priority(gain, size) < heap.keys[0]:
-            set_key(heap, node, _priority(gain, size))
-            continue
-        _shift(graph, state, node, target)
-        heavy -= loads[own] <= limits[own]
-        neighbors, weights = edges_of(graph, node)
-        for at in range(len(neighbors)):
-            place = heap.places[neighbors[at]]
-            if place >= 0 and parts[neighbors[at]] == own:
-                raised = heap.keys[place] + 2 * weights[at] / graph.sizes[neighbors[at]]
-                set_key(heap, neighbors[at], raised)
-    clear(heap)

@@ -4,8 +4,9 @@ import numpy as np
 
 from coterie.partition.cycle import Cycle, Plan
 from coterie.partition.graph import Graph, entry_count, total_weight
+from coterie.partition.moves import Anchors
 from coterie.partition.problem import Problem
-from coterie.partition.refinement import Anchors, Effort, refine
+from coterie.partition.refinement import Effort, refine
 from coterie.partition.shares import over_shares
 from coterie.partition.tally import Tallies, Tally, add_edges
 from coterie.stream.jit import hot

@@ -5,8 +5,10 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from coterie.partition.chains import Sweep
 from coterie.partition.graph import Graph
-from coterie.partition.refinement import Anchors, Refiner, new_refiner
+from coterie.partition.moves import Anchors
+from coterie.partition.refinement import Refiner, new_refiner
 from coterie.spread.crew import Share
 from coterie.spread.graph import SpreadGraph
 from coterie.spread.mirror import marked, pack_mask
@@ -58,6 +60,16 @@ class SpreadRefiner(Refiner):
         for turn in range(len(self._spread.level.crew.workers)):
             if (state.loads > state.limits).any():
                 self._record(self._run(_rebalance, ["gains"], state.loads, turn))
+
+    def exchange(self, sweep: Sweep) -> int:
+        """In turn, each among its own nodes."""
+        state, read = self.state, 0
+        for turn in range(len(self._spread.level.crew.workers)):
+            if (state.loads > state.limits).any():
+                replies = self._run(_exchange, [], state.loads, turn, sweep)
+                self._record([moves for _, moves in replies])
+                read += replies[turn][0]
+        return read
 
     def _run(self, work: Callable[..., Result], needs: list[str], *arguments: Any) -> list[Result]:
         state = self.state
@@ -131,6 +143,15 @@ def _rebalance(share: Share, rows: Graph, loads: np.ndarray, turn: int | None) -
         state.loads[:] = loads
         refiner.rebalance()
     return _moves(share, refiner)
+
+
+def _exchange(
+    share: Share, rows: Graph, loads: np.ndarray, turn: int, sweep: Sweep
+) -> tuple[int, Moves]:
+    refiner = _refiner(share, rows)
+    refiner.state.loads[:] = loads
+    read = refiner.exchange(sweep) if turn == share.number else 0
+    return read, _moves(share, refiner)
 
 
 def _moves(share: Share, refiner: Refiner) -> Moves:

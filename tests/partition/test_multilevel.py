@@ -12,7 +12,8 @@ from coterie.partition.bisection import grow_side, improve_sides
 from coterie.partition.coarsening import contract, find_clusters
 from coterie.partition.initial import heaviest_edges
 from coterie.partition.metrics import score_parts
-from coterie.partition.refinement import Anchors, Effort, refine
+from coterie.partition.moves import Anchors
+from coterie.partition.refinement import Effort, refine
 from coterie.partition.sorter import EdgeSorter
 from coterie.stream.generate import Communities
 from coterie.stream.scratch import Scratch
