@@ -26,6 +26,9 @@ def partition(
         list[str] | None,
         typer.Option("--generate", metavar="NODES,EDGES", help="Add a generated graph."),
     ] = None,
+    meshes: Annotated[
+        list[int] | None, typer.Option("--mesh", metavar="NODES", help="Add a generated mesh.")
+    ] = None,
     methods: Annotated[
         str,
         typer.Option(
@@ -35,12 +38,20 @@ def partition(
     part_counts: Annotated[str, typer.Option("-k", help="Numbers of parts.")] = "8,32",
     seeds: Annotated[str, typer.Option(help="As in 0,1,2.")] = "0",
     orders: Annotated[str, typer.Option(help="Of edges: given, shuffled or sorted.")] = "given",
-    imbalance: Annotated[float, typer.Option(min=0, help="Allowed to every method.")] = 0.03,
+    imbalance: Annotated[str, typer.Option(help="For every method, as in 0.001,0.03.")] = "0.03",
+    weights: Annotated[
+        str,
+        typer.Option(help="Of nodes: given, edges, wide, narrow, heavy-tailed or zeros."),
+    ] = "given",
+    timeout: Annotated[
+        int, typer.Option(min=0, help="Seconds for KaHIP, Mt-KaHyPar or KaMinPar; 0 for no limit.")
+    ] = 600,
     as_json: AsJson = False,
     report: Report = None,
 ) -> None:
     """Compare partitioners on cut, balance, communication volume, time and memory."""
-    from coterie.bench.partition_report import partition_report, runs_table, summary_table
+    from coterie.bench.partition_cases import Mesh
+    from coterie.bench.partition_report import partition_report, runs_table, summary_tables
     from coterie.bench.partition_runs import Plan, run_plan, summarize
     from coterie.bench.partitioners import choose_contenders
 
@@ -49,15 +60,20 @@ def partition(
         split_numbers(part_counts, int, "-k"),
         split_numbers(seeds, int, "--seeds"),
         orders.split(","),
-        imbalance,
+        split_numbers(imbalance, float, "--imbalance"),
+        weights.split(","),
+        timeout,
     )
     check_report(report)
-    runs = list(run_plan(plan, _graphs(files or [], sizes or []), tell))
+    graphs = _graphs(files or [], sizes or []) if files or sizes or not meshes else []
+    runs = list(run_plan(plan, [*graphs, *map(Mesh, meshes or [])], tell))
+    if not runs:
+        raise InputError("no case can be cut; lower k, or raise the imbalance")
     if as_json:
         rows, means = list(map(asdict, runs)), list(map(asdict, summarize(runs)))
         write_json({"reference": plan.reference, "runs": rows, "summary": means})
     else:
-        for table in (runs_table(runs), summary_table(runs, plan.reference)):
+        for table in (runs_table(runs), *summary_tables(runs, plan.reference)):
             tell(table.title)
             write_table(table.headers, table.rows)
     if report:

@@ -9,17 +9,18 @@ _RATIO_HEADERS = ["Cut ratio", "Volume ratio", "Time ratio", "Memory ratio"]
 
 
 def runs_table(runs: Sequence[Run]) -> Table:
-    figures = ["k", "Seed", "Cut", "Cut ratio", "Balance", "Volume", "Time", "RssAnon"]
-    headers = ["Graph", "Order", "Method", *figures]
-    rows = [[run.graph, run.order, run.method, *_figures(run)] for run in runs]
-    if any(run.error for run in runs):
+    figures = ["k", "Imbalance", "Seed", "Cut", "Cut ratio", "Balance", "Volume", "Time", "RssAnon"]
+    headers = ["Graph", "Order", "Weights", "Method", *figures]
+    rows = [[run.graph, run.order, run.weights, run.method, *_figures(run)] for run in runs]
+    if not all(run.balanced for run in runs):
         headers.append("Failure")
-        rows = [[*row, run.error or ""] for row, run in zip(rows, runs, strict=True)]
+        for row, run in zip(rows, runs, strict=True):
+            row.append("" if run.balanced else run.error or "unbalanced")
     return Table("Every run", headers, rows, numeric=figures)
 
 
 def summary_table(runs: Sequence[Run], reference: str) -> Table:
-    figures = [*_RATIO_HEADERS, "Worst balance", "Runs", "Failed"]
+    figures = [*_RATIO_HEADERS, "Worst balance", "Runs", "Failed", "Unbalanced"]
     rows = [
         [
             summary.method,
@@ -27,22 +28,45 @@ def summary_table(runs: Sequence[Run], reference: str) -> Table:
             f"{summary.worst_balance:.3f}" if summary.worst_balance else "",
             str(summary.runs),
             str(summary.failures),
+            str(summary.unbalanced),
         ]
         for summary in summarize(runs)
     ]
     return Table(f"Geometric means, relative to {reference}", ["Method", *figures], rows, figures)
 
 
+def peers_table(runs: Sequence[Run]) -> Table:
+    figures = ["Cases", "Missed", "Mean cut ratio", "Worst cut ratio"]
+    rows = [
+        [
+            summary.method,
+            str(summary.solved_by_peers),
+            str(summary.missed),
+            _shown(summary.mean_over_best_peer),
+            _shown(summary.worst_over_best_peer),
+        ]
+        for summary in summarize(runs)
+    ]
+    title = "Where a peer keeps the limit, relative to the best that does"
+    return Table(title, ["Method", *figures], rows, figures)
+
+
+def summary_tables(runs: Sequence[Run], reference: str) -> list[Table]:
+    compared = any(run.best_peer_cut is not None for run in runs)
+    return [summary_table(runs, reference), *([peers_table(runs)] if compared else [])]
+
+
 def partition_report(runs: Sequence[Run], plan: Plan) -> str:
     introduction = (
-        f"{describe_machine()} Each run is a process of its own, at {plan.imbalance:.1%} "
-        "imbalance, and one scorer measures every result. Coterie's time includes parsing the "
-        "edge list and scoring; peers are handed their own format. RssAnon is the peak of memory "
-        f"other than mapped files. Ratios are to {plan.reference}, and lower is better. "
+        f"{describe_machine()} Each run is a process of its own, and one scorer measures every "
+        "result. A run that breaks the limit on a part's weight is left out of the ratios. "
+        "Coterie's time includes parsing the edge list and scoring; peers are handed their own "
+        "format. RssAnon is the peak of memory other than mapped files. "
+        f"Ratios are to {plan.reference}, and lower is better. "
         "On small graphs, Coterie's time and memory are mostly those of starting Python."
     )
     sections = [
-        summary_table(runs, plan.reference),
+        *summary_tables(runs, plan.reference),
         *_plots(runs),
         _cut_table(runs),
         runs_table(runs),
@@ -65,24 +89,26 @@ def _plots(runs: Sequence[Run]) -> list[Section]:
 
 def _cut_table(runs: Sequence[Run]) -> Table:
     methods = list(dict.fromkeys(run.method for run in runs))
-    cases: dict[tuple[str, str, str], list[Run]] = {}
+    cases: dict[tuple[str, ...], list[Run]] = {}
     for run in runs:
-        cases.setdefault((run.graph, run.order, str(run.k)), []).append(run)
+        case = run.graph, run.order, run.weights, str(run.k), f"{run.imbalance:g}"
+        cases.setdefault(case, []).append(run)
     rows = [
         [*case, *(_ratio(mean_ratios([x for x in own if x.method == m]), "cut") for m in methods)]
         for case, own in cases.items()
     ]
-    figures = ["k", *(method.replace(":", " ") for method in methods)]  # so that they can wrap
-    return Table("Cut ratio by graph", ["Graph", "Order", *figures], rows, figures)
+    # Spaces let the names wrap.
+    figures = ["k", "Imbalance", *(method.replace(":", " ") for method in methods)]
+    return Table("Cut ratio by graph", ["Graph", "Order", "Weights", *figures], rows, figures)
 
 
 def _figures(run: Run) -> list[str]:
+    case = [str(run.k), f"{run.imbalance:g}", str(run.seed)]
     if run.error:
-        return [str(run.k), str(run.seed), *[""] * 6]
+        return [*case, *[""] * 6]
     measures, memory = run.measures, run.measures.get("peak_rss_anon_bytes")
     return [
-        str(run.k),
-        str(run.seed),
+        *case,
         f"{measures['cut']:.2%}",
         _ratio(run.ratios, "cut"),
         f"{measures['balance']:.3f}",
@@ -93,4 +119,8 @@ def _figures(run: Run) -> list[str]:
 
 
 def _ratio(ratios: Mapping[str, float], name: str) -> str:
-    return f"{ratios[name]:.{3 if ratios[name] < 10 else 1}f}" if name in ratios else ""
+    return _shown(ratios.get(name))
+
+
+def _shown(ratio: float | None) -> str:
+    return "" if ratio is None else f"{ratio:.{3 if ratio < 10 else 1}f}"

@@ -1,6 +1,7 @@
-"""Running partitioners over graphs, stream orders, k and seeds, and comparing their results."""
+"""Running partitioners over graphs, orders, node weights, k, imbalances and seeds."""
 
 import itertools
+import math
 import statistics
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -11,6 +12,7 @@ import numpy as np
 
 from coterie.arguments import check_choice
 from coterie.bench.graph_files import GraphFiles
+from coterie.bench.partition_cases import GIVEN, WEIGHTS, Mesh
 from coterie.bench.partitioners import REFERENCE, Contender, Task
 from coterie.files import write_whole
 from coterie.graphs import Opening, open_graph
@@ -22,6 +24,7 @@ ORDERS = ("given", "shuffled", "sorted")
 COMPARED = ("cut", "volume", "seconds", "peak_rss_anon_bytes")
 
 Announce = Callable[[str], object]
+Source = Path | Communities | Mesh
 
 
 @dataclass(frozen=True)
@@ -30,11 +33,17 @@ class Plan:
     part_counts: Sequence[int]
     seeds: Sequence[int] = (0,)
     orders: Sequence[str] = ("given",)
-    imbalance: float = 0.03
+    imbalances: Sequence[float] = (0.03,)
+    weights: Sequence[str] = (GIVEN,)
+    timeout: int = 0
 
     def __post_init__(self) -> None:
         for order in self.orders:
             check_choice("order", order, ORDERS)
+        for weights in self.weights:
+            check_choice("kind of weights", weights, [GIVEN, *WEIGHTS])
+        if not all(0 <= imbalance < math.inf for imbalance in self.imbalances):
+            raise UsageError("each imbalance must be a share from 0 up, such as 0.03")
         if min(self.part_counts) < 2 or min(self.seeds) < 0:
             raise UsageError("each k must be 2 or more, and each seed 0 or more")
 
@@ -47,16 +56,30 @@ class Plan:
 
 @dataclass(frozen=True)
 class Run:
-    """`measures` are a score and its cost, and `ratios` those over the reference's on this case."""
+    """`measures` are a score and its cost, and `ratios` those over the reference's on this case.
+
+    A run that breaks the limit solved an easier problem, so no ratio is of it or to it.
+    """
 
     graph: str
     order: str
+    weights: str
     k: int
+    imbalance: float
     seed: int
-    method: str
+    method: str = ""
     measures: dict[str, float] = field(default_factory=dict)
     ratios: dict[str, float] = field(default_factory=dict)
     error: str | None = None
+    balanced: bool = False
+    best_peer_cut: float | None = None  # the least cut of a peer that kept the limit
+
+    @property
+    def over_best_peer(self) -> float | None:
+        """None too if either cut is 0, which has no place in a geometric mean."""
+        if self.balanced and self.best_peer_cut and self.measures["cut"]:
+            return self.measures["cut"] / self.best_peer_cut
+        return None
 
 
 @dataclass(frozen=True)
@@ -64,30 +87,57 @@ class Summary:
     method: str
     runs: int
     failures: int
+    unbalanced: int
     worst_balance: float | None
     ratios: dict[str, float]  # geometric means
+    # Of the cases in which some peer kept the limit: their number, those in which this method did
+    # not, and in the others its cut over the best such peer's.
+    solved_by_peers: int
+    missed: int
+    mean_over_best_peer: float | None
+    worst_over_best_peer: float | None
 
 
-def run_plan(plan: Plan, graphs: Sequence[Path | Communities], announce: Announce) -> Iterator[Run]:
+def run_plan(plan: Plan, graphs: Sequence[Source], announce: Announce) -> Iterator[Run]:
     for graph, label in zip(graphs, _labels(graphs), strict=True):
         with tempfile.TemporaryDirectory(prefix="coterie-bench-") as name:
             folder = Path(name)
             source = graph if isinstance(graph, Path) else folder / "generated.tsv"
-            if isinstance(graph, Communities):
+            if not isinstance(graph, Path):
                 write_whole({source: graph.lines()})
+            given = _load(source, folder)
             for order in plan.orders:
-                path = source if order == "given" else _load(source, folder).reordered(order)
-                yield from _run_cases(plan, _load(path, folder), label, order, announce)
+                files, nodes = _in_order(given, order)
+                for weights in plan.weights:
+                    weighed = files.with_sizes(_sizes(given, weights)[nodes])
+                    for case in itertools.product(plan.part_counts, plan.imbalances, plan.seeds):
+                        run = Run(label, order, weights, *case)
+                        yield from _run_case(
+                            plan, Task(weighed, *case, plan.timeout), run, announce
+                        )
 
 
 def summarize(runs: Sequence[Run]) -> list[Summary]:
-    summaries = []
-    for method in dict.fromkeys(run.method for run in runs):
-        own = [run for run in runs if run.method == method]
-        balances = [run.measures["balance"] for run in own if not run.error]
-        failures, worst = len(own) - len(balances), max(balances, default=None)
-        summaries.append(Summary(method, len(own), failures, worst, mean_ratios(own)))
-    return summaries
+    methods = dict.fromkeys(run.method for run in runs)
+    return [_summary([run for run in runs if run.method == method]) for method in methods]
+
+
+def _summary(runs: Sequence[Run]) -> Summary:
+    balances = [run.measures["balance"] for run in runs if not run.error]
+    solved = [run for run in runs if run.best_peer_cut is not None]
+    over_best = [run.over_best_peer for run in solved if run.over_best_peer is not None]
+    return Summary(
+        runs[0].method,
+        len(runs),
+        failures=len(runs) - len(balances),
+        unbalanced=len(balances) - sum(run.balanced for run in runs),
+        worst_balance=max(balances, default=None),
+        ratios=mean_ratios(runs),
+        solved_by_peers=len(solved),
+        missed=sum(not run.balanced for run in solved),
+        mean_over_best_peer=statistics.geometric_mean(over_best) if over_best else None,
+        worst_over_best_peer=max(over_best, default=None),
+    )
 
 
 def mean_ratios(runs: Sequence[Run]) -> dict[str, float]:
@@ -95,14 +145,17 @@ def mean_ratios(runs: Sequence[Run]) -> dict[str, float]:
     return {name: statistics.geometric_mean(values) for name, values in ratios.items() if values}
 
 
-def _labels(graphs: Sequence[Path | Communities]) -> list[str]:
+def _label(graph: Source) -> str:
+    if isinstance(graph, Path):
+        return graph.name.partition(".")[0] or str(graph)
+    if isinstance(graph, Mesh):
+        return f"mesh-{graph.nodes}"
+    return f"generated-{graph.nodes}x{graph.edges}"
+
+
+def _labels(graphs: Sequence[Source]) -> list[str]:
     """Short names, unless two files would share one."""
-    short = [
-        graph.name.partition(".")[0] or str(graph)
-        if isinstance(graph, Path)
-        else f"generated-{graph.nodes}x{graph.edges}"
-        for graph in graphs
-    ]
+    short = list(map(_label, graphs))
     return [
         str(graph) if short.count(name) > 1 and isinstance(graph, Path) else name
         for graph, name in zip(graphs, short, strict=True)
@@ -116,29 +169,52 @@ def _load(source: Path, folder: Path) -> GraphFiles:
         return GraphFiles(source, opened, folder)
 
 
-def _run_cases(
-    plan: Plan, files: GraphFiles, graph: str, order: str, announce: Announce
-) -> Iterator[Run]:
-    for k, seed in itertools.product(plan.part_counts, plan.seeds):
-        runs = {}
-        for contender in plan.contenders:
-            announce(f"Running {contender.label} on {graph} ({order}), k = {k}, seed {seed}")
-            run = Run(graph, order, k, seed, contender.label)
-            try:
-                measures = _measure(contender, Task(files, k, plan.imbalance, seed))
-                runs[run.method] = replace(run, measures=measures)
-            except CoterieError as error:
-                runs[run.method] = replace(run, error=str(error))
-        theirs = runs[plan.reference].measures if plan.reference in runs else {}
-        for run in runs.values():
-            # A zero has no place in a geometric mean.
-            shared = [name for name in COMPARED if run.measures.get(name) and theirs.get(name)]
-            yield replace(run, ratios={name: run.measures[name] / theirs[name] for name in shared})
+def _in_order(given: GraphFiles, order: str) -> tuple[GraphFiles, np.ndarray]:
+    """The graph with its edges in this order, and which of the given nodes each of its own is."""
+    if order == "given":
+        return given, np.arange(given.names.size)
+    files, rising = _load(given.reordered(order), given.folder), np.argsort(given.numbers)
+    return files, rising[np.searchsorted(given.numbers[rising], files.numbers)]
 
 
-def _measure(contender: Contender, task: Task) -> dict[str, float]:
-    cost, parts = contender.run(task)
-    targets = np.full(task.k, len(parts) / task.k)
-    measures = asdict(score_parts(task.files.graph, parts, targets, task.files.scale))
-    memory = {"peak_rss_anon_bytes": cost.peak_bytes} if cost.peak_bytes else {}
-    return measures | {"seconds": cost.seconds} | memory
+def _sizes(given: GraphFiles, weights: str) -> np.ndarray:
+    sizes = given.given_sizes
+    if weights != GIVEN:
+        sizes = WEIGHTS[weights](np.random.default_rng(0), given.graph.degrees).astype(float)
+    return sizes if sizes is not None and sizes.any() else np.ones(given.names.size)
+
+
+def _run_case(plan: Plan, task: Task, case: Run, announce: Announce) -> Iterator[Run]:
+    title = (
+        f"{case.graph} ({case.order} order, {case.weights} weights), k = {case.k}, "
+        f"imbalance {case.imbalance:g}, seed {case.seed}"
+    )
+    if task.k > task.files.names.size or task.files.graph.sizes.max() > task.limit:
+        announce(f"Skipping {title}: there are too few nodes, or one is heavier than a part")
+        return
+    runs = {}
+    for contender in plan.contenders:
+        announce(f"Running {contender.label} on {title}")
+        runs[contender] = _measure(contender, task, replace(case, method=contender.label))
+    valid = {contender: run for contender, run in runs.items() if run.balanced}
+    theirs = next((run.measures for run in valid.values() if run.method == plan.reference), {})
+    best = min((run.measures["cut"] for x, run in valid.items() if x.is_peer), default=None)
+    for run in runs.values():
+        ours = run.measures if run.balanced else {}
+        # A zero has no place in a geometric mean.
+        ratios = {x: ours[x] / theirs[x] for x in COMPARED if ours.get(x) and theirs.get(x)}
+        yield replace(run, ratios=ratios, best_peer_cut=best)
+
+
+def _measure(contender: Contender, task: Task, run: Run) -> Run:
+    try:
+        cost, parts = contender.run(task)
+    except CoterieError as error:
+        return replace(run, error=str(error))
+    graph, targets = task.files.graph, np.full(task.k, task.total / task.k)
+    measures = asdict(score_parts(graph, parts, targets, task.files.scale))
+    measures["seconds"] = cost.seconds
+    if cost.peak_bytes:
+        measures["peak_rss_anon_bytes"] = cost.peak_bytes
+    balanced = bool(np.bincount(parts, graph.sizes).max() <= task.limit)
+    return replace(run, measures=measures, balanced=balanced)

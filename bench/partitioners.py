@@ -3,6 +3,7 @@
 import importlib.util
 import shutil
 import sys
+import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from coterie.arguments import check_choice
 from coterie.bench.graph_files import GraphFiles
 from coterie.bench.process import Cost, ProcessError, coterie_command, run_process
 from coterie.node_values import read_values
+from coterie.partition.balance import part_bounds
 from coterie.partition.methods import METHODS, PRESETS
 from coterie.partitioning import number_parts
 from coterie.stream.errors import UsageError
@@ -23,6 +25,7 @@ _PEER_PRESETS = {
     REFERENCE: ("default",),
     "kahip": ("eco", "fast", "strong", "ecosocial", "fastsocial", "strongsocial"),
     "mtkahypar": ("quality", "default", "highest_quality"),
+    "kaminpar": ("default", "fast", "eco", "strong", "largek"),
 }
 
 
@@ -31,6 +34,16 @@ class Task(NamedTuple):
     k: int
     imbalance: float
     seed: int
+    timeout: int = 0  # seconds for a peer that is a library; 0 for no limit
+
+    @property
+    def limit(self) -> int:
+        """The most that a part may weigh, whoever makes it."""
+        return int(part_bounds(self.files.graph.sizes, [1] * self.k, self.imbalance)[1][0])
+
+    @property
+    def total(self) -> int:
+        return int(self.files.graph.sizes.sum())
 
 
 class Contender(NamedTuple):
@@ -40,6 +53,10 @@ class Contender(NamedTuple):
     @property
     def label(self) -> str:
         return self.name if self.preset == "default" else f"{self.name}:{self.preset}"
+
+    @property
+    def is_peer(self) -> bool:
+        return self.name in _PEER_PRESETS
 
     @property
     def installed(self) -> bool:
@@ -63,7 +80,10 @@ class Contender(NamedTuple):
             f"-k {task.k} --method {self.name} --preset {self.preset} "
             f"--seed {task.seed} --imbalance {task.imbalance}"
         )
-        command = coterie_command("partition", task.files.source.absolute(), *options.split())
+        files = task.files
+        command = coterie_command("partition", files.source.absolute(), *options.split())
+        if files.weighs_nodes or files.given_sizes is not None:
+            command = [*command, "--node-weights", files.node_weights]
         cost = run_process(command, output=output)
         # Which kernels a run needs depends on its graph, so only the run itself can warm them.
         if cost.compiled:
@@ -73,9 +93,16 @@ class Contender(NamedTuple):
     def _run_library(self, task: Task) -> tuple[Cost, Path]:
         output = task.files.folder / "parts"
         graph = task.files.arrays if self.name == "kahip" else task.files.metis
-        arguments = self.name, self.preset, graph, task.k, task.imbalance, task.seed, thread_count()
+        arguments = self.name, self.preset, graph, task.k, task.total, task.limit, task.seed
         program = [sys.executable, "-P", "-m", "coterie.bench.peer_libraries"]
-        return run_process([*program, *map(str, arguments)], output=output), output
+        program += map(str, (*arguments, thread_count(), task.timeout))
+        started = time.monotonic()
+        try:
+            return run_process(program, output=output), output
+        except ProcessError:
+            if 0 < task.timeout <= time.monotonic() - started:
+                raise ProcessError(f"stopped after {task.timeout:,} s; see --timeout") from None
+            raise
 
 
 def choose_contenders(text: str) -> list[Contender]:
@@ -100,7 +127,10 @@ def _run_gpmetis(task: Task) -> tuple[Cost, Path]:
     graph = task.files.metis
     output = graph.with_name(f"{graph.name}.part.{task.k}")
     output.unlink(missing_ok=True)
-    options = f"-seed={task.seed}", f"-ufactor={max(round(task.imbalance * 1000), 1)}"
+    # In thousandths, which a limit that was rounded up may exceed.
+    slack = max(round(task.imbalance * 1000), task.limit * task.k * 1000 // task.total - 1000, 1)
+    # The C library's generator takes the seed 0 for 1.
+    options = f"-seed={task.seed + 1}", f"-ufactor={slack}"
     return run_process([REFERENCE, *options, graph, str(task.k)]), output
 
 

@@ -71,10 +71,12 @@ class Cycle:
 
     def _first_cut(self, graph: Graph, limits: np.ndarray) -> np.ndarray:
         light = heaviest_edges(graph, max(_FIRST_CUT_ENTRIES, 8 * len(graph.sizes)))
+        # With few parts, one unlucky bisection decides the whole cut, and another try costs little.
+        tries = self.plan.bisection_tries * int(np.clip(12 // len(limits), 1, 4))
 
         def attempt(number: int) -> tuple[Quality, int, np.ndarray]:
             seed = self.seed * 1009 + number * 31
-            parts = bisect_recursively(light, limits, self.plan.bisection_tries, seed)
+            parts = bisect_recursively(light, limits, tries, seed)
             return refine(light, parts, limits, Effort((0.5,), 4)), number, parts
 
         return min(map(attempt, range(self.plan.starts)))[2]
