@@ -7,6 +7,7 @@ Each function takes a store's folder or anything that `Coterie.ingest` reads, an
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -21,12 +22,12 @@ from coterie.partition.analysis_structure import (
     local_clustering,
     measure_structure,
 )
-from coterie.stream.errors import InputError, UsageError
+from coterie.stream.errors import InputError, UsageError, warn_of
 from coterie.stream.ids import Interner
 from coterie.stream.names import Names, pack_names
 from coterie.stream.tsv import Picked, format_rows
 from coterie.stream.wording import counted
-from coterie.subject import Subject, open_subject
+from coterie.subject import Subject, open_subject, refuse_seed
 
 # About how many edges the searches of one measure may read, unless that leaves too few of them.
 _EFFORT, _RANDOM_EFFORT, _FEWEST_SAMPLES = 2e9, 2e8, 32
@@ -90,6 +91,8 @@ def summarize_graph(source: Any, *, random: bool = True, **options: Any) -> Summ
     from coterie.partition.analysis_random import configuration_model, erdos_renyi
 
     models = {"erdos_renyi": erdos_renyi, "configuration_model": configuration_model}
+    if not random:
+        refuse_seed("a summary without random graphs", options)
     with open_subject(source, **options) as subject:
         if random:
             size = _RANDOM_BYTES * subject.edges
@@ -121,6 +124,8 @@ def centrality(
     """
     check_method(method, CENTRALITIES, damping=damping, samples=samples)
     check_count("samples", samples, 2)
+    if "samples" not in CENTRALITIES[method]:
+        refuse_seed(method, options)
     if damping is not None and not 0 <= damping <= 0.99:
         raise UsageError(f"the damping is {damping!r}; give a number from 0 to 0.99")
     with open_subject(source, **options) as subject:
@@ -156,14 +161,15 @@ def influence(
     *,
     k: int | None = None,
     seeds: Iterable[str | int] | None = None,
-    probability: float | None = None,
+    probability: float | str | None = None,
     runs: int = 1000,
     **options: Any,
 ) -> Influence:
     """Choose `k` seeds (10 by default) that spread far, or measure the spread of given `seeds`.
 
     Influence passes between friends, and from the trusted to those who trust them.
-    probability: of every edge, in place of what the weights give.
+    probability: of every edge, or "weights" if each edge's weight is its probability. By default
+        that is its share of the weight into the node.
 
     >>> influence([("a", "hub"), ("b", "hub")], kind="trust", k=1).seeds
     ['hub']
@@ -175,17 +181,27 @@ def influence(
     check_count("runs", runs, 2, 10**7)
     if k is not None and seeds is not None:
         raise UsageError("-k chooses seeds and --seeds gives them; use only one")
-    if probability is not None and not 0 <= probability <= 1:
-        raise UsageError(f"the probability is {probability!r}; give a number from 0 to 1")
+    uniform = isinstance(probability, Real) and 0 <= float(probability) <= 1
+    if not uniform and probability not in (None, "weights"):
+        raise UsageError(
+            f"the probability is {probability!r}; give a number from 0 to 1, or the word weights"
+        )
     with open_subject(source, **options) as subject:
         names, seed, progress = subject.names, subject.seed, subject.progress
         if k is not None and k > names.size:
             raise InputError(
                 f"cannot choose {k:,} seeds among {counted(names.size, 'nodes')}; lower k"
             )
-        graphs = subject.followers, subject.leaders
-        scale, threshold = subject.opened.scale, method == "threshold"
-        model, rule = spreading.contagion(*graphs, scale, threshold, probability)
+        graphs, scale = (subject.followers, subject.leaders), subject.opened.scale()
+        lightest, heaviest = (x / scale for x in spreading.weight_range(subject.followers))
+        if probability == "weights" and heaviest > 1:
+            raise InputError(
+                f"an edge weighs {heaviest:g}, which is no probability; "
+                "scale the weights to at most 1, or leave the probability out"
+            )
+        if probability is None and lightest < 1 and heaviest <= 1:
+            warn_of(["no weight is over 1; if they are probabilities, set probability to weights"])
+        model, rule = spreading.contagion(*graphs, scale, method == "threshold", probability)
         if seeds is None:
             size = spreading.SAMPLE_BYTES * spreading.MOST_MEMBERS
             subject.reserve("Choosing seeds", size, "--seeds measures your own with no samples")

@@ -1,6 +1,5 @@
 """`classify` labels every node of any input, from its features and a few known labels."""
 
-import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +14,8 @@ from coterie.node_values import NodeValues, read_values
 from coterie.recommend.gnn_batches import Batches
 from coterie.recommend.gnn_models import DEFAULT_MODEL, MODELS, TEXT_MODEL
 from coterie.recommend.node_features import Features
-from coterie.stream.errors import InputError, UsageError
+from coterie.relating import check_text_model
+from coterie.stream.errors import InputError, UsageError, warn_of
 from coterie.stream.ids import Interner
 from coterie.stream.names import Names
 from coterie.stream.pages import join_rows
@@ -26,7 +26,6 @@ from coterie.stream.tsv import Picked, format_rows
 from coterie.stream.wording import counted
 
 _MOST_LABELS = 1000
-_log = logging.getLogger("coterie")
 
 
 @dataclass(frozen=True)
@@ -82,6 +81,7 @@ def classify(
     """
     check_choice("model", model, list(MODELS))
     check_seed(seed)
+    check_text_model(text, text_model)
     check_one_pipe(source, features, labels, text, validation)
     if labels is None:
         raise UsageError("classify learns from some known labels; give rows of node and label")
@@ -135,7 +135,7 @@ def _codes(labels: NodeValues, nodes: Names) -> np.ndarray:
         raise InputError(f"{labels.source} labels no node; check that its ids match the graph's")
     if count := len(labels.strangers(nodes)):
         rows = counted(count, "rows")
-        _log.info(f"{labels.source}: ignored {rows} for nodes with no edges or features")
+        warn_of([f"{labels.source}: ignored {rows} for nodes with no edges or features"])
     return codes
 
 

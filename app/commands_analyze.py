@@ -14,6 +14,7 @@ from coterie.analysis_methods import CENTRALITIES, DETECTORS, MODELS
 from coterie.arguments import check_one_pipe
 from coterie.console import showing_progress, tell, write_blocks, write_json, write_table
 from coterie.files import STANDARD_OUTPUT, check_distinct, check_writable, write_whole
+from coterie.notes import showing_notes
 from coterie.options import (
     AsJson,
     Columns,
@@ -81,7 +82,10 @@ def analyze(
         list[str] | None, typer.Option(metavar="A,B", help="For influence, measure these seeds.")
     ] = None,
     probability: Annotated[
-        float | None, typer.Option(help="For influence, that of every edge.")
+        str | None,
+        typer.Option(
+            metavar="P", help="For influence, that of every edge; or weights, for its own."
+        ),
     ] = None,
     runs: Annotated[int | None, typer.Option(help="Simulations; 1,000 by default.")] = None,
     seed: Annotated[int, typer.Option(help="The same seed gives the same result.")] = 0,
@@ -95,7 +99,7 @@ def analyze(
     """Summarise a graph, or find its central nodes, its communities or whom to tell first."""
     given: dict[str, Any] = {"method": method, "report": report, "no_random": no_random or None}
     given |= {"n": n, "damping": damping, "samples": samples, "k": k, "truth": truth}
-    given |= {"strongest": strongest or None, "probability": probability, "runs": runs}
+    given |= {"strongest": strongest or None, "probability": _as_number(probability), "runs": runs}
     given |= {"seeds": split_ids(seeds) if seeds else None}
     given = {name: value for name, value in given.items() if value is not None}
     if strays := [name for name in given if name not in _TAKES[analysis]]:
@@ -107,8 +111,15 @@ def analyze(
     _SHOW[analysis](source, as_json, **given)
 
 
+def _as_number(text: str | None) -> float | str | None:
+    try:
+        return text and float(text)
+    except ValueError:
+        return text
+
+
 def _run(work: Any, source: str, **options: Any) -> Any:
-    with showing_progress() as progress:
+    with showing_notes(), showing_progress() as progress:
         return work(source, **options, progress=progress)
 
 
@@ -161,6 +172,8 @@ def _load_networkit_alone() -> None:
 
 
 def _communities(source: str, as_json: bool, strongest: bool = False, **options: Any) -> None:
+    if strongest and (as_json or options.get("method") != "bigclam"):
+        raise UsageError("--strongest picks among the rows that bigclam writes; leave it out")
     if options.get("method") != "bigclam":
         _load_networkit_alone()
     found = _run(coterie.communities, source, **options)

@@ -8,6 +8,7 @@ import typer
 import coterie
 from coterie.console import showing_progress, tell, write_json
 from coterie.files import STANDARD_OUTPUT, check_distinct, check_writable, write_whole
+from coterie.notes import showing_notes
 from coterie.options import (
     AsJson,
     Columns,
@@ -51,7 +52,7 @@ def classify(
     """Label every node, from its features, its links and a few known labels."""
     check_distinct([output], [source, labels, features, text, validation])
     check_writable(output)
-    with showing_progress() as progress:
+    with showing_notes(), showing_progress() as progress:
         result = coterie.classify(
             source,
             features,

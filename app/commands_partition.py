@@ -18,6 +18,7 @@ from coterie.console import (
     write_json,
 )
 from coterie.files import STANDARD_OUTPUT, check_distinct, check_writable, write_whole
+from coterie.notes import showing_notes
 from coterie.options import (
     AsJson,
     Columns,
@@ -35,6 +36,8 @@ from coterie.stream.wording import counted
 
 if TYPE_CHECKING:
     from coterie.partitioning import Partitioning
+
+_NODE_TYPE = "_N"
 
 Balance = Annotated[str, typer.Option(help="What parts share evenly: nodes or edges.")]
 Targets = Annotated[
@@ -76,7 +79,9 @@ def partition(
     output_format: Annotated[
         Format, typer.Option(help="Rows of id and part, or parts alone in the order of the ids.")
     ] = Format.ROWS,
-    node_type: Annotated[str, typer.Option(help="For dgl, the name of the nodes' type.")] = "_N",
+    node_type: Annotated[
+        str, typer.Option(help="For dgl, the name of the nodes' type.")
+    ] = _NODE_TYPE,
     kind: KindOption = None,
     columns: Columns = None,
     encoding: Encoding = "utf-8",
@@ -93,10 +98,12 @@ def partition(
     check_distinct([output, moves], [source, node_weights])
     if moves is not None:
         check_writable(moves)
+    if as_json and output == STANDARD_OUTPUT and output_format == Format.METIS:
+        raise UsageError("--json takes standard output; give the METIS lines a file with -o")
     _check_output(output, output_format, node_type)
     # These parts come without a pass over a store's edges, and scoring would add one.
     instant = method == "cst" and Path(source).is_dir()
-    with showing_progress() as progress:
+    with showing_notes(), showing_progress() as progress:
         result = coterie.partition_graph(
             source,
             k,
@@ -105,7 +112,7 @@ def partition(
             seed=seed,
             imbalance=imbalance,
             balance=balance,
-            targets=split_numbers(targets, float, "--targets") if targets else None,
+            targets=split_numbers(targets, float, "--targets") if targets is not None else None,
             node_weights=node_weights,
             start=start,
             memory=memory,
@@ -119,7 +126,8 @@ def partition(
             progress=progress,
         )
     in_json = as_json and output == STANDARD_OUTPUT
-    _write(result, None if in_json else output, output_format, node_type, moves)
+    with showing_notes():
+        _write(result, None if in_json else output, output_format, node_type, moves)
     seconds = time.perf_counter() - started
     _tell_summary(result, k, seconds)
     if as_json:
@@ -151,13 +159,13 @@ def score(
     as_json: AsJson = False,
 ) -> None:
     """Measure the cut, balance, communication volume and modularity of anyone's parts."""
-    with showing_progress() as progress:
+    with showing_notes(), showing_progress() as progress:
         measured = coterie.score_partition(
             source,
             parts,
             k=k,
             balance=balance,
-            targets=split_numbers(targets, float, "--targets") if targets else None,
+            targets=split_numbers(targets, float, "--targets") if targets is not None else None,
             node_weights=node_weights,
             memory=memory,
             kind=kind,
@@ -171,6 +179,8 @@ def score(
 
 def _check_output(output: Path, output_format: Format, node_type: str) -> None:
     if output_format != Format.DGL:
+        if node_type != _NODE_TYPE:
+            raise UsageError("only DGL has types of nodes; add --output-format dgl")
         check_writable(output)
     elif output == STANDARD_OUTPUT or output.is_file():
         raise UsageError("DGL's format is a folder of two files; name a folder with -o")

@@ -9,6 +9,7 @@ import coterie
 from coterie.arguments import check_one_pipe
 from coterie.console import showing_progress, tell, write_json, write_table
 from coterie.files import STANDARD_OUTPUT, check_distinct, check_writable, write_whole
+from coterie.notes import showing_notes
 from coterie.options import (
     AsJson,
     Columns,
@@ -23,6 +24,7 @@ from coterie.options import (
 )
 from coterie.recommend.gnn_models import TEXT_MODEL
 from coterie.recommend.related_methods import METHODS
+from coterie.stream.errors import UsageError
 from coterie.stream.wording import counted
 
 if TYPE_CHECKING:
@@ -97,15 +99,17 @@ def related(
     options |= {"damping": damping, "tolerance": tolerance, "walks": walks, "steps": steps}
     options |= {"p": p, "q": q, "dimensions": dimensions, "window": window, "seed": seed}
     options |= {"format": format, "kind": kind, "columns": columns}
-    options |= {"text": text, "text_model": text_model} if text else {}
+    options |= {"text": text, "text_model": text_model} if text or text_model != TEXT_MODEL else {}
     check_one_pipe(source, labels, features, text)
     if is_url(source):
         from coterie.remote import Remote
 
+        if encoding != "utf-8":
+            raise UsageError("a daemon reads no text for this query; leave out --encoding")
         with Remote(source) as daemon:
             found = daemon.related(ids, n, **options)
     else:
-        with showing_progress() as progress:
+        with showing_notes(), showing_progress() as progress:
             found = coterie.related(source, ids, n, **options, encoding=encoding, progress=progress)
     if not found:
         tell("nothing else can be reached from these seeds")
@@ -137,7 +141,7 @@ def embed(
     check_writable(output)
     options: dict[str, Any] = {"walks": walks, "steps": steps, "p": p, "q": q, "window": window}
     options |= {"format": format, "kind": kind, "columns": columns, "encoding": encoding}
-    with showing_progress() as progress:
+    with showing_notes(), showing_progress() as progress:
         embedding = coterie.embed(source, dimensions, **options, seed=seed, progress=progress)
     write_whole({output: embedding.word2vec()})
     if embedding.escapes_ids:

@@ -27,7 +27,7 @@ from coterie.stream.names import Names, pack_names
 from coterie.stream.schema import USERS
 from coterie.stream.tsv import Picked, format_rows
 from coterie.stream.wording import counted
-from coterie.subject import Subject, open_subject
+from coterie.subject import Subject, open_subject, refuse_seed
 
 GIRVAN_NEWMAN_EDGES = 1000
 _STRENGTH_BYTES = 56  # for each node and community, with the eigenvectors that it starts from
@@ -80,6 +80,8 @@ def communities(
     """
     check_method(method, DETECTORS, k=k)
     check_count("k", k, 1)
+    if method == "girvan-newman":
+        refuse_seed(method, options)
     with open_subject(source, **options) as subject:
         if k is not None and k > subject.names.size:
             nodes = counted(subject.names.size, "nodes")

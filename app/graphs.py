@@ -8,18 +8,19 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from coterie.partition.graph import Graph, entry_count, weight_scale
+from coterie.partition.graph import Graph, entry_count
 from coterie.partition.memory import buffer_bytes, needed_bytes, show_size
 from coterie.partition.sorter import EdgeSorter
 from coterie.partition.stored import link_graph, link_scale
 from coterie.spread.usage import Usage
 from coterie.stream.dumps import dump_format
-from coterie.stream.errors import CoterieError, InputError
+from coterie.stream.errors import CoterieError, InputError, UsageError, warn_of
 from coterie.stream.events import Batch, Events, Kind
 from coterie.stream.ids import Vocabulary
 from coterie.stream.names import Names, pack_names
@@ -45,7 +46,7 @@ class OpenGraph:
 
     names: Names
     load: Callable[[], Graph]  # call it once
-    scale: float  # what the graph's weights are multiplied by, so that float32 can hold their sums
+    scale: Callable[[], float]  # what multiplies the weights, so that float32 can hold their sums
     scratch: Scratch
     view: View | None = None
     users: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))
@@ -80,6 +81,8 @@ def open_graph(source: Any, opening: Opening) -> Iterator[OpenGraph]:
     """A bad line is an error here: the result would be that of another graph."""
     scratch = Scratch(buffer_bytes(opening.memory))
     if _is_store(source, opening.options):
+        if opening.options.kind is not None or opening.options.columns is not None:
+            raise UsageError(f"{source} is a store, which has no kind or columns; leave them out")
         with _open_store(Path(source), opening, scratch) as opened:
             yield opened
         return
@@ -90,7 +93,7 @@ def open_graph(source: Any, opening: Opening) -> Iterator[OpenGraph]:
     if not opening.in_store:
         batches = _sort_plain_edges(batches, sorter, vocabulary)
     if (first := next(batches, None)) is None and not opening.in_store:
-        names, scale = vocabulary.users.names.since(0), weight_scale(sorter.heaviest())
+        names, scale = vocabulary.users.names.since(0), sorter.scale()
         del vocabulary
 
         def load() -> Graph:
@@ -98,7 +101,7 @@ def open_graph(source: Any, opening: Opening) -> Iterator[OpenGraph]:
             seen.tell(entry_count(graph) // 2, account)
             return graph
 
-        yield OpenGraph(names, load, scale, scratch, node_weights=account.node_weights)
+        yield OpenGraph(names, load, lambda: scale, scratch, node_weights=account.node_weights)
         return
     with tempfile.TemporaryDirectory(prefix="coterie-", dir=spill_folder()) as folder:
         _ingest(Path(folder), itertools.chain([first] if first else [], batches))
@@ -166,8 +169,7 @@ def _checked_batches(
     for batch in read_ahead(read()):
         if batch.rejected:
             raise InputError(str(batch.rejected[0]))
-        for note in batch.notes:
-            _log.info(note)
+        warn_of(batch.notes)
         opening.progress("Reading edges", count := count + batch.accepted, None)
         yield batch
 
@@ -227,7 +229,5 @@ def _open_store(folder: Path, opening: Opening, scratch: Scratch) -> Iterator[Op
         users, names = view.live_users(), view.names(USERS)
         names = names if len(users) == names.size else names.take(users)  # which copies them
         opening.check_memory(names)
-        scale = link_scale(view)
-        yield OpenGraph(
-            names, lambda: link_graph(view, users, scratch), scale, scratch, view, users
-        )
+        load, scale = partial(link_graph, view, users, scratch), partial(link_scale, view)
+        yield OpenGraph(names, load, scale, scratch, view, users)

@@ -1,7 +1,6 @@
 """A value for each node, such as its part or its weight, from a file, a mapping or a sequence."""
 
 import io
-import logging
 import os
 import re
 from collections.abc import Iterable, Sequence
@@ -10,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from coterie.stream.errors import InputError, UsageError
+from coterie.stream.errors import InputError, UsageError, warn_of
 from coterie.stream.fields import SKIP, Columns, meaning
 from coterie.stream.ids import Interner, Vocabulary, integer_of
 from coterie.stream.jit import kernel
@@ -22,7 +21,6 @@ _VALUE_HEADER = re.compile(
     r"(node\W?_?)?(part(ition)?|block|shard|cluster|community|label|weight|size)\W?_?(id)?", re.I
 )
 _OWN_ROWS = re.compile(rb'(?:[^\x00-\x20"\xef][^\x00-\x1f]*+\t\d++\n)++')
-_log = logging.getLogger("coterie")
 
 
 @dataclass(frozen=True)
@@ -150,8 +148,8 @@ def _read_file(path: str, encoding: str | None) -> NodeValues:
                 f"{name}, line {bad.line}: cannot read {bad.text[:60]!r}; "
                 "give an id and a value, with no control characters"
             )
-        for note in batch.notes:
-            _log.info(note.partition("; --columns")[0])  # that option is about the graph
+        # That option is about the graph.
+        warn_of(note.partition("; --columns")[0] for note in batch.notes)
         pairs.append((batch.events.first, batch.events.second))
     if not len(vocabulary.items):
         raise InputError(f"{name} holds no rows; give rows of id and value")

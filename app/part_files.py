@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from coterie.node_values import whole_numbers
 from coterie.partitioning import Partitioning
+from coterie.stream.errors import warn_of
 from coterie.stream.names import Names
 from coterie.stream.tsv import Picked, format_rows
 
@@ -40,10 +42,15 @@ def metis_lines(result: Partitioning) -> list[bytes]:
 
 
 def dgl_files(result: Partitioning, folder: Path, node_type: str) -> dict[Path, Iterable[bytes]]:
+    """Line i is the node i, from 0."""
+    parts = result.in_id_order()
+    if whole_numbers(result.names).min() > 0:
+        parts = np.insert(parts, 0, result.roomiest)
+        warn_of([f"DGL counts from 0, so node 0 was added, with no edges, to part {parts[0]}"])
     # DGL's loader takes no other name for a partitioner than this one and "random".
     facts = {"algo_name": "metis", "num_parts": int(result.parts.max()) + 1, "version": "1.0.0"}
     return {
-        folder / f"{node_type}.txt": metis_lines(result),
+        folder / f"{node_type}.txt": [format_rows(parts)],
         folder / "partition_meta.json": [json.dumps(facts, indent=4).encode(), b"\n"],
     }
 

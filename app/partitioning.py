@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from coterie.analysis_methods import check_method
 from coterie.arguments import check_choice, check_one_pipe, check_seed
 from coterie.graphs import OpenGraph, Opening, open_graph
 from coterie.node_values import NodeValues, keyed_values, read_values, whole_numbers
@@ -24,7 +25,7 @@ from coterie.partition.metrics import Score, score_parts
 from coterie.partition.problem import Problem
 from coterie.spread.client import connect
 from coterie.spread.usage import Usage
-from coterie.stream.errors import InputError, UsageError
+from coterie.stream.errors import InputError, UsageError, warn_of
 from coterie.stream.names import Names, pack_names
 from coterie.stream.progress import Progress, quietly
 from coterie.stream.reader import ReadOptions
@@ -49,6 +50,7 @@ class Partitioning:
     score: Score | None  # None if it was not asked for
     earlier: np.ndarray | None = None  # each node's part in `start`, or -1
     usage: Usage | None = None  # of a Dask cluster
+    roomiest: int = 0  # the part that is furthest below its limit
 
     @cached_property
     def ids(self) -> list[str]:
@@ -116,14 +118,17 @@ def partition_graph(
     >>> result.ids, len(set(result.parts[:3])), result.score.cut_edges
     (['1', '2', '3', '4', '5', '6'], 1, 1)
     """
-    check_choice("method", method, list(METHODS))
     check_choice("preset", preset, PRESETS)
+    chosen = {"preset": None if preset == "default" else preset, "seed": seed or None}
+    check_method(method, {name: x.options for name, x in METHODS.items()}, **chosen)
     _check_shares(k, targets)
     check_seed(seed)
     if not 0 <= imbalance < math.inf:
         raise UsageError(f"the imbalance is {imbalance!r}; give a share from 0 up, such as 0.03")
     if start is not None and method != "multilevel":
         raise UsageError("only the multilevel method can update an earlier result")
+    if start is not None and preset != "default":
+        raise UsageError("an update of an earlier result has no presets; leave the preset out")
     check_one_pipe(source, node_weights, start)
     if client is not None:
         _check_spreadable(source, method, memory)
@@ -147,9 +152,10 @@ def partition_graph(
         problem.names = opened.names
         parts = _solve(problem, method, earlier, imbalance)
         measured = (
-            score_parts(problem.graph, parts, problem.targets, opened.scale) if score else None
+            score_parts(problem.graph, parts, problem.targets, opened.scale()) if score else None
         )
-        return Partitioning(opened.names, parts, measured, earlier, opened.usage)
+        roomiest = int(np.argmax(problem.limits - np.bincount(parts, sizes, k)))
+        return Partitioning(opened.names, parts, measured, earlier, opened.usage, roomiest)
 
 
 def score_partition(
@@ -189,7 +195,7 @@ def score_partition(
         numbered, k = number_parts(labels, opened.names, k)
         load, sizes = _weigh(opened, balance, weights)
         problem = _pose(opened, load, sizes, [1] * k if targets is None else targets, math.inf)
-        return score_parts(problem.graph, numbered, problem.targets, opened.scale)
+        return score_parts(problem.graph, numbered, problem.targets, opened.scale())
 
 
 def number_parts(labels: NodeValues, nodes: Names, k: int | None) -> tuple[np.ndarray, int]:
@@ -200,11 +206,11 @@ def number_parts(labels: NodeValues, nodes: Names, k: int | None) -> tuple[np.nd
     codes = labels.codes_of_all(nodes, "part")
     if count := len(labels.strangers(nodes)):
         rows = counted(count, "rows")
-        _log.info(f"{labels.source}: ignored {rows} for nodes that are not in the graph")
+        warn_of([f"{labels.source}: ignored {rows} for nodes that are not in the graph"])
     numbers = whole_numbers(labels.texts)[codes]
     if numbers.min() < 0 <= numbers.max():
         odd = labels.texts.at(codes[numbers.argmin()])
-        _log.info(f"{labels.source}: among the numbers, took the label {odd!r} for a part too")
+        warn_of([f"{labels.source}: among the numbers, took the label {odd!r} for a part too"])
     if k is not None and 0 <= numbers.min() <= numbers.max() < k:
         return numbers.astype(np.int32), k
     used, parts = np.unique(numbers if numbers.min() >= 0 else codes, return_inverse=True)

@@ -13,7 +13,7 @@ from coterie.recommend.gnn_models import TEXT_MODEL
 from coterie.recommend.network import Network, StoredNetwork
 from coterie.recommend.related import Question, Related, Seeds
 from coterie.recommend.related_measures import Labels
-from coterie.recommend.related_methods import Recipe
+from coterie.recommend.related_methods import Recipe, method_of
 from coterie.stream.errors import InputError, UsageError
 from coterie.stream.progress import Progress, quietly
 from coterie.stream.reader import ReadOptions
@@ -44,6 +44,7 @@ def related(
     >>> [node.id for node in related([("a", "b"), ("b", "c"), ("d", "e")], ["a"])]
     ['b', 'c']
     """
+    check_text_model(text, text_model)
     table = settings.pop("features", None)
     recipe = Recipe.of(settings | {"features": text if table is None else table}, progress)
     question = Question(seeds, n, method, recipe)
@@ -77,6 +78,7 @@ def embed(
     recipe = Recipe.of(settings | {"dimensions": dimensions}, progress)
     if recipe.features is not None:
         raise UsageError("embed reads no features; leave them out")
+    method_of("node2vec", recipe)  # refuses the settings of other methods
     with open_network(source, format, kind, columns, encoding, progress) as network:
         live = np.flatnonzero(~network.gone(np.arange(network.names.size)))
         if not len(live):
@@ -84,6 +86,11 @@ def embed(
         vectors = embed_nodes(network, recipe)
         whole = len(live) == len(vectors)
         return Embedding(network.names.take(live), vectors if whole else vectors[live])
+
+
+def check_text_model(text: Any, text_model: str) -> None:
+    if text is None and text_model != TEXT_MODEL:
+        raise UsageError("the text model finds entities in text; give the text, or leave it out")
 
 
 @contextlib.contextmanager

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from coterie.partition.graph import Graph, packed_graph
-from coterie.stream.errors import InputError, UsageError
+from coterie.stream.errors import InputError, UsageError, warn_of
 from coterie.stream.fields import SKIP, Columns, meaning
 from coterie.stream.ids import Vocabulary
 from coterie.stream.names import Names
@@ -51,6 +51,7 @@ def read_sessions(
                 raise InputError(
                     f"{bad.source} has its own order of columns; add --columns {named}"
                 )
+        warn_of(map(_in_log_words, batch.notes))
         parts.append((batch.events.first, batch.events.second, batch.events.extras))
         progress("Reading page views", count := count + batch.accepted, None)
     if not count:
@@ -103,4 +104,5 @@ def _as_visit_columns(columns: str | Sequence[str] | None) -> list[str] | None:
 
 def _in_log_words(message: str) -> str:
     message = message.replace("visit USER ITEM [TIME]", "SESSION PAGE TIME")
+    message = message.replace("any of user,item,time", "session, page and time")
     return message.replace(": the user ", ": the session ").replace(": the item ", ": the page ")

@@ -73,6 +73,11 @@ class Subject:
         _log.info(f"{message}.")
 
 
+def refuse_seed(work: str, options: dict[str, Any]) -> None:
+    if options.get("seed"):
+        raise UsageError(f"{work} draws nothing at random; leave the seed out")
+
+
 @contextlib.contextmanager
 def open_subject(
     source: Any,

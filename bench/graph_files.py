@@ -23,7 +23,7 @@ class GraphFiles:
 
     def __init__(self, source: Path, opened: OpenGraph, folder: Path) -> None:
         self.source, self.folder = source, folder
-        self.names, self.scale, self.graph = opened.names, opened.scale, opened.load()
+        self.names, self.scale, self.graph = opened.names, opened.scale(), opened.load()
         self.given_sizes = opened.node_weights  # those in the file, if it has any
 
     def with_sizes(self, sizes: np.ndarray) -> "GraphFiles":

@@ -76,10 +76,10 @@ class Contender(NamedTuple):
 
     def _run_ours(self, task: Task) -> tuple[Cost, np.ndarray]:
         output = task.files.folder / "parts"
-        options = (
-            f"-k {task.k} --method {self.name} --preset {self.preset} "
-            f"--seed {task.seed} --imbalance {task.imbalance}"
-        )
+        options = f"-k {task.k} --method {self.name} --preset {self.preset}"
+        options += f" --imbalance {task.imbalance}"
+        if "seed" in METHODS[self.name].options:
+            options += f" --seed {task.seed}"
         files = task.files
         command = coterie_command("partition", files.source.absolute(), *options.split())
         if files.weighs_nodes or files.given_sizes is not None:
@@ -117,7 +117,9 @@ def choose_contenders(text: str) -> list[Contender]:
 def _parse(text: str) -> Contender:
     name, _, preset = text.partition(":")
     check_choice("method", name, [*METHODS, *_PEER_PRESETS])
-    presets = _PEER_PRESETS.get(name, PRESETS)
+    presets = _PEER_PRESETS.get(name) or (
+        PRESETS if "preset" in METHODS[name].options else ("default",)
+    )
     if preset and preset not in presets:
         raise UsageError(f"{name} has no preset {preset!r}; choose from {', '.join(presets)}")
     return Contender(name, preset or ("default" if name in METHODS else presets[0]))

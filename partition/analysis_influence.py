@@ -35,17 +35,20 @@ class Contagion(NamedTuple):
 
 
 def contagion(
-    followers: Graph, leaders: Graph, scale: float, threshold: bool, probability: float | None
+    followers: Graph, leaders: Graph, scale: float, threshold: bool, probability: float | str | None
 ) -> tuple[Contagion, str]:
-    """The model, and where its probabilities came from. Weights were multiplied by `scale`."""
-    if probability is not None:
+    """The model, and where its probabilities came from. Weights were multiplied by `scale`.
+
+    The caller chooses the rule, since any guess from the weights would switch on some one edge.
+    """
+    uniform = probability not in (None, "weights")
+    if uniform:
         followers, leaders = _unweighted(followers), _unweighted(leaders)
-    lightest, heaviest = _weight_range(followers)
     openness = shares = 1 / np.maximum(column_sums(followers), 1e-300)
     rule = "shares"
-    if probability is not None:
+    if uniform:
         openness, rule = np.full_like(shares, probability), "uniform"
-    elif lightest < scale and heaviest <= scale:
+    elif probability == "weights":
         openness, rule = np.full_like(shares, 1 / scale), "weights"
     if threshold:
         openness = np.minimum(openness, shares)
@@ -108,7 +111,7 @@ def _unweighted(graph: Graph) -> Graph:
 
 
 @hot
-def _weight_range(graph: Graph) -> tuple[float, float]:
+def weight_range(graph: Graph) -> tuple[float, float]:
     lightest, heaviest = np.inf, 0.0
     for node in range(len(graph.degrees)):
         for weight in edges_of(graph, node)[1]:

@@ -27,7 +27,7 @@ def hash_ids(problem: Problem) -> np.ndarray:
     _hash_texts(problem.names, problem.seed, draws)
     bounds = np.cumsum(problem.targets)
     parts = np.searchsorted(bounds[:-1], draws * bounds[-1], side="right")
-    return _within_limits(problem, parts.astype(np.int32))
+    return complete(problem, problem.limits, parts.astype(np.int32), np.arange(len(parts)))
 
 
 @hot
@@ -62,11 +62,7 @@ def _restream(problem: Problem, penalty: float) -> np.ndarray:
         parts = _Parts(problem.limits, np.zeros(k), new_tournament(np.ones(k)))
         _stream(problem.graph, parts, tally, penalty, labels)
         problem.progress("Streaming nodes", done + 1, passes)
-    return _within_limits(problem, labels)
-
-
-def _within_limits(problem: Problem, parts: np.ndarray) -> np.ndarray:
-    return complete(problem, problem.limits, parts, np.arange(len(parts)))
+    return labels
 
 
 @hot

@@ -1,6 +1,5 @@
 """The undirected graph that partitioning kernels read, on the heap or in a map alike."""
 
-from math import frexp
 from typing import NamedTuple
 
 import numpy as np
@@ -62,10 +61,3 @@ def total_weight(graph: Graph) -> float:
         for weight in edges_of(graph, node)[1]:
             total += weight
     return total
-
-
-def weight_scale(heaviest: float) -> float:
-    """A power of two that brings weights well within float32; 1 for all ordinary ones."""
-    return (
-        1.0 if heaviest == 0 or 1e-6 < heaviest < 1e12 else 2.0 ** -max(frexp(heaviest)[1], -1000)
-    )

@@ -4,6 +4,7 @@ import numpy as np
 
 from coterie.partition.bisection import grow_side, improve_sides
 from coterie.partition.coarsening import contract, find_clusters
+from coterie.partition.edge_weights import bin_of, weight_histogram
 from coterie.partition.graph import Graph, edges_of, packed_graph
 from coterie.partition.shares import join_shares, over_shares
 from coterie.stream.jit import kernel
@@ -15,23 +16,13 @@ _NO_GROUPS = np.empty(0, np.int32)
 
 def heaviest_edges(graph: Graph, most_entries: int) -> Graph:
     """A copy on the heap without the lightest edges, which leaves about `most_entries` at most."""
-    counts = np.sum(over_shares(graph, _weight_histogram), axis=0)
+    counts = weight_histogram(graph)
     kept = np.cumsum(counts[::-1])[::-1]
     least = int(np.searchsorted(-kept, -most_entries))  # the lowest bin that is kept whole
     room = int(kept[least]) if least < len(kept) else 0
     share = (most_entries - room) / counts[least - 1] if least else 0.0
     room = min(most_entries * 2, int(kept[0]))
     return join_shares(over_shares(graph, _without_light_edges, least, share, room))
-
-
-@kernel
-def _weight_histogram(graph: Graph) -> np.ndarray:
-    """Edges by the leading bits of their weights, which rise with a positive float."""
-    counts = np.zeros(1 << 12, np.int64)
-    for node in range(len(graph.sizes)):
-        for weight in edges_of(graph, node)[1]:
-            counts[np.float32(weight).view(np.uint32) >> 19] += 1
-    return counts
 
 
 @kernel
@@ -47,7 +38,7 @@ def _without_light_edges(graph: Graph, least: int, share: float, room: int) -> G
             ) * 0x85EBCA6B
             lucky = (mixed >> 12 & 0xFFFF) < share * 0x10000
             kept[end], kept_weights[end] = neighbors[at], weights[at]
-            end += ((np.float32(weights[at]).view(np.uint32) >> 19) + lucky >= least) & (end < room)
+            end += (bin_of(weights[at]) + lucky >= least) & (end < room)
         offsets[node + 1] = end
     return packed_graph(offsets, kept[:end], kept_weights[:end], graph.sizes)
 

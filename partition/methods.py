@@ -9,6 +9,7 @@ if TYPE_CHECKING:
 
 class Method(NamedTuple):
     home: str  # module:function
+    options: tuple[str, ...]  # which of preset and seed it reads
     needs_store: bool = False  # it reads what a store keeps, so a file is first ingested into one
 
     def load(self) -> "Partitioner":
@@ -17,11 +18,11 @@ class Method(NamedTuple):
 
 
 METHODS = {
-    "multilevel": Method("multilevel:multilevel"),
-    "cst": Method("tree_cut:cut_tree", needs_store=True),
-    "three-case": Method("three_case_cut:pack_clusters", needs_store=True),
-    "hash": Method("baselines:hash_ids"),
-    "ldg": Method("baselines:ldg"),
-    "fennel": Method("baselines:fennel"),
+    "multilevel": Method("multilevel:multilevel", ("preset", "seed")),
+    "cst": Method("tree_cut:cut_tree", (), needs_store=True),
+    "three-case": Method("three_case_cut:pack_clusters", (), needs_store=True),
+    "hash": Method("baselines:hash_ids", ("seed",)),
+    "ldg": Method("baselines:ldg", ("preset",)),
+    "fennel": Method("baselines:fennel", ("preset",)),
 }
 PRESETS = ("fast", "default", "strong")

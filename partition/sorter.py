@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from coterie.partition.assembly import SLICE_ENTRIES, Slice, assemble
+from coterie.partition.edge_weights import count_exponents, no_exponents, scaled, weight_scale
 from coterie.partition.graph import Graph
 from coterie.stream.jit import hot, inline, kernel
 from coterie.stream.scratch import Scratch, Shelf
@@ -39,7 +40,7 @@ class EdgeSorter:
         # Blocks are always this long, so the graph never depends on how the edges were batched.
         self._ends, self._weights, self._count = np.empty(_BLOCK, np.int64), np.empty(_BLOCK), 0
         self._loads = np.zeros(0, np.int64)
-        self._heaviest = 0.0
+        self._exponents = no_exponents()
 
     def add(self, first: np.ndarray, second: np.ndarray, weights: np.ndarray) -> None:
         done = 0
@@ -50,9 +51,10 @@ class EdgeSorter:
             if self._count == _BLOCK:
                 self._seal()
 
-    def heaviest(self) -> float:
+    def scale(self) -> float:
+        """The `weight_scale` of the edges so far."""
         self._seal()
-        return self._heaviest
+        return weight_scale(self._exponents)
 
     def edges(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """The edges so far, in an order that keeps each one's repeats as they came."""
@@ -108,9 +110,11 @@ class EdgeSorter:
     def _seal(self) -> None:
         if self._count:
             ends, weights = self._ends[: self._count], self._weights[: self._count]
-            lightest, heaviest = weights.min(), weights.max()
-            self._heaviest = max(self._heaviest, float(heaviest))
-            block, loads = _tile(ends, weights[:0] if lightest == heaviest == 1 else weights)
+            weighted = bool((weights != 1).any())
+            self._exponents += (
+                count_exponents(weights) if weighted else count_exponents(weights[:1]) * len(ends)
+            )
+            block, loads = _tile(ends, weights if weighted else weights[:0])
             self._loads = np.pad(self._loads, (0, max(len(loads) - len(self._loads), 0)))
             self._loads[: len(loads)] += loads
             keep, self._count = self._shelf.keep, 0
@@ -202,7 +206,7 @@ def _scatter(
                             neighbors[place] = block.ends[edge] >> (32 - turn) & 0xFFFFFFFF
                         if len(weights):
                             weight = block.weights[edge] if len(block.weights) else 1.0
-                            weights[place] = max(weight * scale, 1e-30)
+                            weights[place] = scaled(weight, scale)
 
 
 @kernel

@@ -3,21 +3,28 @@
 import numpy as np
 
 from coterie.partition.assembly import SLICE_ENTRIES, Slice, assemble, even_spans
+from coterie.partition.edge_weights import count_exponents, mean_weight, scaled, weight_scale
 from coterie.partition.floating import KINDRED
-from coterie.partition.graph import Graph, edges_of, entry_count, total_weight, weight_scale
+from coterie.partition.graph import Graph, edges_of
+from coterie.partition.membership import DEGREE
 from coterie.partition.sorter import EdgeSorter
 from coterie.stream.jit import kernel
 from coterie.stream.pages import Rows
-from coterie.stream.schema import TIES, USERS, link_weight
+from coterie.stream.schema import TIES, USERS, link_weight, link_weights
 from coterie.stream.scratch import Scratch
 from coterie.stream.table import pair_order
 from coterie.stream.view import View
 
 _TASTE_EDGES = 10
+_SAMPLED_USERS = 64
 
 
 def link_scale(view: View) -> float:
-    return weight_scale(view.facts.get("heaviest link", 1.0))
+    """The `weight_scale` of the links. Only their magnitude matters, so a few users' will do."""
+    linked = np.flatnonzero(view.array(DEGREE, USERS))
+    sample = linked[:: len(linked) // _SAMPLED_USERS + 1]
+    weights = link_weights(view.table(TIES).rows(sample).values)
+    return weight_scale(count_exponents(weights[weights > 0]))
 
 
 def link_graph(
@@ -43,7 +50,7 @@ def link_and_taste_graph(view: View, users: np.ndarray, scratch: Scratch) -> Gra
     if not view.table(KINDRED) or "floating" in view.settings.without:
         return links
     nodes, sorter = _nodes_of(view, users), EdgeSorter(scratch)
-    mean = (total_weight(links) or 1.0) / max(entry_count(links), 1)
+    mean = mean_weight(links)
     for low, high in even_spans(links.degrees, SLICE_ENTRIES):
         sorter.add(*edge_list(links, low, high))
     del links
@@ -97,7 +104,7 @@ def _link_rows(
         for entry in range(ties.offsets[index], ties.offsets[index + 1] * (nodes[user] >= 0)):
             weight, node = link_weight(ties.values, entry), nodes[ties.columns[entry]]
             if weight > 0 and node >= 0:
-                neighbors[end], weights[end] = node, max(weight * scale, 1e-30)
+                neighbors[end], weights[end] = node, scaled(weight, scale)
                 weighted |= weight * scale != 1
                 end += 1
         rows[count], degrees[count] = nodes[user], end - start

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from coterie.partition.edge_weights import count_exponents, weight_scale
 from coterie.partition.heap import Heap, new_heap, pop, set_key
 from coterie.partition.packing import (
     capacities,
@@ -15,7 +16,6 @@ from coterie.partition.packing import (
     value_of,
 )
 from coterie.partition.problem import Problem
-from coterie.partition.stored import link_scale
 from coterie.partition.tree import sum_subtrees
 from coterie.partition.tree_stored import read_forest
 from coterie.partition.tree_summary import Tree, condense, weigh
@@ -39,7 +39,7 @@ def cut_tree(problem: Problem) -> np.ndarray:
     rooms = capacities(problem)
     bins = rooms[:-1]  # the rest is the last part
     tree, nodes = weigh(read_forest(problem.view), problem.users, problem.sizes)
-    tree.crossing[:] *= link_scale(problem.view)
+    tree.crossing[:] *= weight_scale(count_exponents(tree.crossing[tree.crossing > 0]))
     most_nodes = max(_LEAST_SUMMARY, _SUMMARY_NODES_A_PART * len(problem.limits))
     tree, groups = condense(tree, most_nodes, bins.max())
     return complete(problem, rooms, fill_bins(tree, bins)[groups[nodes]], np.argsort(nodes))

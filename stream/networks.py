@@ -13,11 +13,13 @@ from coterie.stream.batches import Piece, empty_piece
 from coterie.stream.blocks import Feed
 from coterie.stream.errors import InputError, UsageError
 from coterie.stream.events import Kind
-from coterie.stream.fields import SKIP, Columns
+from coterie.stream.fields import FIELDS, SKIP, Columns
 from coterie.stream.layout import Layout, fixed_layout
-from coterie.stream.objects import edge_kind, numbered_pieces
+from coterie.stream.objects import array_pieces, edge_kind, numbered_pieces
 from coterie.stream.options import ReadOptions
 from coterie.stream.problems import NOT_A_SIGN, OUT_OF_RANGE
+from coterie.stream.repeats import EntrySums
+from coterie.stream.rows import Rows
 from coterie.stream.text import text_pieces
 from coterie.stream.wording import counted
 
@@ -32,29 +34,60 @@ _REMOVALS = {Kind.FRIEND: Kind.UNFRIEND, Kind.TRUST: Kind.UNTRUST, Kind.VISIT: K
 
 
 class _Network(ABC):
-    """Numbered nodes, and a line for each entry."""
+    """Numbered nodes, and a line for each entry. Repeated entries add up."""
 
     def __init__(self, feed: Feed, options: ReadOptions, account: Account) -> None:
         self._feed, self._name, self._options, self._account = feed, feed.name, options, account
         self._kind, self._symmetric = Kind.FRIEND, False
         self._height = self._width = 0
         self._promised: int | None = None
+        self._dynamic = False  # whether lines add and remove, and so count in their order
+        self._scanned_as = Kind.FRIEND
+        self._merge: np.ufunc = np.fmax  # of repeats' second numbers: the latest time
 
     def pieces(self) -> Iterator[Piece]:
         pieces = text_pieces(self._feed, self._account, self._layout)
-        first, entries = next(pieces), 0
+        pieces = self._checked(chain([next(pieces)], pieces))
         yield from numbered_pieces(Kind.USER, self._height, self._name, self._account)
         if self._kind not in _SOCIAL:
             yield from numbered_pieces(Kind.ITEM, self._width, self._name, self._account)
-        for piece in chain([first], pieces):
-            entries += len(piece.rows.kinds)
-            piece = self._adapt(piece)
+        if not self._dynamic and self._scanned_as != Kind.VISIT:
+            pieces = self._summed(pieces)
+        for piece in map(self._adapt, pieces):
             yield piece
             if self._symmetric and self._kind != Kind.FRIEND:
                 yield _mirrored(piece)
+
+    def _checked(self, pieces: Iterator[Piece]) -> Iterator[Piece]:
+        entries = 0
+        for piece in pieces:
+            entries += len(piece.rows.kinds)
+            self._check(piece.rows)
+            yield piece
         if self._promised is not None and self._promised != entries:
             promised = counted(self._promised, "entries")
             yield self._miscounted(f"promises {promised}, but has {entries:,}")
+
+    def _summed(self, pieces: Iterator[Piece]) -> Iterator[Piece]:
+        """Bad lines at once, and each pair when the input has ended and its sum is known."""
+        named = pairs = 0
+        with EntrySums(self._symmetric, self._merge) as sums:
+            for piece in pieces:
+                rows = piece.rows
+                ends, good = rows.tokens.keys.reshape(-1, rows.width)[:, :2], rows.problems == 0
+                numbered = good & ((ends[:, 0] | ends[:, 1]) >> 31 == 0)
+                sums.add(ends[numbered], rows.numbers[numbered])
+                named += int(good.sum() - numbered.sum())
+                yield piece.take(~numbered)
+            for ends, numbers in sums.sums():
+                pairs += len(ends)
+                used = len(FIELDS[self._scanned_as]) - 2
+                yield from array_pieces(self._scanned_as, *ends.T, *numbers.T[:used])
+        if sums.count > pairs:
+            self._account.removed["entries added to an earlier one"] += sums.count - pairs
+        if named:
+            entries = counted(named, "entries")
+            yield empty_piece([f"{self._name}: did not add up {entries} with no node numbers"])
 
     def _choose_kind(self, natural: Kind, bipartite: bool) -> None:
         self._kind = natural
@@ -67,7 +100,7 @@ class _Network(ABC):
             )
 
     def _fixed(self, scanned_as: Kind, columns: Columns, skipped: int) -> Layout:
-        layout = fixed_layout(" ", scanned_as, columns, skipped)
+        layout, self._scanned_as = fixed_layout(" ", scanned_as, columns, skipped), scanned_as
         if self._symmetric and self._kind != Kind.FRIEND:
             layout.notes.append(f"{self._name}: is symmetric, so each entry is stored both ways")
         return layout._replace(kind=self._kind)
@@ -75,6 +108,10 @@ class _Network(ABC):
     @abstractmethod
     def _layout(self, lines: Iterator[bytes]) -> Layout:
         """Read the opening lines, and settle the kind and the sizes."""
+
+    @abstractmethod
+    def _check(self, rows: Rows) -> None:
+        """Reject the scanned rows that the format does not allow."""
 
     @abstractmethod
     def _adapt(self, piece: Piece) -> Piece:
@@ -117,6 +154,8 @@ class MatrixMarket(_Network):
             raise UsageError(f"{self._name}: is skew-symmetric; read it with --kind friend")
         if pattern:
             return self._fixed(self._kind, (0, 1), skipped)
+        if self._values == b"complex":
+            self._merge = np.add
         # A rating may be any number, and its time has room for an imaginary part.
         return self._fixed(Kind.RATE, (0, 1, 2, 3)[: 3 + (self._values == b"complex")], skipped)
 
@@ -132,10 +171,13 @@ class MatrixMarket(_Network):
         self._height, self._width, self._promised = map(int, sizes.groups())
         return number
 
-    def _adapt(self, piece: Piece) -> Piece:
-        rows, keys = piece.rows, piece.rows.tokens.keys.reshape(-1, 2)
+    def _check(self, rows: Rows) -> None:
+        keys = rows.tokens.keys.reshape(-1, 2)
         outside = (keys < 1) | (keys > (self._height, self._width))
         rows.reject(outside[:, 0] | outside[:, 1], OUT_OF_RANGE)
+
+    def _adapt(self, piece: Piece) -> Piece:
+        rows = piece.rows
         if self._values == b"pattern":
             return piece
         values, imaginary = rows.numbers.T
@@ -182,10 +224,13 @@ class Konect(_Network):
             return self._fixed(Kind.RATE, (0, 1, 2, 3), 0)
         return self._fixed(Kind.VISIT, (0, 1, SKIP, 2), 0)
 
+    def _check(self, rows: Rows) -> None:
+        if self._dynamic:
+            rows.reject(np.abs(rows.numbers[:, 0]) != 1, NOT_A_SIGN)
+
     def _adapt(self, piece: Piece) -> Piece:
         if self._dynamic:
             rows, signs = piece.rows, piece.rows.numbers[:, 0]
-            rows.reject(np.abs(signs) != 1, NOT_A_SIGN)
             rows.recast(signs > 0, self._kind)
             rows.recast(signs < 0, _REMOVALS[self._kind])
             rows.numbers[signs < 0] = np.nan

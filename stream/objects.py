@@ -21,11 +21,19 @@ from coterie.stream.rows import EMPTY
 from coterie.stream.wording import counted
 
 
+class _EdgeOptions(ReadOptions):
+    """In a file, an unnamed third column could be anything. In Python it is an edge's weight."""
+
+    def table_columns(self, header: Sequence[str] | None, source: str) -> tuple[Columns, list[str]]:
+        return ((0, 1, 2), []) if header is None else super().table_columns(header, source)
+
+
 def object_pieces(
     source: Any, name: str, options: ReadOptions, account: Account
 ) -> Iterable[Piece]:
-    if isinstance(source, list | tuple):
-        return record_pieces(source, name, options)
+    edges = options.table_kind in (Kind.FRIEND, Kind.TRUST) and options.columns is None
+    if edges:
+        options = _EdgeOptions(**vars(options))
     if hasattr(source, "tocoo"):
         return _matrix_pieces(source, name, options)
     if hasattr(source, "is_multigraph"):
@@ -33,11 +41,18 @@ def object_pieces(
     if (frame := frame_of(source, name)) is not None:
         return frame_pieces([frame], name, options, account)
     if isinstance(source, Iterable) and not isinstance(source, dict):
-        return record_pieces(source, name, options)
+        return record_pieces(map(_with_weight, source) if edges else source, name, options)
     raise UsageError(
         f"cannot read events from a {type(source).__name__}; give a path, a list of events, "
         "an array, a data frame, a sparse matrix or a NetworkX graph"
     )
+
+
+def _with_weight(record: Any) -> Any:
+    """NetworkX's `edges(data=True)` gives the weight among an edge's attributes."""
+    if type(record) is tuple and len(record) == 3 and isinstance(record[2], dict):
+        return record[0], record[1], record[2].get("weight", 1)
+    return record
 
 
 def frame_pieces(
@@ -122,7 +137,7 @@ def _put_column(writer: CellWriter, field: int, field_name: str, values: np.ndar
         writer.put_values(ALL, field, cells)
 
 
-def _array_pieces(kind: Kind, *arrays: np.ndarray) -> Iterator[Piece]:
+def array_pieces(kind: Kind, *arrays: np.ndarray) -> Iterator[Piece]:
     frame = Frame(None, len(arrays[0]), len(arrays), lambda at, rows: arrays[at][rows])
     return _column_pieces(frame, kind, tuple(range(len(arrays))))
 
@@ -156,8 +171,8 @@ def _matrix_pieces(matrix: Any, name: str, options: ReadOptions) -> Iterator[Pie
     values = entries.data[kept]
     values = (np.abs(values) if values.dtype.kind == "c" else values).astype(np.float64)
     weights = [] if kind == Kind.VISIT else [np.abs(values) if kind == Kind.FRIEND else values]
-    yield from _array_pieces(Kind.USER, np.arange(matrix.shape[0]))
-    yield from _array_pieces(kind, entries.row[kept], entries.col[kept], *weights)
+    yield from array_pieces(Kind.USER, np.arange(matrix.shape[0]))
+    yield from array_pieces(kind, entries.row[kept], entries.col[kept], *weights)
 
 
 def _graph_pieces(graph: Any, name: str, options: ReadOptions) -> Iterator[Piece]:

@@ -6,7 +6,6 @@ the input, so nodes get the numbers that one process would give them.
 
 import contextlib
 import itertools
-import logging
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -17,7 +16,8 @@ import numpy as np
 
 from coterie.graphs import NEED_A_STORE, OpenGraph, Opening, Seen
 from coterie.partition import graph as graphs
-from coterie.partition.graph import Graph, entry_count, weight_scale
+from coterie.partition.edge_weights import count_exponents, no_exponents, weight_scale
+from coterie.partition.graph import Graph, entry_count
 from coterie.partition.memory import buffer_bytes
 from coterie.partition.sorter import EdgeSorter
 from coterie.spread import refiner  # noqa: F401 (it registers itself)
@@ -26,7 +26,7 @@ from coterie.spread.graph import Level, as_graph
 from coterie.spread.shuffle import shuffle
 from coterie.stream.account import Account
 from coterie.stream.batches import Piece, gather_batches
-from coterie.stream.errors import InputError, UsageError
+from coterie.stream.errors import InputError, UsageError, warn_of
 from coterie.stream.events import Events, Kind
 from coterie.stream.ids import Interner, Vocabulary
 from coterie.stream.names import Names
@@ -40,7 +40,6 @@ if TYPE_CHECKING:
 Edges = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 _BATCH_EVENTS = 1 << 19
-_log = logging.getLogger("coterie")
 
 
 @dataclass
@@ -51,7 +50,7 @@ class _Found:
     account: Account = field(default_factory=Account)
     notes: list[str] = field(default_factory=list)
     weighted: bool = False
-    heaviest: float = 0.0
+    exponents: np.ndarray = field(default_factory=no_exponents)
 
     def add(self, other: "_Found") -> None:
         self.seen.pairs += other.seen.pairs
@@ -63,7 +62,7 @@ class _Found:
             self.account.node_weights = other.account.node_weights
         self.notes += other.notes
         self.weighted |= other.weighted
-        self.heaviest = max(self.heaviest, other.heaviest)
+        self.exponents += other.exponents
 
 
 @contextlib.contextmanager
@@ -72,12 +71,16 @@ def open_spread(path: str, opening: Opening, client: "Client") -> Iterator[OpenG
     with contextlib.closing(Crew(client)) as crew:
         source, scratch = _Input(crew, path, opening), Scratch(buffer_bytes(None))
         graph, found = source.graph(scratch), source.found
-        for note in dict.fromkeys(found.notes):
-            _log.info(note)
+        warn_of(dict.fromkeys(found.notes))
         found.seen.tell(entry_count(graph) // 2, found.account)
-        scale, weights = weight_scale(found.heaviest), found.account.node_weights
+        scale, weights = weight_scale(found.exponents), found.account.node_weights
         yield OpenGraph(
-            source.names, lambda: graph, scale, scratch, node_weights=weights, usage=crew.usage
+            source.names,
+            lambda: graph,
+            lambda: scale,
+            scratch,
+            node_weights=weights,
+            usage=crew.usage,
         )
 
 
@@ -97,7 +100,7 @@ class _Input:
             return as_graph(Level(self._crew, self._share_out), np.ones(self.names.size))
         # So few edges are no more than a coarse graph, and are cut where that would be.
         sorter = _sorted(itertools.chain(*self._crew.persist(self._fetch)), scratch)
-        return sorter.graph(self.names.size, weight_scale(self.found.heaviest))
+        return sorter.graph(self.names.size, weight_scale(self.found.exponents))
 
     def _fetch(self) -> list[list[Edges]]:
         self._read()
@@ -105,7 +108,7 @@ class _Input:
 
     def _share_out(self, level: int) -> np.ndarray:
         self._read()
-        crew, count, scale = self._crew, self.names.size, weight_scale(self.found.heaviest)
+        crew, count, scale = self._crew, self.names.size, weight_scale(self.found.exponents)
         self._opening.progress("Sharing out edges", 0, None)
         crew.call(self._traffic, _draft, count, scale)
         degrees = shuffle(crew, level, count, self.found.weighted, add=False)
@@ -187,7 +190,7 @@ def _read_ranges(share: Share, ranges: list[list[Range]], options: ReadOptions) 
         for events in _events(lines, vocabulary, options, found):
             friends = events.kinds == Kind.FRIEND
             first, second, weights = (column[friends] for column in events[1:4])
-            found.heaviest = max(found.heaviest, float(weights[first != second].max(initial=0)))
+            found.exponents += count_exponents(weights[first != second])
             found.weighted |= (weighted := bool((weights != 1).any()))
             batches.append(
                 tuple(map(shelf.keep, (first, second, weights[: weighted * len(first)])))

@@ -167,7 +167,7 @@ def test_spread_matches_exact_enumeration(method, rule):
         (a, b, {"weights": w, "shares": w / given[a], "uniform": 0.4}[rule]) for a, b, w in TRUST
     ]
     source = [("trust", a, b, w * (10 if rule == "shares" else 1)) for a, b, w in TRUST]
-    options = {"runs": 20_000, "probability": 0.4 if rule == "uniform" else None}
+    options = {"runs": 20_000, "probability": {"uniform": 0.4, "weights": rule}.get(rule)}
     for seeds in ("a", "c", "be"):
         found = coterie.influence(source, method, seeds=list(seeds), **options)
         assert found.probabilities == rule

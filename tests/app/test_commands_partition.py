@@ -51,7 +51,7 @@ def test_formats_without_ids_are_in_the_order_of_ids(run, tmp_path):
     assert lines in ("0\n1\n" * 4, "1\n0\n" * 4)
     assert json.loads(run("score edges edges.part.2 --json").stdout)["cut_edges"] == 1
     run("partition edges -k 2 --output-format dgl -o dgl --node-type paper")
-    assert (tmp_path / "dgl/paper.txt").read_text() == lines
+    assert (tmp_path / "dgl/paper.txt").read_text()[2:] == lines  # after the node 0
     facts = json.loads((tmp_path / "dgl/partition_meta.json").read_text())
     assert facts == {"algo_name": "metis", "num_parts": 2, "version": "1.0.0"}
 

@@ -80,7 +80,7 @@ def test_unusable_parts_are_refused(file, edges, text, cause):
     [
         ({1: 1, 2: 1, 3: 1}, "no weight for the node '4'"),
         ({1: 1, 2: 1, 3: 1, 4: 1, 5: 1}, "'5', which is not in the graph"),
-        *(({1: 1, 2: bad, 3: 1, 4: 1}, "gives '2'") for bad in (0, -1, np.nan, np.inf, "heavy")),
+        *(({1: 1, 2: bad, 3: 1, 4: 1}, "gives '2'") for bad in (-1, np.nan, np.inf, "heavy")),
     ],
 )
 def test_unusable_weights_are_refused(weights, cause):

@@ -71,6 +71,18 @@ def test_workers_share_the_edges_and_cut_as_well_as_one_process(isolated, graph,
         assert sum(x["rounds"] > 0 < x["bytes"] for x in traffic if x["phase"] == phase) >= 2
 
 
+def test_workers_meet_a_limit_that_single_moves_cannot(isolated, graph, alone):
+    script = """
+        weights = {f"n{node}": 50 + node * 7919 % 50 for node in map(int, sys.argv[2].split())}
+        cut("local:2", 128, node_weights=weights, imbalance=0.0005)
+    """
+    nodes = " ".join(name[1:] for name in alone.ids)
+    result = json.loads(isolated(OPENING + textwrap.dedent(script), graph, nodes))
+    loads = np.bincount(result["parts"], [50 + int(x[1:]) * 7919 % 50 for x in result["ids"]])
+    assert loads.max() <= 1.0005 * loads.mean()
+    assert result["score"]["cut"] < 1.15 * partition_graph(graph, 128, preset="fast").cut
+
+
 def test_killed_workers_are_made_up_for(isolated, graph, alone):
     script = """
         def killing(method, due):

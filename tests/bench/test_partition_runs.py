@@ -7,7 +7,9 @@ import pytest
 
 from coterie import score_partition
 from coterie.bench.graph_files import GraphFiles
-from coterie.bench.partition_runs import Plan, run_plan
+from coterie.bench.partition_cases import WEIGHTS, Mesh
+from coterie.bench.partition_report import runs_table
+from coterie.bench.partition_runs import Plan, run_plan, summarize
 from coterie.bench.partitioners import choose_contenders
 from coterie.graphs import Opening, open_graph
 from coterie.stream.generate import Communities
@@ -26,6 +28,62 @@ def test_metis_text_keeps_weights_and_isolated_nodes(files):
     assert lines == ["4 2 001", "2 2", "1 2 4 3", "", "2 3"]
 
 
+def test_metis_text_keeps_node_weights(files):
+    assert files.metis.read_text().startswith("4 2 001")
+    text = files.with_sizes(np.array([5.0, 0, 7, 1])).metis.read_text()
+    lines = [line.strip() for line in text.splitlines()]
+    assert lines == ["4 2 011", "5 2 2", "0 1 2 4 3", "7", "1 2 3"]
+
+
+def installed(names):
+    contenders = choose_contenders(names)
+    if not all(contender.installed for contender in contenders):
+        pytest.skip(f"not all of {names} are installed")
+    return contenders
+
+
+@pytest.fixture
+def lopsided(tmp_path):
+    """A path of 400 nodes whose first 40 have half of the weight, so it is best cut there."""
+    rows = [[9 if at <= 40 else 1, *{at - 1, at + 1} - {0, 401}] for at in range(1, 401)]
+    path = tmp_path / "path.graph"
+    path.write_text("400 399 010\n" + "".join(" ".join(map(str, row)) + "\n" for row in rows))
+    return path
+
+
+@pytest.mark.parametrize("name", ["multilevel", "gpmetis", "kahip", "mtkahypar", "kaminpar"])
+def test_all_get_a_files_node_weights_in_any_order(lopsided, name):
+    runs = run_plan(Plan(installed(name), [2], orders=["given", "shuffled"]), [lopsided], print)
+    assert [(run.balanced, run.measures["cut_edges"] <= 2) for run in runs] == [(True, True)] * 2
+
+
+def test_an_unbalanced_run_is_flagged_and_in_no_ratio(lopsided, tmp_path, monkeypatch):
+    by_count = '#!/bin/sh\n(yes 0 | head -200; yes 1 | head -200) > "$3.part.$4"\n'
+    (tmp_path / "gpmetis").write_text(by_count)
+    (tmp_path / "gpmetis").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    runs = list(run_plan(Plan(choose_contenders("multilevel,gpmetis"), [2]), [lopsided], print))
+    assert runs[1].measures["balance"] == 520 / 360
+    assert [(x.unbalanced, x.ratios, x.solved_by_peers) for x in summarize(runs)] == [
+        (0, {}, 0),
+        (1, {}, 0),
+    ]
+    assert [row[-1] for row in runs_table(runs).rows] == ["", "unbalanced"]
+
+
+def test_the_seeds_of_gpmetis_are_distinct():
+    runs = run_plan(Plan(installed("gpmetis"), [8], seeds=[0, 1, 2]), [Mesh(3000)], print)
+    assert len({(run.measures["cut"], run.measures["modularity"]) for run in runs}) == 3
+
+
+@pytest.mark.parametrize("weights", WEIGHTS)
+def test_where_gpmetis_keeps_a_limit_so_does_coterie(weights):
+    plan = Plan(installed("multilevel,gpmetis"), [4], imbalances=[0.005, 0.1], weights=[weights])
+    ours, _ = summarize(list(run_plan(plan, [Mesh(3000)], print)))
+    assert ours.solved_by_peers > ours.missed == 0
+    assert ours.worst_over_best_peer < 1.5
+
+
 def test_another_order_is_the_same_graph(files):
     assert np.loadtxt(files.reordered("sorted"), skiprows=1)[:, 0].tolist() == [1, 4, 7]
     parts = {9: 0, 4: 0, 7: 1, 1: 1}
@@ -35,7 +93,7 @@ def test_another_order_is_the_same_graph(files):
         )
 
 
-@pytest.mark.parametrize("name", ["gpmetis", "kahip", "mtkahypar"])
+@pytest.mark.parametrize("name", ["gpmetis", "kahip", "mtkahypar", "kaminpar"])
 def test_a_peer_finds_the_planted_cut(name):
     (peer,) = choose_contenders(name)
     if not peer.installed:

@@ -80,6 +80,7 @@ def test_unequal_targets(method, shares):
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_no_imbalance_at_all(method, preset):
+    preset = preset if "preset" in METHODS[method].options else "default"
     result = partition_graph(grouped(500, 3000), 7, method=method, preset=preset, imbalance=0)
     check(result, None, [1] * 7, imbalance=0)
 
@@ -111,8 +112,10 @@ def test_a_store_with_a_forgotten_user(method, tmp_path):
 
 
 def test_runs_agree_whatever_the_threads(method, monkeypatch):
+    seed = 5 * ("seed" in METHODS[method].options)
+
     def run(threads):
         monkeypatch.setenv("COTERIE_THREADS", threads)
-        return partition_graph(SHAPES["groups"], 8, method=method, seed=5).parts.tolist()
+        return partition_graph(SHAPES["groups"], 8, method=method, seed=seed).parts.tolist()
 
     assert run("2") == run("2") == run("1")

@@ -57,7 +57,7 @@ def test_rows_without_their_word(read):
     assert read([(1, 2), ("user", "b")]).events[1] == ("friend", "user", "b", 1)
     assert read([("a", "b", 5, 9)], kind="rate").events == [("rate", "a", "b", 5, 9)]
     assert read(["ann", 7], kind="user").users == ["ann", "7"]
-    assert "ignored" in read([(1, 2, 3)]).notes[0]
+    assert "ignored" in read([(1, 2, 3, 4)]).notes[0]
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int32, np.uint64, np.float32, str, bytes, object])
