@@ -87,10 +87,13 @@ class EntrySums(contextlib.ExitStack):
 
     def _add_up(self, entries: np.ndarray) -> bool:
         """Give each pair's sum to its first entry, in place. Returns whether any was repeated."""
-        hashes = np.sort(entries["hash"])
-        if not (hashes[1:] == hashes[:-1]).any():
+        order = np.argsort(entries["hash"], kind="stable")  # which is quick on sorted runs
+        hashes = entries["hash"][order]
+        if not (same := hashes[1:] == hashes[:-1]).any():
             return False
-        order = np.lexsort((entries["place"], entries["hash"]))
+        repeated = np.append(same, False) | np.append(False, same)
+        order, hashes = order[repeated], hashes[repeated]
+        order = order[np.lexsort((entries["place"][order], hashes))]
         firsts = np.append(True, hashes[1:] != hashes[:-1])
         starts, numbers = np.flatnonzero(firsts), entries["numbers"]
         with np.errstate(over="ignore"):  # an infinite sum is rejected like any other infinity

@@ -24,7 +24,8 @@ from coterie.spread.client import connect
 shuffle._WAVE_ENTRIES = 100_000
 
 def cut(client, k=16, **options):
-    result = partition_graph(sys.argv[1], k, preset="fast", client=client, **options)
+    options |= {} if "start" in options else {"preset": "fast"}
+    result = partition_graph(sys.argv[1], k, client=client, **options)
     figures = {"score": asdict(result.score), "usage": asdict(result.usage)}
     print(json.dumps(figures | {"ids": result.ids, "parts": result.parts.tolist()}))
     return result
