@@ -19,15 +19,18 @@ from coterie.partition.memory import buffer_bytes, needed_bytes, show_size
 from coterie.partition.sorter import EdgeSorter
 from coterie.partition.stored import link_graph, link_scale
 from coterie.spread.usage import Usage
+from coterie.stream.admission import Admission, Drops
+from coterie.stream.batches import gather_batches
 from coterie.stream.dumps import dump_format
 from coterie.stream.errors import CoterieError, InputError, UsageError, warn_of
 from coterie.stream.events import Batch, Events, Kind
 from coterie.stream.ids import Vocabulary
 from coterie.stream.names import Names, pack_names
 from coterie.stream.progress import Progress, quietly
-from coterie.stream.reader import Account, ReadOptions, read_batches
+from coterie.stream.reader import Account, ReadOptions, read_pieces
 from coterie.stream.schema import USERS
 from coterie.stream.scratch import Scratch
+from coterie.stream.settings import Settings
 from coterie.stream.spill import spill_folder
 from coterie.stream.store import Store
 from coterie.stream.threads import read_ahead
@@ -154,7 +157,9 @@ def _checked_batches(
     source: Any, vocabulary: Vocabulary, opening: Opening, account: Account
 ) -> Iterator[Batch]:
     def read() -> Iterator[Batch]:
-        batches = read_batches(source, vocabulary, opening.options, _BATCH_EVENTS, account)
+        name, pieces = read_pieces(source, opening.options, account)
+        admitted = Admission(vocabulary, Settings(), ()).admit(name, pieces, drops := Drops())
+        batches = gather_batches(admitted, vocabulary, name, _BATCH_EVENTS)
         for batch in batches:
             if (
                 opening.memory is not None
@@ -164,14 +169,16 @@ def _checked_batches(
                 whole = all(time.monotonic() < deadline for _ in batches)
                 opening.check_memory(vocabulary.users.names, whole)
             yield batch
+        notes.extend(drops.notes(name))
 
-    count = 0
+    count, notes = 0, list[str]()
     for batch in read_ahead(read()):
         if batch.rejected:
             raise InputError(str(batch.rejected[0]))
         warn_of(batch.notes)
         opening.progress("Reading edges", count := count + batch.accepted, None)
         yield batch
+    warn_of(notes)
 
 
 def _sort_plain_edges(

@@ -69,8 +69,8 @@ class Batches:
         places = np.full(self.features.shape[0], -1, np.int32)
         places[members] = np.arange(len(members))
         columns = places[neighbors]
-        kept, mean = columns >= 0, weights.mean(dtype=float) if len(weights) else 1.0
-        entries = (weights[kept] / mean).astype(np.float32), (rows[kept], columns[kept])
+        kept, usual = columns >= 0, float(np.median(weights)) if len(weights) else 1.0
+        entries = (weights[kept] / usual).astype(np.float32), (rows[kept], columns[kept])
         adjacency = sparse.csr_array(entries, (len(members), len(members)))
         adjacency = adjacency.maximum(adjacency.T)
         unseen = self._graph.degrees[members] - np.diff(adjacency.indptr)

@@ -1,13 +1,12 @@
 """The features of nodes: read as `user-has` rows, and scaled for a neural network."""
 
-import logging
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from coterie.stream.errors import InputError
+from coterie.stream.errors import InputError, warn_of
 from coterie.stream.events import Kind
 from coterie.stream.ids import Vocabulary
 from coterie.stream.names import Names
@@ -15,7 +14,6 @@ from coterie.stream.reader import ReadOptions, read_batches
 from coterie.stream.table import pair_order
 
 _ROW_LENGTH = 0.25  # about that of a bag of words that sums to 1, which the usual settings assume
-_log = logging.getLogger("coterie")
 
 
 class Features(NamedTuple):
@@ -48,8 +46,8 @@ def read_features(sources: Sequence[Any], encoding: str | None = None) -> Featur
                 raise InputError(f"{batch.rejected[0]}; features are rows of node, feature, value")
             if (batch.events.kinds != Kind.USER_HAS).any():
                 raise InputError("the features include other events; give only user-has rows")
-            for note in batch.notes:
-                _log.info(note.partition("; --columns")[0])  # that option is about the graph
+            # That option is about the graph.
+            warn_of(note.partition("; --columns")[0] for note in batch.notes)
             entries.append(batch.events[1:4])
     if not len(vocabulary.users):
         raise InputError("there are no features; give rows of node, feature and an optional value")

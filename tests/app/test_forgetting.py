@@ -6,7 +6,7 @@ import stat
 
 import pytest
 
-from coterie import Coterie, InputWarning
+from coterie import Coterie, InputWarning, partition_graph
 from coterie.stream.schema import WORDS
 from coterie.stream.view import snapshot
 
@@ -147,3 +147,9 @@ def test_an_id_that_comes_and_goes_takes_one_slot(store):
     store.ingest(io.BytesIO(lines.encode()), refresh=False)
     with store._writing() as writing:
         assert writing.vocabulary.users._table.counts[1] == 1
+
+
+def test_a_log_that_is_cut_without_a_store_leaves_the_forgotten_out_too():
+    with pytest.warns(InputWarning, match="dropped 1 event"):
+        result = partition_graph(b"friend a b\nforget eve\nfriend b c\nfriend eve a\n", 2)
+    assert list(result.ids) == ["a", "b", "c"]
