@@ -4,7 +4,6 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
-TYPED := build/typed
 
 .PHONY: demo test lint clean
 .NOTPARALLEL:
@@ -16,13 +15,11 @@ demo: $(VENV)/.has-coterie
 test: $(VENV)/.has-extra-test
 	$(BIN)/python -m pytest $(TESTS)
 
-# mypy cannot follow the mapping of folders to packages, so it gets the installed layout as links.
 lint: $(VENV)/.has-extra-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	@rm -rf $(TYPED) && mkdir -p $(TYPED)/coterie
-	@for path in app/* stream partition recommend bench; do ln -s ../../../$$path $(TYPED)/coterie/; done
-	MYPYPATH=$(TYPED) $(BIN)/mypy -p coterie
+	$(BIN)/lint-imports --no-cache
+	$(BIN)/mypy
 
 clean:
 	rm -rf $(VENV) build dist *.egg-info .hypothesis .mypy_cache .pytest_cache .ruff_cache

@@ -1,1 +1,1 @@
-"""coterie-bench: timings and evaluations beside peers."""
+"""`coterie-bench`: data sets, peers, evaluation, timings and reports."""

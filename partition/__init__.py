@@ -1,1 +1,1 @@
-"""Grouping users: the three-case engine, floating, cuts and their measures."""
+"""Partitioners, and the live clusters of a store."""

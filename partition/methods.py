@@ -18,11 +18,11 @@ class Method(NamedTuple):
 
 
 METHODS = {
-    "multilevel": Method("multilevel:multilevel", ("preset", "seed")),
-    "cst": Method("tree_cut:cut_tree", (), needs_store=True),
-    "three-case": Method("three_case_cut:pack_clusters", (), needs_store=True),
-    "hash": Method("baselines:hash_ids", ("seed",)),
-    "ldg": Method("baselines:ldg", ("preset",)),
-    "fennel": Method("baselines:fennel", ("preset",)),
+    "multilevel": Method("multilevel.partitioner:multilevel", ("preset", "seed")),
+    "cst": Method("cst.partitioner:cut_tree", (), needs_store=True),
+    "three-case": Method("online.partitioner:pack_clusters", (), needs_store=True),
+    "hash": Method("kway.baselines:hash_ids", ("seed",)),
+    "ldg": Method("kway.baselines:ldg", ("preset",)),
+    "fennel": Method("kway.baselines:fennel", ("preset",)),
 }
 PRESETS = ("fast", "default", "strong")

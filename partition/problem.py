@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from coterie.partition.graph import Graph
-from coterie.stream.names import Names, pack_names
-from coterie.stream.progress import Progress, quietly
-from coterie.stream.scratch import Scratch
-from coterie.stream.view import View
+from coterie.stream.events.strings import Names, pack_names
+from coterie.stream.graph.csr import Graph
+from coterie.stream.runtime.progress import Progress, quietly
+from coterie.stream.runtime.scratch import Scratch
+from coterie.stream.store.view import View
 
 
 @dataclass

@@ -1,1 +1,1 @@
-"""Picks for users: models, ranking and reasons."""
+"""Recommending items and people, predicting ratings, and finding related nodes."""

@@ -5,21 +5,21 @@ from collections.abc import Callable, Generator
 
 import numpy as np
 
-from coterie.partition.membership import CLUSTER, DEGREE
-from coterie.recommend.answers import Ranking, name_picks
-from coterie.recommend.desk import Desk, at_desks
-from coterie.recommend.exclusion import NOBODY
-from coterie.recommend.filters import Query, note_on
-from coterie.recommend.kept import kept, stamp_of
-from coterie.recommend.models import chain_of, item_shares_of
-from coterie.recommend.ranking import Ranked, rank
-from coterie.recommend.reasons import Explain, check_explain, explain_items
-from coterie.recommend.voices import Candidates, Source, Voices, tally
+from coterie.partition.online.membership import CLUSTER
+from coterie.recommend.ranking.candidates import Candidates, Source, Voices, tally
+from coterie.recommend.ranking.context import Desk, at_desks
+from coterie.recommend.ranking.exclusion import NOBODY
+from coterie.recommend.ranking.fallbacks import Ranked, rank
+from coterie.recommend.ranking.filters import Query, note_on
+from coterie.recommend.ranking.reasons import Explain, check_explain, explain_items
+from coterie.recommend.ranking.results import Ranking, name_picks
+from coterie.recommend.registry import chain_of, item_shares_of
 from coterie.stream.errors import InputError
-from coterie.stream.names import Names
-from coterie.stream.schema import ITEMS, USERS
-from coterie.stream.tsv import Picked, format_rows
-from coterie.stream.view import View
+from coterie.stream.events.strings import Names
+from coterie.stream.events.tsv import Picked, format_rows
+from coterie.stream.store.cache import kept, stamp_of
+from coterie.stream.store.schema import DEGREE, ITEMS, USERS
+from coterie.stream.store.view import View
 
 Blocks = Generator[tuple[int, bytes], None, None]  # rows, each block with the users done in it
 

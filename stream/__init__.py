@@ -1,1 +1,1 @@
-"""Events in and at rest: readers, ids, the LMDB store and generators."""
+"""Events in and at rest: readers, ids, the LMDB store, graphs and generators."""

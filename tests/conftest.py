@@ -12,8 +12,8 @@ from unittest.mock import patch
 import pytest
 from hypothesis import HealthCheck, settings
 
-from coterie.cli import app
-from coterie.console import telling_errors
+from coterie.cli.main import app
+from coterie.output.console import telling_errors
 
 # No deadline, because an example may be the first to call a kernel and so compile it.
 settings.register_profile(

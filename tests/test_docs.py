@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 from typer.main import get_command
 
-from coterie import cli
-from coterie.bench import cli as bench_cli
+from coterie.bench.cli import main as bench_cli
+from coterie.cli import main as cli
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])

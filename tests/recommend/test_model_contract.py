@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from coterie import Coterie
-from coterie.recommend.models import MODELS
+from coterie.recommend.registry import MODELS
 
 every_model = pytest.mark.parametrize("model", MODELS)
 USERS, ITEMS = 30, 40

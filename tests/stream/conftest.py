@@ -9,10 +9,10 @@ from typing import Any
 import pytest
 
 from coterie.stream.errors import InputError
-from coterie.stream.events import Batch, Kind, Rejected
-from coterie.stream.fields import FIELDS
-from coterie.stream.ids import Vocabulary
-from coterie.stream.reader import Account, ReadOptions, read_batches
+from coterie.stream.events.fields import FIELDS
+from coterie.stream.events.interner import Vocabulary
+from coterie.stream.events.kinds import Batch, Kind, Rejected
+from coterie.stream.readers.read import Account, ReadOptions, read_batches
 
 
 class Pieces(io.RawIOBase):

@@ -1,6 +1,0 @@
-"""`python -m coterie` is the `coterie` command."""
-
-from coterie.cli import main
-
-if __name__ == "__main__":
-    main()

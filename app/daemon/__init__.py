@@ -1,1 +1,0 @@
-"""The daemon: events in from pipes and HTTP, and answers out over HTTP."""

@@ -1,0 +1,1 @@
+"""The daemon under load, kills and long use."""

@@ -1,0 +1,1 @@
+"""Processes, timers, workloads and output for every benchmark."""

@@ -1,0 +1,1 @@
+"""Link prediction, related nodes and labels, measured."""

@@ -1,0 +1,1 @@
+"""Every feature timed, and growth with size."""

@@ -1,0 +1,141 @@
+"""Speed cases for related nodes and node vectors, beside the plainest NumPy and SciPy for each."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+from urllib.parse import urlencode
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import svds
+
+import coterie
+from coterie.api.store import Coterie
+from coterie.bench.harness.process import Cost
+from coterie.bench.harness.workload import Workload, time_each
+from coterie.bench.speed.timers import (
+    PROBE,
+    TOWN,
+    TOWN_STORE,
+    Baseline,
+    Cases,
+    Input,
+    Request,
+    call,
+    capped,
+    command,
+    each,
+    requests,
+    rows,
+    table,
+)
+from coterie.recommend.related.random_walk import walk
+from coterie.tasks.related import open_network
+
+_QUERIES, _SEEDS = 21, 5
+_ROUNDS = 30  # of power iteration, which leave under 1% of the probability unspread
+_WALKS, _STEPS = 50_000, 80
+
+
+def _friends(workload: Workload) -> sparse.csr_array:
+    return workload.town_matrices.friends
+
+
+def _linked(workload: Workload) -> np.ndarray:
+    return np.flatnonzero(np.diff(_friends(workload).indptr))
+
+
+def _seed_rows(workload: Workload) -> list[np.ndarray]:
+    return list(np.random.default_rng(0).choice(_linked(workload), (_QUERIES, _SEEDS)))
+
+
+def _seeds(workload: Workload) -> list[list[str]]:
+    return [[workload.town_matrices.users[row] for row in some] for some in _seed_rows(workload)]
+
+
+def _starts(workload: Workload) -> np.ndarray:
+    return np.resize(_linked(workload), _WALKS)
+
+
+def _one_seed(workload: Workload) -> str:
+    return workload.town_matrices.users[0]
+
+
+def _related(name: str, plain: Callable[..., object], **settings: Any) -> Cases:
+    def theirs(workload: Workload) -> Cost:
+        return time_each(partial(plain, _friends(workload)), _seed_rows(workload))
+
+    def asking(workload: Workload) -> list[Request]:
+        queries = (urlencode(settings | {"seeds": x}, doseq=True) for x in _seeds(workload))
+        return [("GET", f"/api/related?{query}", None) for query in queries]
+
+    feature = f"related by {settings['method']}"
+    options = [f"--{option}={value}" for option, value in settings.items()]
+    ours = command("related", TOWN_STORE, "--seeds", _one_seed, *options)
+    return (
+        rows(
+            feature,
+            TOWN,
+            Baseline(name, theirs),
+            each(partial(Coterie.related, **settings), _seeds),
+        )
+        | rows(feature, TOWN, _PEOPLE, command=ours)
+        | rows(feature, TOWN, PROBE, http=requests(asking))
+    )
+
+
+def _walks(workload: Workload) -> Cost:
+    with open_network(workload.town_store) as network:
+        return call(walk, network.whole_ways, _starts, _STEPS)(workload)
+
+
+def _numpy_pfpf(friends: sparse.csr_array, seeds: np.ndarray) -> np.ndarray:
+    walks = _numpy_walks(friends, np.repeat(seeds, 100), 100)
+    visits = walks.astype(np.int64) << 32 | np.arange(len(walks))[:, None]
+    meetings, counts = np.unique(visits, return_counts=True)
+    firsts = np.flatnonzero(np.diff(meetings >> 32, prepend=-1))
+    return np.diff(firsts, append=len(meetings)) * np.maximum.reduceat(counts, firsts)
+
+
+def _power_iteration(friends: sparse.csr_array, seeds: np.ndarray) -> np.ndarray:
+    degrees = np.maximum(np.diff(friends.indptr), 1).astype(np.float32)
+    scores = np.zeros(len(degrees), np.float32)
+    for _ in range(_ROUNDS):
+        scores = 0.85 * (friends @ (scores / degrees))
+        scores[seeds] += 0.15 / len(seeds)
+    return np.argpartition(-scores, 50)[:50]
+
+
+def _numpy_walks(friends: sparse.csr_array, starts: np.ndarray, steps: int) -> np.ndarray:
+    random, path = np.random.default_rng(0), [starts]
+    for _ in range(steps):
+        first, last = friends.indptr[path[-1]], friends.indptr[path[-1] + 1]
+        path.append(
+            friends.indices[first + (random.random(len(first)) * (last - first)).astype(int)]
+        )
+    return np.column_stack(path)
+
+
+_PEOPLE = Baseline("coterie people", command("people", TOWN_STORE, _one_seed))
+
+CASES = table(
+    [
+        _related("SciPy power iteration", _power_iteration, method="ppr"),
+        # First-order walks are all that the baseline can take.
+        _related("NumPy walks", _numpy_pfpf, method="pfpf", p=1, q=1),
+        rows(
+            "walks",
+            Input(f"{_WALKS * _STEPS:,} steps in a {TOWN.label}"),
+            Baseline("NumPy walks", call(_numpy_walks, _friends, _starts, _STEPS)),
+            _walks,
+        ),
+        # `coterie-bench related vectors` has the true peer, which needs an environment of its own.
+        rows(
+            "embed",
+            capped(TOWN),
+            Baseline("SciPy SVD of the links, rank 128", call(svds, _friends, 128)),
+            call(coterie.embed, TOWN_STORE),
+            command("embed", TOWN_STORE),
+        ),
+    ]
+)

@@ -1,0 +1,117 @@
+"""Running the speed cases. A new feature adds a line to the table of one `speed_` module."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from coterie.bench.harness.workload import Size, Workload
+from coterie.bench.speed import (
+    analysis,
+    events,
+    formats,
+    partition,
+    recommend,
+    related,
+    startup,
+    store,
+)
+from coterie.bench.speed.timers import Cases
+from coterie.output.html import Bars, Table, describe_machine, render_report
+from coterie.stream.errors import UsageError
+
+CASES: Cases = (
+    store.CASES
+    | formats.CASES
+    | events.CASES
+    | recommend.CASES
+    | related.CASES
+    | partition.CASES
+    | analysis.CASES
+    | startup.CASES
+)
+
+
+@dataclass(frozen=True)
+class Row:
+    feature: str
+    interface: str
+    input: str
+    seconds: float
+    baseline: str
+    baseline_seconds: float
+    ratio: float
+    peak_rss_anon_bytes: int | None
+    baseline_peak_rss_anon_bytes: int | None
+
+
+def select_cases(pattern: str) -> Cases:
+    """The cases whose feature and interface hold every word of the pattern."""
+    chosen = {
+        name: case
+        for name, case in CASES.items()
+        if all(word in " ".join(name).lower() for word in pattern.lower().split())
+    }
+    if not chosen:
+        features = ", ".join(dict.fromkeys(feature for feature, _ in CASES))
+        raise UsageError(f"no case matches {pattern!r}; the features are {features}")
+    return chosen
+
+
+def run_cases(cases: Cases, size: Size, announce: Callable[[str], object]) -> Iterator[Row]:
+    with (
+        tempfile.TemporaryDirectory(prefix="coterie-bench-") as folder,
+        (workload := Workload(size, Path(folder))).opened,
+    ):
+        for (feature, interface), case in cases.items():
+            announce(f"Timing {feature} ({interface})")
+            label, ours, baseline, theirs = case(workload)
+            yield Row(
+                feature=feature,
+                interface=interface,
+                input=label,
+                seconds=ours.seconds,
+                baseline=baseline,
+                baseline_seconds=theirs.seconds,
+                ratio=ours.seconds / theirs.seconds,
+                peak_rss_anon_bytes=ours.peak_bytes,
+                baseline_peak_rss_anon_bytes=theirs.peak_bytes,
+            )
+
+
+def speed_table(rows: Sequence[Row]) -> Table:
+    figures = ["Its time", "Ratio", "RssAnon", "Its RssAnon"]
+    headers = ["Feature", "Interface", "Input", "Time", "Baseline", *figures]
+    cells = [
+        [
+            row.feature,
+            row.interface,
+            row.input,
+            _duration(row.seconds),
+            row.baseline,
+            _duration(row.baseline_seconds),
+            f"{row.ratio:.2f}",
+            _megabytes(row.peak_rss_anon_bytes),
+            _megabytes(row.baseline_peak_rss_anon_bytes),
+        ]
+        for row in rows
+    ]
+    return Table("Times", headers, cells, numeric=["Time", *figures])
+
+
+def speed_report(rows: Sequence[Row]) -> str:
+    introduction = (
+        f"{describe_machine()} A long job shows its best run and a short call its median. "
+        "RssAnon is the peak of memory other than mapped files."
+    )
+    ratios = {f"{row.feature} ({row.interface})": row.ratio for row in rows}
+    plot = Bars("Our time over the baseline's: lower is better", ratios, reference=1)
+    return render_report("Coterie's speed", introduction, [speed_table(rows), plot])
+
+
+def _megabytes(size: int | None) -> str:
+    return f"{size / 1e6:.0f} MB" if size else ""
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds:.2f} s" if seconds >= 0.1 else f"{seconds * 1000:.3g} ms"

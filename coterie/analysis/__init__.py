@@ -1,0 +1,1 @@
+"""Structure, centrality, communities and influence."""

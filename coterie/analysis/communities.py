@@ -1,0 +1,149 @@
+"""Finding a graph's communities, and scoring them beside a store's live partitions."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from coterie.analysis.api import MATRIX_BYTES, NETWORKIT_BYTES
+from coterie.analysis.bigclam import MOST_GUESSED, bigclam
+from coterie.analysis.methods import DETECTORS
+from coterie.analysis.source import Subject, open_subject, refuse_seed
+from coterie.analysis.spectral import agreement, memberships
+from coterie.inputs.checks import check_count, check_method
+from coterie.inputs.labels import read_communities, read_labels
+from coterie.partition.kway.metrics import score_parts
+from coterie.partition.online.membership import CLUSTER
+from coterie.recommend.related.metrics import Labels
+from coterie.recommend.related.source import Network
+from coterie.stream.errors import InputError
+from coterie.stream.events.strings import Names
+from coterie.stream.events.tsv import Picked, format_rows
+from coterie.stream.plurals import counted
+from coterie.stream.runtime.optional import importing_extra
+from coterie.stream.store.schema import USERS
+
+GIRVAN_NEWMAN_EDGES = 1000
+_STRENGTH_BYTES = 56  # for each node and community, with the eigenvectors that it starts from
+_STREAMING = "coterie partition streams"
+
+
+@dataclass(frozen=True)
+class Communities:
+    """`ids[i]` belongs most to `parts[i]`, and to each community in row i of `members`.
+
+    Communities are numbered from 0, largest first. `measures` and `live` hold the number of
+    communities, modularity and cut, and with a truth f1 and nmi: of these, and of the partitions
+    that a store keeps.
+    """
+
+    method: str
+    names: Names
+    parts: np.ndarray
+    members: sparse.csr_array
+    measures: dict[str, float]
+    live: dict[str, float] | None
+
+    @cached_property
+    def ids(self) -> list[str]:
+        return self.names.tolist()
+
+    def groups(self) -> list[list[str]]:
+        """The ids in each community."""
+        columns = self.members.tocsc()
+        ids = np.array(self.ids, object)[columns.indices]
+        return [group.tolist() for group in np.split(ids, columns.indptr[1:-1])]
+
+    def rows(self, strongest: bool = False) -> Iterator[bytes]:
+        """Of id and community: one for each membership, or only for each node's strongest."""
+        every = np.arange(len(self.parts)), self.parts
+        nodes, groups = every if strongest else self.members.nonzero()
+        yield format_rows(Picked(self.names, nodes), groups)
+
+
+def communities(
+    source: Any, method: str = "leiden", *, k: int | None = None, truth: Any = None, **options: Any
+) -> Communities:
+    """Group the nodes. The other options are those of `open_subject`.
+
+    k: for girvan-newman and bigclam, how many communities; by default the graph decides.
+    truth: known communities, as a mapping, or a file of id and label with a row a membership.
+
+    >>> communities([(1, 2), (2, 3), (1, 3), (4, 5)], "bigclam", k=2).groups()
+    [['1', '2', '3'], ['4', '5']]
+    """
+    check_method(method, DETECTORS, k=k)
+    check_count("k", k, 1)
+    if method == "girvan-newman":
+        refuse_seed(method, options)
+    with open_subject(source, **options) as subject:
+        if k is not None and k > subject.names.size:
+            nodes = counted(subject.names.size, "nodes")
+            raise InputError(f"cannot find {k:,} communities in {nodes}")
+        known = None if truth is None else _read_truth(truth, subject)
+        if method == "bigclam":
+            parts, members = _overlapping(subject, k)
+        else:
+            parts, members = _disjoint(_detect(subject, method, k))
+        order = np.argsort(-(sizes := members.sum(axis=0)), kind="stable")
+        parts = np.argsort(order).astype(np.int32)[parts]
+        members = members[:, order[: np.count_nonzero(sizes)]].sorted_indices()
+        live, view = None, subject.opened.view
+        if view is not None and isinstance(source, str | Path) and Path(source).is_dir():
+            live = _measure(subject, *_disjoint(view.array(CLUSTER, USERS)[subject.users]), known)
+        measures = _measure(subject, parts, members, known)
+        return Communities(method, subject.names, parts, members, measures, live)
+
+
+def _detect(subject: Subject, method: str, k: int | None) -> np.ndarray:
+    if method == "girvan-newman" and subject.edges > GIRVAN_NEWMAN_EDGES:
+        raise InputError(
+            f"girvan-newman takes up to {GIRVAN_NEWMAN_EDGES:,} edges, and this graph has "
+            f"{subject.edges:,}; use --method leiden"
+        )
+    with importing_extra("analysis"):
+        from coterie.analysis.networkit_adapter import by_modularity, girvan_newman
+
+    size = NETWORKIT_BYTES * (subject.edges + subject.names.size)
+    subject.reserve(method.title(), size, _STREAMING)
+    if method == "girvan-newman":
+        return girvan_newman(subject.links, k)
+    return by_modularity(subject.links, method, subject.seed)
+
+
+def _disjoint(labels: np.ndarray) -> tuple[np.ndarray, sparse.csr_array]:
+    parts = np.unique(labels, return_inverse=True)[1].astype(np.int32)
+    return parts, memberships(np.arange(len(parts)), parts, len(parts))
+
+
+def _overlapping(subject: Subject, k: int | None) -> tuple[np.ndarray, sparse.csr_array]:
+    size = MATRIX_BYTES * subject.edges + _STRENGTH_BYTES * subject.names.size * (k or MOST_GUESSED)
+    subject.reserve("BigCLAM", size, f"a lower -k needs less, and {_STREAMING}")
+    strengths = bigclam(subject.links, k, subject.seed, subject.progress)
+    # Nodes that belong nowhere make one more community, so that every node has a row.
+    strengths = np.column_stack([strengths, ~strengths.any(axis=1)])
+    nodes, groups = strengths.nonzero()
+    return strengths.argmax(axis=1), memberships(nodes, groups, len(strengths))
+
+
+def _read_truth(truth: Any, subject: Subject) -> sparse.csr_array:
+    network = Network(subject.names, subject.links)
+    if isinstance(truth, str | Path) and ".cmty" in Path(truth).suffixes:
+        labels: Labels | None = read_communities(Path(truth), network, subject.encoding)
+    else:
+        labels = read_labels(truth, network, subject.encoding)
+    if labels is None or not len(labels.nodes):
+        raise InputError("the truth names no node of this graph; give rows of id and community")
+    return memberships(labels.nodes, labels.codes, subject.names.size)
+
+
+def _measure(
+    subject: Subject, parts: np.ndarray, members: sparse.csr_array, truth: sparse.csr_array | None
+) -> dict[str, float]:
+    score = score_parts(subject.links, parts, np.ones(members.shape[1]))
+    measures = {"communities": score.k, "modularity": score.modularity, "cut": score.cut}
+    return measures if truth is None else measures | agreement(members, truth)

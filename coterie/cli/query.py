@@ -1,0 +1,166 @@
+"""The commands that ask a store for picks."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import coterie
+from coterie.cli.open_store import open_store
+from coterie.cli.options import AsJson, Columns, Count, Dask, Encoding, StoreOrUrl, StorePath
+from coterie.inputs.checks import read_place
+from coterie.output.console import showing_progress, tell, write_blocks, write_json, write_table
+from coterie.stream.errors import UsageError
+from coterie.stream.plurals import counted
+
+if TYPE_CHECKING:
+    from coterie.recommend.ranking.results import Pick, Ranking
+
+User = Annotated[str | None, typer.Argument(help="Whom the picks are for.")]
+Everyone = Annotated[bool, typer.Option("--all", help="Rows of user, pick and score for everyone.")]
+UsersFile = Annotated[
+    str | None, typer.Option(metavar="FILE", help="The same rows for the users in a file.")
+]
+Offset = Annotated[int, typer.Option(min=0, help="Skip this many, to get a later page.")]
+Explain = Annotated[bool, typer.Option("--explain", help="Give the reasons for each pick.")]
+
+
+def recommend(
+    store: StoreOrUrl,
+    user: User = None,
+    n: Count = 10,
+    everyone: Everyone = False,
+    users: UsersFile = None,
+    partition: Annotated[int | None, typer.Option(help="What this partition likes.")] = None,
+    offset: Offset = 0,
+    category: Annotated[
+        list[str] | None,
+        typer.Option(help="Only items of this category; repeat it for any of several."),
+    ] = None,
+    near: Annotated[
+        str | None, typer.Option(metavar="LAT,LON", help="Only items near this place.")
+    ] = None,
+    within: Annotated[float | None, typer.Option(metavar="KM", help="How near.")] = None,
+    model: Annotated[str | None, typer.Option(help="The model to use.")] = None,
+    explain: Explain = False,
+    explain_all: Annotated[
+        bool, typer.Option("--explain-all", help="For operators: name strangers too.")
+    ] = False,
+    as_json: AsJson = False,
+    dask: Dask = None,
+) -> None:
+    """Pick items for a user, for many users, or for a partition."""
+    if sum([user is not None, everyone, users is not None, partition is not None]) != 1:
+        raise UsageError("give exactly one of USER, --all, --users FILE and --partition P")
+    if user is None and (explain or explain_all or (as_json and partition is None)):
+        raise UsageError("--explain needs a USER, and --json a USER or --partition")
+    if partition is not None and model is not None:
+        raise UsageError("what a partition likes has no --model; leave that out")
+    if dask is not None and not everyone and users is None:
+        raise UsageError("--dask is for --all and --users")
+    page: dict[str, Any] = {"n": n, "offset": offset, "category": category}
+    page |= {"near": None if near is None else read_place(near, "--near"), "within": within}
+    with open_store(store) as town:
+        if user is not None:
+            found = town.recommend(
+                user, **page, model=model, explain="all" if explain_all else explain
+            )
+            _write_ranking(found, as_json)
+        elif partition is not None:
+            _write_ranking(town.favorites(partition, **page), as_json)
+        else:
+            _write_rows(partial(town.recommend_all, **page, model=model, client=dask), users)
+
+
+def people(
+    store: StoreOrUrl,
+    user: User = None,
+    n: Count = 10,
+    everyone: Everyone = False,
+    users: UsersFile = None,
+    offset: Offset = 0,
+    model: Annotated[
+        str | None, typer.Option(help="The link score, such as flow, adamic-adar or jaccard.")
+    ] = None,
+    explain: Explain = False,
+    as_json: AsJson = False,
+) -> None:
+    """Find people whom a user may know."""
+    if sum([user is not None, everyone, users is not None]) != 1:
+        raise UsageError("give exactly one of USER, --all and --users FILE")
+    if user is None and (explain or as_json):
+        raise UsageError("--explain and --json need a USER")
+    with open_store(store) as town:
+        if user is None:
+            _write_rows(partial(town.people_all, n, offset=offset, model=model), users)
+        else:
+            found = town.people(user, n, offset=offset, model=model, explain=explain)
+            _write_ranking(found, as_json, of_people=True)
+
+
+def similar(
+    store: StoreOrUrl,
+    item: Annotated[str, typer.Argument(help="The item's id.")],
+    n: Count = 10,
+    offset: Offset = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Find the items that are most like one."""
+    with open_store(store) as town:
+        _write_ranking(town.similar(item, n, offset=offset), as_json)
+
+
+def _write_rows(ask: Callable[..., Iterator[bytes]], users: str | None) -> None:
+    names = None if users is None else _read_users(users)
+    with showing_progress() as progress:
+        write_blocks(ask(users=names, progress=progress))
+
+
+def _read_users(file: str) -> list[str]:
+    from coterie.stream.errors import InputError
+    from coterie.stream.events.interner import Vocabulary
+    from coterie.stream.readers.read import ReadOptions, read_batches
+
+    vocabulary = Vocabulary()
+    for batch in read_batches(file, vocabulary, ReadOptions(kind="user")):
+        if batch.rejected:
+            raise InputError(str(batch.rejected[0]))
+    return vocabulary.users.names.tolist()
+
+
+def _write_ranking(ranking: "Ranking", as_json: bool, of_people: bool = False) -> None:
+    if ranking.note:
+        tell(ranking.note)
+    if ranking.user is not None and ranking.partition is None:
+        kind = "people" if of_people else "items"
+        tell(f"{ranking.user} is not in the store, so these are the popular {kind}")
+    if as_json:
+        write_json(ranking.to_json())
+        return
+    header = ["person", "score", "source"] if of_people else ["item", "score", "title", "source"]
+    if any(pick.because is not None for pick in ranking):
+        header.append("because")
+    write_table(header, ([_cells(pick)[name] for name in header] for pick in ranking))
+
+
+def _cells(pick: "Pick") -> dict[str, Any]:
+    return pick.to_json() | {"item": pick.id, "person": pick.id, "because": _reasons(pick)}
+
+
+def _reasons(pick: "Pick") -> str:
+    people = [f"{reason.user} ({reason.relation})" for reason in pick.because or []]
+    people += [counted(pick.others, "others")] if pick.others else []
+    items = ", ".join(reason.title or reason.id for reason in pick.because_items or [])
+    return "; ".join(filter(None, [", ".join(people), items and f"you like {items}"]))
+
+
+def predict(
+    store: StorePath,
+    file: Annotated[str, typer.Argument(help="Rows of user and item; - is standard input.")],
+    columns: Columns = None,
+    encoding: Encoding = "utf-8",
+) -> None:
+    """Predict ratings: rows of user, item and rating, in the order of the file."""
+    with coterie.Coterie.open(store, create=False) as town:
+        write_blocks(town.predict_rows(file, columns=columns, encoding=encoding))

@@ -1,0 +1,155 @@
+"""The commands that find related nodes, and that write node vectors."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import coterie
+from coterie.cli.options import (
+    AsJson,
+    Columns,
+    Count,
+    Encoding,
+    Input,
+    KindOption,
+    Text,
+    TextModel,
+    split_ids,
+)
+from coterie.inputs.checks import check_one_pipe, is_url
+from coterie.output.console import showing_notes, showing_progress, tell, write_json, write_table
+from coterie.output.files import STANDARD_OUTPUT, check_distinct, check_writable, write_whole
+from coterie.recommend.gnn.models import TEXT_MODEL
+from coterie.recommend.related.methods import METHODS
+from coterie.stream.errors import UsageError
+from coterie.stream.plurals import counted
+
+if TYPE_CHECKING:
+    from coterie.recommend.related.metrics import Measures
+
+Format = Annotated[
+    str | None,
+    typer.Option(help="sessions, for a log of session, page and time; or any that ingest takes."),
+]
+Walks = Annotated[
+    int | None, typer.Option(help="Walks from each start: 100 for pfpf, 10 for node2vec.")
+]
+Steps = Annotated[int | None, typer.Option(help="Steps in a walk: 100 for pfpf, 80 for node2vec.")]
+Back = Annotated[
+    float | None, typer.Option("--p", "-p", help="Lower turns back more: 0.25 for pfpf, else 1.")
+]
+Away = Annotated[
+    float | None, typer.Option("--q", "-q", help="Higher stays nearer: 4 for pfpf, else 1.")
+]
+Dimensions = Annotated[int | None, typer.Option(help="The length of a vector; 128 by default.")]
+Window = Annotated[
+    int | None, typer.Option(help="The most steps between close nodes; 5 by default.")
+]
+Seed = Annotated[
+    int | None, typer.Option(help="The same seed gives the same result; 0 by default.")
+]
+
+
+def related(
+    source: Annotated[
+        str,
+        typer.Argument(
+            metavar="INPUT", help="A file of edges, - for standard input, a store or a URL."
+        ),
+    ],
+    seeds: Annotated[
+        list[str],
+        typer.Option(metavar="A,B", help='Ids to start from. Write "x,y" for an id with a comma.'),
+    ],
+    method: Annotated[str, typer.Option(help=f"One of {', '.join(METHODS)}.")] = "ppr",
+    n: Count = 50,
+    labels: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Rows of id and label, to measure against.")
+    ] = None,
+    features: Annotated[
+        str | None, typer.Option(metavar="FILE", help="For gnn, rows of id, feature and value.")
+    ] = None,
+    text: Text = None,
+    text_model: TextModel = TEXT_MODEL,
+    damping: Annotated[
+        float | None, typer.Option(help="For ppr, the chance of going on; 0.85 by default.")
+    ] = None,
+    tolerance: Annotated[
+        float | None, typer.Option(help="For ppr, the error for each edge; 1e-6 by default.")
+    ] = None,
+    walks: Walks = None,
+    steps: Steps = None,
+    p: Back = None,
+    q: Away = None,
+    dimensions: Dimensions = None,
+    window: Window = None,
+    seed: Seed = None,
+    format: Format = None,
+    kind: KindOption = None,
+    columns: Columns = None,
+    encoding: Encoding = "utf-8",
+    as_json: AsJson = False,
+) -> None:
+    """Find the nodes that belong with a few seeds."""
+    ids = split_ids(seeds)
+    options: dict[str, Any] = {"method": method, "labels": labels, "features": features}
+    options |= {"damping": damping, "tolerance": tolerance, "walks": walks, "steps": steps}
+    options |= {"p": p, "q": q, "dimensions": dimensions, "window": window, "seed": seed}
+    options |= {"format": format, "kind": kind, "columns": columns}
+    options |= {"text": text, "text_model": text_model} if text or text_model != TEXT_MODEL else {}
+    check_one_pipe(source, labels, features, text)
+    if is_url(source):
+        from coterie.daemon.client import Remote
+
+        if encoding != "utf-8":
+            raise UsageError("a daemon reads no text for this query; leave out --encoding")
+        with Remote(source) as daemon:
+            found = daemon.related(ids, n, **options)
+    else:
+        with showing_notes(), showing_progress() as progress:
+            found = coterie.related(source, ids, n, **options, encoding=encoding, progress=progress)
+    if not found:
+        tell("nothing else can be reached from these seeds")
+    if as_json:
+        write_json(found.to_json())
+        return
+    write_table(["id", "score"], ([node.id, node.score] for node in found))
+    if found.measures:
+        _tell_measures(found.measures)
+
+
+def embed(
+    source: Input,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE")] = STANDARD_OUTPUT,
+    dimensions: Annotated[int, typer.Option(help="The length of a vector.")] = 128,
+    walks: Walks = None,
+    steps: Steps = None,
+    p: Back = None,
+    q: Away = None,
+    window: Window = None,
+    seed: Seed = None,
+    format: Format = None,
+    kind: KindOption = None,
+    columns: Columns = None,
+    encoding: Encoding = "utf-8",
+) -> None:
+    """Write a node2vec vector for each node, as word2vec text."""
+    check_distinct([output], [source])
+    check_writable(output)
+    options: dict[str, Any] = {"walks": walks, "steps": steps, "p": p, "q": q, "window": window}
+    options |= {"format": format, "kind": kind, "columns": columns, "encoding": encoding}
+    with showing_notes(), showing_progress() as progress:
+        embedding = coterie.embed(source, dimensions, **options, seed=seed, progress=progress)
+    write_whole({output: embedding.word2vec()})
+    if embedding.escapes_ids:
+        tell("some ids have spaces, so in all ids a space is written as %20 and a % as %25")
+
+
+def _tell_measures(measures: "Measures") -> None:
+    count = len(measures.precision)
+    ranks = sorted(rank for rank in {1, 5, 10, 20, 30, 40, count} if 0 < rank <= count)
+    listed = ", ".join(f"{measures.precision[rank - 1]:.2f} at {rank}" for rank in ranks)
+    separation = "undefined" if measures.separation is None else f"{measures.separation:.3f}"
+    tell(f"precision: {listed or 'undefined'}")
+    tell(f"separation: {separation}, with {counted(measures.relevant, 'relevant nodes')}")

@@ -1,0 +1,172 @@
+"""The commands that fill, refresh and describe a store."""
+
+import warnings
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import coterie
+from coterie.cli.open_store import open_store
+from coterie.cli.options import (
+    AsJson,
+    Columns,
+    Dask,
+    Encoding,
+    FormatOption,
+    KindOption,
+    StoreOrUrl,
+    StorePath,
+)
+from coterie.output.console import (
+    printable,
+    showing_progress,
+    tell,
+    write_blocks,
+    write_json,
+    write_table,
+)
+from coterie.stream.errors import InputError, InputWarning
+from coterie.stream.plurals import counted
+
+if TYPE_CHECKING:
+    from coterie.operations.report import IngestReport
+    from coterie.stream.readers.read import ReadOptions
+
+
+def ingest(
+    store: StoreOrUrl,
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="- is standard input.")],
+    kind: KindOption = None,
+    columns: Columns = None,
+    encoding: Encoding = "utf-8",
+    format: FormatOption = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show how each file would be read, and store nothing.")
+    ] = False,
+    refresh: Annotated[bool, typer.Option(help="End with a refresh.")] = True,
+    max_cluster_size: Annotated[
+        int | None, typer.Option(help="The most users in a partition. The store keeps it.")
+    ] = None,
+    rating_scale: Annotated[
+        tuple[float, float] | None,
+        typer.Option(metavar="LOW HIGH", help="The ends of the rating scale. The store keeps it."),
+    ] = None,
+) -> None:
+    """Store the events or tables in files. A store is created on its first ingest."""
+    from coterie.stream.readers.dump_folders import dump_files
+    from coterie.stream.readers.read import ReadOptions
+
+    # Mistakes that are plain already must not leave a store behind, or half of the files stored.
+    options = ReadOptions(kind=kind, columns=columns, encoding=encoding, format=format)
+    for file in files:
+        if file != "-" and not Path(file).exists():
+            raise InputError(f"there is no file {file}")
+        if file != "-" and Path(file).is_dir():
+            dump_files(Path(file), options)
+    if dry_run:
+        raise typer.Exit(int(sum(_preview(file, options) for file in files) > 0))
+    given = {"max_cluster_size": max_cluster_size, "rating_scale": rating_scale}
+    settings = {name: value for name, value in given.items() if value is not None}
+    warnings.simplefilter("ignore", InputWarning)  # the report tells them
+    rejected = 0
+    with open_store(store, create=True, **settings) as town:
+        for file in files:
+            with showing_progress() as progress:
+                report = town.ingest(
+                    file,
+                    kind,
+                    columns=columns,
+                    encoding=encoding,
+                    format=format,
+                    refresh=False,
+                    progress=progress,
+                )
+            _tell_report("standard input" if file == "-" else file, report)
+            rejected += report.rejected
+        if refresh:
+            with showing_progress() as progress:
+                town.refresh(progress=progress)
+    if rejected:
+        raise typer.Exit(1)
+
+
+def _preview(file: str, options: "ReadOptions") -> int:
+    """Returns the number of lines that would be rejected."""
+    from coterie.stream.readers.dry_run import Preview
+
+    preview = Preview()
+    try:
+        preview.read(file, options)
+    finally:
+        for line in (*preview.notes, *preview.first_rejected):
+            tell(str(line))
+    account = preview.account
+    counts = {"comments": account.comments, "rejected": preview.rejected, **account.removed}
+    lines = [f"file: {file}", f"format: {account.format}"]
+    lines += [f"columns: {','.join(account.columns)}"] * bool(account.columns)
+    lines += [f"holds: {counted(preview.accepted - account.implied, 'events')}{_listed(counts)}"]
+    rows = [[line] for line in lines] + preview.events
+    write_blocks(("\t".join(map(printable, row)).rstrip("\t") + "\n").encode() for row in rows)
+    return preview.rejected
+
+
+def _listed(counts: dict[str, int]) -> str:
+    return "".join(f", {counted(count, label)}" for label, count in counts.items() if count)
+
+
+def _tell_report(name: str, report: "IngestReport") -> None:
+    for line in (*report.notes, *report.first_rejected):
+        tell(str(line))
+    if report.rejected > len(report.first_rejected):
+        tell(f"... and {report.rejected - len(report.first_rejected):,} more")
+    counts = {"repeated": report.repeated, "loops": report.loops, "comments": report.comments}
+    others = _listed(counts | {"dropped": report.dropped, "rejected": report.rejected})
+    saved = f" (saved in {report.rejected_log})" if report.rejected_log else ""
+    tell(f"{name}: {report.stored:,} stored{others}{saved}")
+    for rule, count in report.removed.items():
+        tell(f"{name}: removed {counted(count, rule)}")
+    if report.implied:
+        implied = counted(report.implied, "nodes or places", "node or place")
+        tell(f"{name}: also stored {implied} that the format implies")
+    if not (report.accepted or report.rejected or report.dropped):
+        tell(f"warning: {name} holds no events")
+
+
+def refresh(
+    store: StorePath,
+    partitions: Annotated[
+        int | None,
+        typer.Option(
+            min=1, metavar="K", help="Regroup into K partitions, and set the cap to suit."
+        ),
+    ] = None,
+    dask: Dask = None,
+) -> None:
+    """Refine the partitions, and refit those that have changed."""
+    with coterie.Coterie.open(store, create=False) as town, showing_progress() as progress:
+        count = town.refresh(partitions, client=dask, progress=progress)
+    tell(f"{counted(count, 'partitions')} refreshed")
+
+
+def stats(
+    store: StoreOrUrl,
+    partitions: Annotated[
+        bool, typer.Option("--partitions", help="List each partition and its size instead.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Count users, items, links, ratings and partitions, and measure the cut."""
+    with open_store(store) as town:
+        figures: dict = town.partitions() if partitions else asdict(town.stats())
+    if as_json:
+        write_json(figures)
+    else:
+        write_table(("partition", "users") if partitions else ("measure", "value"), figures.items())
+
+
+def export(store: StorePath) -> None:
+    """Print the whole graph as events that ingest reads back."""
+    with coterie.Coterie.open(store, create=False) as town:
+        write_blocks(town.export())

@@ -1,0 +1,52 @@
+"""A graph's summary as a table, and as a page with plots."""
+
+from collections.abc import Iterator
+from dataclasses import fields
+from typing import Any
+
+from coterie.analysis.api import Summary
+from coterie.analysis.structure import Structure
+from coterie.output.html import Bars, Section, Table, render_report
+from coterie.output.plots import Panel, Panels
+from coterie.stream.plurals import counted
+
+_MODELS = {"erdos_renyi": "Erdos-Renyi", "configuration_model": "configuration model"}
+_MEASURES = [field.name for field in fields(Structure) if field.name != "degree_distribution"]
+
+
+def summary_table(summary: Summary) -> Table:
+    graphs = _graphs(summary)
+    rows = [[name, *(_cell(getattr(x, name)) for x in graphs.values())] for name in _MEASURES]
+    return Table("Measures", ["measure", *graphs], rows, numeric=list(graphs))
+
+
+def summary_page(summary: Summary, name: str) -> str:
+    graphs = _graphs(summary)
+    # A plot each, since the configuration model would hide the graph whose degrees it copies.
+    tails = [Panel(label, {label: list(_degree_tail(x))}, {}) for label, x in graphs.items()]
+    sections: list[Section] = [
+        summary_table(summary),
+        Panels("Percent of nodes with a degree or more", "degree", tails),
+        Bars("Mean clustering", {label: x.mean_clustering for label, x in graphs.items()}),
+        Bars("Transitivity", {label: x.transitivity for label, x in graphs.items()}),
+    ]
+    introduction = (
+        f"{counted(summary.nodes, 'nodes')} and {counted(summary.edges, 'edges')}, "
+        "taken as undirected and unweighted. "
+        "The diameter is the longest shortest path that was found in any component."
+    )
+    return render_report(f"The structure of {name}", introduction, sections)
+
+
+def _graphs(summary: Summary) -> dict[str, Structure]:
+    return {"this graph": summary} | {_MODELS[name]: x for name, x in summary.random.items()}
+
+
+def _degree_tail(graph: Structure) -> Iterator[tuple[float, float]]:
+    for power in range(graph.max_degree.bit_length() + 1):
+        counts = (count for degree, count in graph.degree_distribution.items() if degree >> power)
+        yield 2**power, 100 * sum(counts) / graph.nodes
+
+
+def _cell(value: Any) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str(value)

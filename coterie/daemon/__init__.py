@@ -1,0 +1,1 @@
+"""The daemon: events in from pipes, Kafka and HTTP, and answers out over HTTP."""

@@ -1,0 +1,72 @@
+"""Refreshing in the background, for a bounded share of the time."""
+
+import logging
+import threading
+import time
+
+from coterie.api.store import Coterie
+from coterie.daemon.write_queue import Intake
+from coterie.stream.errors import CoterieError
+from coterie.stream.plurals import counted
+from coterie.stream.runtime.jit import CompilingStopped, compiled_count
+
+SHARE = 0.1  # of the time. A low priority instead would starve it whenever the cores are busy.
+_LOOK_EVERY = 1.0
+_MOST_POSTPONED = 60.0  # seconds for which a refresh gives way to a producer that is being slowed
+_AFTER_FAILURE = 10.0
+_LOG_EVERY = 60.0
+
+_log = logging.getLogger("coterie")
+
+
+class _Stopped(Exception):
+    """Ends a refresh between two of its steps."""
+
+
+class Refresher:
+    def __init__(self, town: Coterie, intake: Intake, stopping: threading.Event) -> None:
+        self.count, self.seconds, self.running = 0, 0.0, False
+        self._town, self._intake, self._stopping = town, intake, stopping
+        self._logged = -_LOG_EVERY
+
+    def run(self) -> None:
+        """Refresh whenever users are stale, until the daemon stops."""
+        rest, fresh_at, last = _LOOK_EVERY, -1, time.monotonic()
+        while not self._stopping.wait(rest):
+            rest, now, version = _LOOK_EVERY, time.monotonic(), self._town.version
+            flooded = now - self._intake.last_full < _LOOK_EVERY and now - last < _MOST_POSTPONED
+            if version == fresh_at or flooded:
+                last = last if flooded else now
+                continue
+            try:
+                if self._town.stale_users():
+                    rest = max(rest, self._refresh() * (1 / SHARE - 1))
+                else:
+                    fresh_at = version
+            except (_Stopped, CompilingStopped):
+                return
+            except Exception as error:
+                _log.error(
+                    "refresh failed: %s", error, exc_info=not isinstance(error, CoterieError)
+                )
+                rest = max(_AFTER_FAILURE, (time.monotonic() - now) / SHARE)
+            last = time.monotonic() + rest
+
+    def _refresh(self) -> float:
+        """Returns its cost in seconds. One that compiled says nothing of what the next costs."""
+        started, compiled = time.monotonic(), compiled_count()
+        self.running = True
+        try:
+            partitions = self._town.refresh(progress=self._check)
+        finally:
+            self.running = False
+        seconds = time.monotonic() - started
+        self.count, self.seconds = self.count + 1, self.seconds + seconds
+        if started > self._logged + _LOG_EVERY:
+            self._logged = started
+            _log.info("refreshed %s in %.2f s", counted(partitions, "partitions"), seconds)
+        return seconds if compiled_count() == compiled else 0
+
+    def _check(self, stage: str, done: int, total: int | None) -> None:
+        if self._stopping.is_set():
+            raise _Stopped

@@ -1,0 +1,1 @@
+"""Partitioning, refreshing and recommending on Dask."""

@@ -1,0 +1,255 @@
+"""Opening files as a graph on a cluster: each worker reads its own files or ranges of bytes.
+
+A worker numbers the ids that it meets by itself. The client merges these lists in the order of
+the input, so nodes get the numbers that one process would give them.
+"""
+
+import contextlib
+import itertools
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from coterie.distributed import refinement  # noqa: F401 (it registers itself)
+from coterie.distributed.graph import Level, as_graph
+from coterie.distributed.shuffle import shuffle
+from coterie.distributed.worker_pool import Crew, Share
+from coterie.inputs.graph import NEED_A_STORE, OpenGraph, Opening, Seen
+from coterie.stream.errors import InputError, UsageError, warn_of
+from coterie.stream.events.interner import Interner, Vocabulary
+from coterie.stream.events.kinds import Events, Kind
+from coterie.stream.events.strings import Names
+from coterie.stream.graph import csr as graphs
+from coterie.stream.graph.csr import Graph, entry_count
+from coterie.stream.graph.edge_weights import count_exponents, no_exponents, weight_scale
+from coterie.stream.graph.from_edges import EdgeSorter
+from coterie.stream.parse.batches import Piece, gather_batches
+from coterie.stream.parse.options import ReadOptions
+from coterie.stream.parse.read_stats import Account
+from coterie.stream.readers.byte_ranges import Range, divide
+from coterie.stream.runtime.memory import buffer_bytes
+from coterie.stream.runtime.scratch import Scratch, Shelf
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+Edges = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+_BATCH_EVENTS = 1 << 19
+
+
+@dataclass
+class _Found:
+    """What reading shows, besides ids and edges."""
+
+    seen: Seen = field(default_factory=Seen)
+    account: Account = field(default_factory=Account)
+    notes: list[str] = field(default_factory=list)
+    weighted: bool = False
+    exponents: np.ndarray = field(default_factory=no_exponents)
+
+    def add(self, other: "_Found") -> None:
+        self.seen.pairs += other.seen.pairs
+        self.seen.loops += other.seen.loops
+        self.seen.ratings += other.seen.ratings
+        self.account.removed += other.account.removed
+        self.account.format = other.account.format or self.account.format
+        if other.account.node_weights is not None:
+            self.account.node_weights = other.account.node_weights
+        self.notes += other.notes
+        self.weighted |= other.weighted
+        self.exponents += other.exponents
+
+
+@contextlib.contextmanager
+def open_spread(path: str, opening: Opening, client: "Client") -> Iterator[OpenGraph]:
+    """Like `open_graph`, for a file or a folder of files that every worker has at this path."""
+    with contextlib.closing(Crew(client)) as crew:
+        source, scratch = _Input(crew, path, opening), Scratch(buffer_bytes(None))
+        graph, found = source.graph(scratch), source.found
+        warn_of(dict.fromkeys(found.notes))
+        found.seen.tell(entry_count(graph) // 2, found.account)
+        scale, weights = weight_scale(found.exponents), found.account.node_weights
+        yield OpenGraph(
+            source.names,
+            lambda: graph,
+            lambda: scale,
+            scratch,
+            node_weights=weights,
+            usage=crew.usage,
+        )
+
+
+class _Input:
+    names: Names
+    found: _Found
+
+    def __init__(self, crew: Crew, path: str, opening: Opening) -> None:
+        self._crew, self._path, self._opening = crew, path, opening
+        self._traffic = crew.usage.account("reading", 0)
+        self._files: list[tuple[str, int]] | None = None
+        self._job = ""
+
+    def graph(self, scratch: Scratch) -> Graph:
+        self._crew.persist(self._read)
+        if 2 * (self.found.seen.pairs - self.found.seen.loops) > graphs.LARGE_ENTRIES:
+            return as_graph(Level(self._crew, self._share_out), np.ones(self.names.size))
+        # So few edges are no more than a coarse graph, and are cut where that would be.
+        sorter = _sorted(itertools.chain(*self._crew.persist(self._fetch)), scratch)
+        return sorter.graph(self.names.size, weight_scale(self.found.exponents))
+
+    def _fetch(self) -> list[list[Edges]]:
+        self._read()
+        return self._crew.call(self._traffic, _all_edges)
+
+    def _share_out(self, level: int) -> np.ndarray:
+        self._read()
+        crew, count, scale = self._crew, self.names.size, weight_scale(self.found.exponents)
+        self._opening.progress("Sharing out edges", 0, None)
+        crew.call(self._traffic, _draft, count, scale)
+        degrees = shuffle(crew, level, count, self.found.weighted, add=False)
+        step = len(crew.workers)
+        crew.usage.entries = [int(degrees[number::step].sum()) for number in range(step)]
+        return degrees
+
+    def _read(self) -> None:
+        """Unless the present crew has done so."""
+        crew, options = self._crew, self._opening.options
+        if self._job == crew.job:
+            return
+        ranges = crew.call(self._traffic, _divide, self._survey(), options, only=0)[0]
+        self._opening.progress("Reading on workers", 0, len(ranges))
+        found, users = _Found(), Interner()
+        for own in crew.call(self._traffic, _read_ranges, ranges, options):
+            found.add(own)
+        if len(ranges) > 1 and sum(map(bool, ranges)) == 1 and found.seen.pairs > _BATCH_EVENTS:
+            found.notes.append(
+                f"{self._path}: one worker had to read all of it; to share that out, give plain "
+                "UTF-8 lines or a folder of several files"
+            )
+        if found.account.node_weights is not None and len(self._files or ()) > 1:
+            raise InputError(f"{self._path}: has a file with node weights; give that file alone")
+        for number in range(len(ranges)):
+            names = crew.call(self._traffic, _names, only=number)[0]
+            users.extend(names.take(np.flatnonzero(users.find_all(names) < 0)))
+            crew.call(self._traffic, _renumber, users.find_all(names), only=number)
+        names = users.names.since(0)
+        if self._job and not (
+            found.seen == self.found.seen and all(map(np.array_equal, names, self.names))
+        ):
+            raise InputError(f"{self._path}: changed while it was being cut; run this again")
+        self.names, self.found, self._job = names, found, crew.job
+
+    def _survey(self) -> list[str]:
+        lists = self._crew.call(self._traffic, _list_files, self._path)
+        self._files = self._files or lists[0]
+        for worker, files in zip(self._crew.workers, lists, strict=True):
+            if files != self._files:
+                raise InputError(
+                    f"{self._path}: has changed, or is different on the Dask worker {worker}; "
+                    "give every worker the same input"
+                )
+        return [path for path, _ in self._files]
+
+
+def _list_files(share: Share, path: str) -> list[tuple[str, int]]:
+    """A folder's files come in order of name, less the hidden ones and markers like _SUCCESS."""
+    source = Path(path)
+    if not source.exists():
+        raise InputError(
+            f"{path}: is not there for the Dask worker {share.address}; "
+            "every worker needs the input at this path"
+        )
+    if (source / "data.mdb").exists():
+        raise UsageError(
+            f"{path}: is a store, which only its own machine may open; "
+            "leave out --dask, or give a file of its edges"
+        )
+    files = [source]
+    if source.is_dir():
+        files = sorted(x for x in source.iterdir() if not x.name.startswith((".", "_")))
+    if not files:
+        raise InputError(f"{path}: holds no files; give a file of edges, or a folder of them")
+    for file in files:
+        if not file.is_file():
+            raise UsageError(f"{file}: is no plain file, which --dask needs; save the edges in one")
+    return [(str(file), os.path.getsize(file)) for file in files]
+
+
+def _divide(share: Share, paths: list[str], options: ReadOptions) -> list[list[Range]]:
+    return divide(paths, share.workers, options)
+
+
+def _read_ranges(share: Share, ranges: list[list[Range]], options: ReadOptions) -> _Found:
+    vocabulary, shelf, found, batches = Vocabulary(), Shelf(share.scratch), _Found(), []
+    for lines in ranges[share.number]:
+        for events in _events(lines, vocabulary, options, found):
+            friends = events.kinds == Kind.FRIEND
+            first, second, weights = (column[friends] for column in events[1:4])
+            found.exponents += count_exponents(weights[first != second])
+            found.weighted |= (weighted := bool((weights != 1).any()))
+            batches.append(
+                tuple(map(shelf.keep, (first, second, weights[: weighted * len(first)])))
+            )
+    share.kept = {"batches": batches, "names": vocabulary.users.names}
+    return found
+
+
+def _events(
+    lines: Range, vocabulary: Vocabulary, options: ReadOptions, found: _Found
+) -> Iterator[Events]:
+    pieces = (_checked(piece, lines) for piece in lines.pieces(options, found.account))
+    for batch in gather_batches(pieces, vocabulary, lines.path, _BATCH_EVENTS):
+        for bad in batch.rejected:
+            divided = lines.layout is not None and "closing quote" in bad.reason
+            hint = ". With --dask, a cell must also keep to one line" * divided
+            raise InputError(f"{replace(bad, line=bad.line + lines.lines_above())}{hint}")
+        found.notes += batch.notes
+        yield found.seen.count(batch).events
+
+
+def _checked(piece: Piece, lines: Range) -> Piece:
+    """Rows are checked, since a batch leaves out the removal of what this worker has not seen."""
+    kinds = piece.rows.kinds
+    if kinds.any() and (refused := np.isin(kinds, NEED_A_STORE) & (piece.rows.problems == 0)).any():
+        row = int(refused.argmax())
+        raise InputError(
+            f"{lines.path}, line {piece.locate(row)[0] + lines.lines_above()}: "
+            f"{Kind(kinds[row]).word} needs a store, so it cannot be read across workers; "
+            "leave out --dask, or give the final links as a table of friendships"
+        )
+    return piece
+
+
+def _names(share: Share) -> Names:
+    return share.kept.pop("names")
+
+
+def _renumber(share: Share, numbers: np.ndarray) -> None:
+    share.kept["numbers"] = numbers
+
+
+def _edges(share: Share) -> Iterator[Edges]:
+    """What this worker read, with the client's numbers. It then forgets them."""
+    numbers = share.kept.pop("numbers")
+    for first, second, weights in share.kept.pop("batches"):
+        yield numbers[first], numbers[second], weights if len(weights) else np.ones(len(first))
+
+
+def _all_edges(share: Share) -> list[Edges]:
+    return list(_edges(share))
+
+
+def _draft(share: Share, count: int, scale: float) -> None:
+    share.kept["draft"] = _sorted(_edges(share), share.scratch).graph(count, scale)
+
+
+def _sorted(batches: Iterable[Edges], scratch: Scratch) -> EdgeSorter:
+    sorter = EdgeSorter(scratch)
+    for edges in batches:
+        sorter.add(*edges)
+    return sorter

@@ -1,0 +1,104 @@
+"""Bringing rows to the workers that own them, straight from worker to worker.
+
+Each worker starts with a draft: a graph of all the nodes and some of the edges, from its part of
+the input or from contracting its share. Rows move a range of nodes at a time, which bounds memory.
+"""
+
+import numpy as np
+
+from coterie.distributed.worker_pool import Crew, Share, owned
+from coterie.stream.graph.builder import Assembly, Slice, even_spans
+from coterie.stream.graph.csr import Graph, edges_of
+from coterie.stream.graph.from_edges import merge_repeats
+from coterie.stream.runtime.jit import hot
+
+_WAVE_ENTRIES = 1 << 22  # that a worker receives at once
+_BIN = 16  # nodes, by which waves are planned
+
+
+def shuffle(crew: Crew, level: int, count: int, weighted: bool, add: bool) -> np.ndarray:
+    """Make a level of the drafts, and return its degrees.
+
+    An edge in several drafts weighs their sum if `add`, and otherwise what the last one says.
+    """
+    traffic, numbers = crew.usage.account("shuffling", count), range(len(crew.workers))
+    traffic.rounds += 1
+    loads = np.sum(crew.call(traffic, _begin), axis=0)
+    for low, high in even_spans(loads, _WAVE_ENTRIES * len(numbers)):
+        tasks = []
+        for owner in numbers:
+            nodes = owned(owner, len(numbers), low * _BIN, min(high * _BIN, count))
+            parcels = [crew.submit(sender, _pack, nodes, weighted) for sender in numbers]
+            tasks.append(crew.submit(owner, _unpack, add, *parcels))
+        traffic.bytes += sum(crew.gather(tasks))
+    degrees = np.empty(count, np.int32)
+    for owner, own in enumerate(crew.call(traffic, _finish, level)):
+        degrees[owner :: len(numbers)] = own
+    return degrees
+
+
+def _begin(share: Share) -> np.ndarray:
+    """The draft's entries in each bin."""
+    degrees = share.kept["draft"].degrees
+    share.kept |= {"assembly": Assembly(len(degrees), share.scratch), "slices": {}}
+    return np.add.reduceat(degrees, np.arange(0, len(degrees), _BIN), dtype=np.int64)
+
+
+def _pack(share: Share, nodes: slice, weighted: bool) -> Slice:
+    draft = share.kept["draft"]
+    degrees = draft.degrees[nodes].copy()
+    parcel = _room_for(nodes, degrees, weighted)
+    rows = np.arange(nodes.start, nodes.stop, nodes.step)
+    _copy_rows(draft, rows, np.cumsum(degrees) - degrees, parcel.neighbors, parcel.weights)
+    return parcel
+
+
+def _unpack(share: Share, add: bool, *parcels: Slice) -> int:
+    """Keep one range of rows. Returns the bytes that came from other workers."""
+    nodes, weighted = parcels[0].nodes, any(len(parcel.weights) for parcel in parcels)
+    assert isinstance(nodes, slice)
+    rows = _room_for(nodes, np.sum([parcel.degrees for parcel in parcels], axis=0), weighted)
+    offsets = np.append(0, np.cumsum(rows.degrees))
+    places = offsets[:-1].copy()
+    for parcel in parcels:
+        _copy_rows(_as_graph(parcel), np.arange(len(places)), places, rows.neighbors, rows.weights)
+        places += parcel.degrees
+    seen = np.zeros(len(share.kept["draft"].degrees), np.uint32)
+    degrees, end = merge_repeats(offsets, rows.neighbors, rows.weights, seen, add)
+    made = Slice(nodes, degrees, rows.neighbors[:end], rows.weights[:end])
+    share.kept["slices"][nodes.start, nodes.stop] = share.kept["assembly"].keep(made)
+    others = parcels[: share.number] + parcels[share.number + 1 :]
+    return sum(array.nbytes for parcel in others for array in parcel[1:])
+
+
+def _finish(share: Share, level: int) -> np.ndarray:
+    del share.kept["draft"]
+    slices = list(share.kept.pop("slices").values())
+    share.levels[level] = graph = share.kept.pop("assembly").finish(slices)
+    return graph.degrees[share.own]
+
+
+def _room_for(nodes: slice, degrees: np.ndarray, weighted: bool) -> Slice:
+    entries = int(degrees.sum())
+    weights = np.empty(entries * weighted, np.float32)
+    return Slice(nodes, degrees, np.empty(entries, np.uint32), weights)
+
+
+def _as_graph(parcel: Slice) -> Graph:
+    """Dask may hand over arrays that are read-only or unaligned, and each kind would compile."""
+    degrees, neighbors, weights = (np.require(array, None, ["A", "W"]) for array in parcel[1:])
+    starts = np.cumsum(degrees) - degrees
+    weights = weights if len(weights) else neighbors.view(np.float32)  # which are then not read
+    return Graph(starts, degrees, neighbors, starts, weights, np.empty(0))
+
+
+@hot
+def _copy_rows(
+    graph: Graph, rows: np.ndarray, places: np.ndarray, neighbors: np.ndarray, weights: np.ndarray
+) -> None:
+    for index, row in enumerate(rows):
+        own_neighbors, own_weights = edges_of(graph, row)
+        for at in range(len(own_neighbors)):
+            neighbors[np.uint64(places[index] + at)] = own_neighbors[at]
+        for at in range(len(own_weights) if len(weights) else 0):
+            weights[np.uint64(places[index] + at)] = own_weights[at]

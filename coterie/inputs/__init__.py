@@ -1,0 +1,1 @@
+"""Any source as a graph, and checks on arguments."""

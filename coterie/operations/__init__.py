@@ -1,0 +1,1 @@
+"""The write path, refresh and upkeep of a store."""

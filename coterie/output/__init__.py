@@ -1,0 +1,1 @@
+"""Writing to the terminal, to files and to HTML reports."""

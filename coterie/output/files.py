@@ -1,0 +1,71 @@
+"""Writing files whole or not at all."""
+
+import contextlib
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from coterie.output.console import write_blocks
+from coterie.stream.errors import CoterieError, UsageError
+
+STANDARD_OUTPUT = Path("-")
+
+
+def check_writable(path: Path) -> None:
+    """Refuse now what `write_whole` would refuse after the work."""
+    if path == STANDARD_OUTPUT or _is_stream(path):
+        return
+    if path.is_dir():
+        raise CoterieError(f"cannot write {path}: it is a folder; name a file")
+    if path.exists() and not os.access(path, os.W_OK):
+        raise CoterieError(f"cannot write {path}: it is read-only; name another file")
+    with _explaining(path):
+        tempfile.TemporaryFile(dir=path.resolve().parent).close()
+
+
+def check_distinct(outputs: list[Path | None], inputs: list[str | None]) -> None:
+    taken = {Path(name).resolve() for name in inputs if name and Path(name).is_file()}
+    for path in filter(None, outputs):
+        if path.resolve() in taken:
+            raise UsageError(f"{path} is named twice, and would be overwritten; name another file")
+        taken.add(path.resolve())
+
+
+def write_whole(files: Mapping[Path, Iterable[bytes]]) -> None:
+    """No file is put in place until all are complete."""
+    drafts: dict[Path, Path] = {}
+    try:
+        for path, blocks in files.items():
+            if path == STANDARD_OUTPUT:
+                write_blocks(blocks)
+                continue
+            if not _is_stream(path):
+                drafts[path] = path.resolve().with_name(f".coterie-{os.urandom(6).hex()}.draft")
+            with _explaining(path), drafts.get(path, path).open("wb") as file:
+                file.writelines(blocks)
+        for path, draft in drafts.items():
+            with _explaining(path):
+                if path.exists():
+                    shutil.copymode(path, draft)
+                draft.replace(path.resolve())
+    finally:
+        for draft in drafts.values():
+            with contextlib.suppress(OSError):
+                draft.unlink()
+
+
+def _is_stream(path: Path) -> bool:
+    """A pipe or a device must be written to, and never replaced."""
+    return path.is_fifo() or path.is_char_device()
+
+
+@contextlib.contextmanager
+def _explaining(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise CoterieError(
+            f"cannot write {path}: {error.strerror}; check that its folder exists and has room"
+        ) from error

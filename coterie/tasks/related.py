@@ -1,0 +1,115 @@
+"""Related nodes and node vectors, for any input that can be opened as a graph."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from coterie.inputs.graph import Opening, open_graph
+from coterie.inputs.labels import read_labels
+from coterie.recommend.gnn.models import TEXT_MODEL
+from coterie.recommend.related.embedding import Embedding
+from coterie.recommend.related.methods import Recipe, method_of
+from coterie.recommend.related.query import Question, Related, Seeds
+from coterie.recommend.related.source import Network, StoredNetwork
+from coterie.stream.errors import InputError, UsageError
+from coterie.stream.readers.read import ReadOptions
+from coterie.stream.runtime.progress import Progress, quietly
+
+
+def related(
+    source: Any,
+    seeds: Seeds,
+    n: int = 50,
+    *,
+    method: str = "ppr",
+    labels: Any = None,
+    text: Any = None,
+    text_model: str = TEXT_MODEL,
+    format: str | None = None,
+    kind: str | None = None,
+    columns: str | Sequence[str] | None = None,
+    encoding: str | None = None,
+    progress: Progress = quietly,
+    **settings: Any,
+) -> Related:
+    """The `n` nodes most related to the seeds, in a store or anything that `ingest` reads.
+
+    `settings` are those of `Recipe`. With `labels`, a mapping or a file of id and label, the answer
+    has `measures`. `format="sessions"` reads a log of session, page and time. For `gnn`,
+    the named entities in `text`, a mapping or a file of id and text, add to the `features`.
+
+    >>> [node.id for node in related([("a", "b"), ("b", "c"), ("d", "e")], ["a"])]
+    ['b', 'c']
+    """
+    check_text_model(text, text_model)
+    table = settings.pop("features", None)
+    recipe = Recipe.of(settings | {"features": text if table is None else table}, progress)
+    question = Question(seeds, n, method, recipe)
+    if recipe.features is not None:
+        from coterie.recommend.gnn.gather import gather_features
+
+        features = gather_features(table, text, text_model, encoding, progress)
+        question.recipe = replace(recipe, features=features)
+    with open_network(source, format, kind, columns, encoding, progress) as network:
+        return question.answer(network, read_labels(labels, network, encoding))
+
+
+def embed(
+    source: Any,
+    dimensions: int = 128,
+    *,
+    format: str | None = None,
+    kind: str | None = None,
+    columns: str | Sequence[str] | None = None,
+    encoding: str | None = None,
+    progress: Progress = quietly,
+    **settings: Any,
+) -> Embedding:
+    """A node2vec vector for each node. The same input, settings and `seed` give the same vectors.
+
+    >>> embed([("a", "b"), ("b", "c")], 8).vectors.shape
+    (3, 8)
+    """
+    from coterie.recommend.related.node2vec import embed_nodes
+
+    recipe = Recipe.of(settings | {"dimensions": dimensions}, progress)
+    if recipe.features is not None:
+        raise UsageError("embed reads no features; leave them out")
+    method_of("node2vec", recipe)  # refuses the settings of other methods
+    with open_network(source, format, kind, columns, encoding, progress) as network:
+        live = np.flatnonzero(~network.gone(np.arange(network.names.size)))
+        if not len(live):
+            raise InputError("the input has no nodes; give links between users, or see --kind")
+        vectors = embed_nodes(network, recipe)
+        whole = len(live) == len(vectors)
+        return Embedding(network.names.take(live), vectors if whole else vectors[live])
+
+
+def check_text_model(text: Any, text_model: str) -> None:
+    if text is None and text_model != TEXT_MODEL:
+        raise UsageError("the text model finds entities in text; give the text, or leave it out")
+
+
+@contextlib.contextmanager
+def open_network(
+    source: Any,
+    format: str | None = None,
+    kind: str | None = None,
+    columns: str | Sequence[str] | None = None,
+    encoding: str | None = None,
+    progress: Progress = quietly,
+) -> Iterator[Network]:
+    if format is not None and format.lower() == "sessions":
+        from coterie.stream.graph.from_sessions import read_sessions
+
+        if kind is not None:
+            raise UsageError("a log of sessions has one kind of row; leave out --kind")
+        yield Network(*read_sessions(source, columns, encoding, progress))
+        return
+    opening = Opening(ReadOptions(kind, columns, encoding, format), progress=progress)
+    with open_graph(source, opening) as opened:
+        view = opened.view
+        yield Network(opened.names, opened.load()) if view is None else StoredNetwork(view)

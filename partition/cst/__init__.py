@@ -1,0 +1,1 @@
+"""The Condensed Spanning Tree."""

@@ -1,0 +1,1 @@
+"""What every k-way method shares: refinement, balance and measures."""

@@ -1,0 +1,1 @@
+"""The default partitioner: coarsen, cut, and refine on the way back."""

@@ -1,0 +1,1 @@
+"""A store's live clusters: the three cases, edge floating and regrouping."""

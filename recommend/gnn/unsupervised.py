@@ -1,0 +1,97 @@
+"""Node vectors from a two-layer GCN over features, trained without labels on walks."""
+
+from typing import Any
+
+import numpy as np
+
+from coterie.recommend.gnn.batches import BATCH_ENTRIES, Batch, Batches, edges_from
+from coterie.recommend.gnn.features import Features, read_features
+from coterie.recommend.gnn.training import descend, dropout_for, forward, outputs_of, repeatably
+from coterie.recommend.related.methods import Recipe, Scores
+from coterie.recommend.related.node2vec import nearest_to_seeds
+from coterie.recommend.related.random_walk import walk
+from coterie.recommend.related.source import Network
+from coterie.recommend.related.transitions import whole_ways
+from coterie.stream.errors import UsageError
+from coterie.stream.graph.csr import Graph, packed_graph
+from coterie.stream.graph.from_edges import EdgeSorter
+from coterie.stream.runtime.memory import buffer_bytes
+from coterie.stream.runtime.optional import importing_extra
+from coterie.stream.runtime.scratch import Scratch
+
+with importing_extra("gnn"):
+    import torch
+    from torch.nn import functional
+    from torch_geometric.nn import GCN
+
+_STEPS = 100
+_RATE, _DROPOUT = 0.01, 0.5
+_WIDTH = 128
+_MOST_STARTS = 4096  # of walks, in one step
+_NOISE_NODES = 256  # shared by all starts, so that scoring them is one matrix product
+
+
+def gnn(network: Network, seeds: np.ndarray, _: int, recipe: Recipe) -> Scores:
+    if recipe.features is None:
+        raise UsageError("gnn learns from the nodes' features; give --features or --text")
+    return nearest_to_seeds(network.learned(_embed_features, recipe), seeds)
+
+
+def _embed_features(network: Network, recipe: Recipe) -> np.ndarray:
+    features = recipe.features
+    features = features if isinstance(features, Features) else read_features([features])
+    nodes = network.find_all(features.ids)
+    matrix = features.matrix(
+        np.where(np.isin(nodes, network.closed), -1, nodes), network.names.size
+    )
+    graph = _both_ways(network)
+    batches = Batches(graph, matrix, recipe.seed, recipe.progress)
+    passes, dropout = batches.passes(_STEPS), dropout_for(batches, _DROPOUT)
+    recipe, random = (
+        recipe.walking(walks=1, steps=recipe.window),
+        np.random.default_rng(recipe.seed),
+    )
+    with repeatably(recipe.seed):
+        model = GCN(matrix.shape[1], _WIDTH, 2, recipe.dimensions)
+        optimizer = torch.optim.Adam(model.parameters(), _RATE)
+        for done in range(passes):
+            recipe.progress("Training, passes", done, passes)
+            for batch in batches.one_pass():
+                if len(walks := _walks_in(batch, recipe, random)):
+                    descend(optimizer, _walk_loss(forward(model, batch, dropout), walks))
+        vectors = outputs_of(model, batches, recipe.dimensions)
+    vectors[(graph.degrees == 0) & (np.diff(matrix.indptr) == 0)] = 0  # nothing is known of these
+    return vectors
+
+
+def _both_ways(network: Network) -> Graph:
+    """Without closed nodes. Batches need the edges of a log of sessions to be undirected."""
+    graph, sorter = network.graph(), EdgeSorter(Scratch(buffer_bytes(None)))
+    count = network.names.size
+    for nodes in np.array_split(np.arange(count), 1 + graph.degrees.sum() // BATCH_ENTRIES):
+        rows, others, weights = edges_from(graph, nodes)
+        ends = nodes[rows].astype(np.int32)
+        kept = ~(np.isin(ends, network.closed) | np.isin(others, network.closed))
+        sorter.add(ends[kept], others[kept], weights[kept].astype(float))
+    return sorter.graph(count, 1.0, add_repeats=True)
+
+
+def _walks_in(batch: Batch, recipe: Recipe, random: np.random.Generator) -> np.ndarray:
+    """From nodes that have edges, so that none ends early."""
+    edges = batch.adjacency
+    offsets, neighbors = edges.indptr.astype(np.int64), edges.indices.astype(np.uint32)
+    graph = packed_graph(offsets, neighbors, edges.data, np.ones(edges.shape[0]))
+    linked = np.flatnonzero(graph.degrees[: len(batch.nodes)])
+    starts = random.permutation(linked)[:_MOST_STARTS]
+    ways, seed = whole_ways(graph, Scratch(buffer_bytes(None))), int(random.integers(2**62))
+    return walk(ways, starts, recipe.steps, recipe.p, recipe.q, seed)
+
+
+def _walk_loss(vectors: Any, walks: np.ndarray) -> Any:
+    """Skip-gram with negative sampling, with each walk's start as the centre."""
+    met = functional.embedding(torch.from_numpy(walks).long(), vectors)
+    noise = vectors[torch.randint(len(vectors), (_NOISE_NODES,))]
+    starts, contexts = met.split([1, walks.shape[1] - 1], dim=1)
+    near, far = (starts * contexts).sum(dim=2), starts[:, 0] @ noise.T
+    # One table serves centres and contexts, so negatives that outweigh the rest would collapse it.
+    return functional.softplus(-near).mean() + functional.softplus(far).mean()

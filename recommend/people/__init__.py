@@ -1,0 +1,1 @@
+"""Link prediction: people whom a user may know."""

@@ -1,0 +1,1 @@
+"""From any model's candidates to a top n with reasons."""

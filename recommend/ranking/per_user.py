@@ -1,0 +1,62 @@
+"""Scorers that answer one user at a time, and keep only what can become that user's picks."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from coterie.recommend.ranking.candidates import Candidates, Source, Voices
+from coterie.recommend.ranking.context import Desk
+from coterie.recommend.ranking.exclusion import no_picks, take_best
+from coterie.recommend.ranking.fallbacks import Pool, item_exclusion, shared_candidates
+from coterie.recommend.ranking.popularity import popularity
+
+
+class Weighted(NamedTuple):
+    """Distinct users or items, with a number for each."""
+
+    ids: np.ndarray  # int32
+    weights: np.ndarray  # float64
+
+    def take(self, chosen: np.ndarray) -> "Weighted":
+        return Weighted(self.ids[chosen], self.weights[chosen])
+
+    def strongest(self, count: int) -> "Weighted":
+        """Those of greatest positive weight, greatest first."""
+        best = np.argsort(-self.weights, kind="stable")[:count]
+        return self.take(best[self.weights[best] > 0])
+
+
+NOTHING = Weighted(np.empty(0, np.int32), np.empty(0))
+
+# Scored items, the source of all or of each, and who was heard.
+Answer = tuple[Weighted, Source | np.ndarray, Weighted]
+
+
+def every_item(scores: np.ndarray) -> Weighted:
+    return Weighted(np.arange(len(scores), dtype=np.int32), scores)
+
+
+def one_by_one(
+    desk: Desk, users: np.ndarray, answer: Callable[[Desk, int], Answer]
+) -> tuple[Candidates, Voices]:
+    """An answer may score every item, so a batch could not keep them all."""
+    pool = Pool(desk.banned, desk.view.derived(popularity), {})
+    exclusion, best = item_exclusion(desk, pool, len(users)), no_picks(len(users), desk.wanted)
+    heard = []
+    for asker, user in enumerate(users.tolist()):
+        (items, scores), source, voices = answer(desk, user)
+        scored = shared_candidates(items, scores.astype(np.float32), Source.GLOBAL, 1)
+        scored.sources[:] = source
+        take_best(scored, exclusion, users, np.array([asker]), 0, best)
+        heard.append(voices)
+    starts = np.arange(len(users)) * desk.wanted
+    columns = best.items.ravel(), best.scores.ravel(), best.sources.ravel()
+    return Candidates(starts, starts + best.counts, *columns), voices_of(heard)
+
+
+def voices_of(heard: Sequence[Weighted]) -> Voices:
+    offsets = np.cumsum([0, *(len(one.ids) for one in heard)])
+    users = np.concatenate([np.empty(0, np.int32), *(one.ids for one in heard)])
+    weights = np.concatenate([[], *(one.weights for one in heard)], dtype=np.float32)
+    return Voices(offsets, users, weights)

@@ -1,0 +1,144 @@
+"""Why a pick was made: the people, and the asker's own items, that added most to its score.
+
+Whom a reason names has their rating of the item told to the asker. So by default it names only
+those who have agreed to the tie: friends, and users who trust each other.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from coterie.recommend.ranking.candidates import Voices
+from coterie.recommend.ranking.context import Desk
+from coterie.recommend.ranking.fallbacks import Ranked
+from coterie.recommend.ranking.preference import liking, likings_on
+from coterie.recommend.ranking.results import ItemReason, Pick, Reason, item_texts
+from coterie.stream.errors import UsageError
+from coterie.stream.runtime.jit import kernel
+from coterie.stream.store import schema
+from coterie.stream.store.pages import Cursor, Rows, find_entry, gather_rows
+from coterie.stream.store.scale import Scale
+from coterie.stream.store.schema import RATINGS, TIES, USERS, VALUE
+from coterie.stream.store.table import TableSpec
+
+MOST_REASONS = 3
+EVERYONE = "all"
+Explain = bool | str
+# For one user and some items: what each of the user's own items adds to each, by no other user.
+ItemShares = Callable[[Desk, int, np.ndarray], np.ndarray]
+
+
+def check_explain(explain: Explain) -> None:
+    if isinstance(explain, str) and explain != EVERYONE:
+        raise UsageError(f"explain is {explain!r}; give True, or {EVERYONE!r} to name everyone")
+
+
+def explain_items(
+    desk: Desk,
+    user: int,
+    named: list[Pick],
+    ranked: Ranked,
+    explain: Explain,
+    item_shares: ItemShares | None,
+) -> None:
+    """Give the picks of a single asker their reasons. `item_shares` is that of the first scorer."""
+    picks, heard = ranked
+    items, own = picks.items[0, : len(named)], _row_of(desk, RATINGS, user)
+    direct = item_shares(desk, user, items) if item_shares and heard else None
+    circles = [_Heard(desk, user, own, voices) for voices in heard]
+    names, words, titles = desk.view.derived(item_texts)
+    for place, (pick, item) in enumerate(zip(named, items.tolist(), strict=True)):
+        pick.because, pick.because_items, pick.others = [], [], 0
+        if (stage := picks.stages.item(0, place)) == len(circles):
+            continue
+        circle = circles[stage]
+        shares = _contributions(desk.cursor(RATINGS), circle.voices, item, desk.view.scale)
+        if explain == EVERYONE:
+            pick.because = circle.reasons(shares, len(shares))
+        else:
+            pick.because = circle.reasons(shares * circle.mutual, MOST_REASONS)
+        pick.others = int(np.count_nonzero(shares)) - len(pick.because)
+        by_item = circle.by_own_item(shares)
+        if direct is not None and stage == 0:
+            by_item += direct[place]
+        best = _greatest(by_item, MOST_REASONS)
+        ids = own.columns[best].tolist()
+        described = names.of(ids), words.of([titles[x] for x in ids]), by_item[best].tolist()
+        pick.because_items = list(map(ItemReason, *described))
+
+
+def explain_people(desk: Desk, user: int, named: list[Pick], ranked: Ranked) -> None:
+    """Give the people of a single asker the mutual friends who count for most."""
+    picks, heard = ranked
+    circle = _Heard(desk, user, _row_of(desk, RATINGS, -1), heard[0])
+    friends, weights = circle.voices.users, circle.voices.weights
+    for pick, other, stage in zip(named, picks.items[0].tolist(), picks.stages[0], strict=False):
+        ties = desk.view.table(TIES).find(np.full_like(friends, other), friends)
+        shares = weights * (schema.link_weights(ties) > 0) * (stage == 0)
+        pick.because = circle.reasons(shares, MOST_REASONS)
+
+
+class _Heard:
+    """The users whom one scorer heard for an asker, each once, and how they stand to the asker."""
+
+    def __init__(self, desk: Desk, user: int, own: Rows, voices: Voices) -> None:
+        # A friend who is also a learned neighbour is heard twice.
+        users, places = np.unique(voices.users, return_inverse=True)
+        weights = np.bincount(places, voices.weights, len(users)).astype(np.float32)
+        self.voices = Voices(np.array([0, len(users)]), users, weights)
+        self._desk, self._user, self._own_count = desk, user, len(own.columns)
+        self._ties = desk.view.table(TIES).find(np.full_like(users, user), users) > 0
+        friends, trusted, followers = self._ties.T
+        self.mutual = friends | (trusted & followers)
+        # Those with no tie are heard for the items that they share with the asker.
+        untied = np.flatnonzero(~self._ties.any(axis=1) & bool(self._own_count))
+        rows = gather_rows(desk.cursor(RATINGS), users[untied])
+        at = np.minimum(np.searchsorted(own.columns, rows.columns), self._own_count - 1)
+        shared = np.flatnonzero(own.columns[at] == rows.columns)
+        self._sharers, self._shared = np.repeat(untied, np.diff(rows.offsets))[shared], at[shared]
+        liked = likings_on(desk.view.scale, own.values[self._shared, VALUE])
+        liked *= likings_on(desk.view.scale, rows.values[shared, VALUE])
+        totals = np.bincount(self._sharers, liked, len(users))
+        self._parts = liked / np.maximum(totals[self._sharers], 1e-30)
+
+    def reasons(self, shares: np.ndarray, most: int) -> list[Reason]:
+        names = self._desk.view.names(USERS)
+        return [
+            Reason(names.at(self.voices.users[at]), self._relation(at), shares.item(at))
+            for at in _greatest(shares, most).tolist()
+        ]
+
+    def by_own_item(self, shares: np.ndarray) -> np.ndarray:
+        """Each stranger's share, divided among the items that they and the asker both like."""
+        amounts = shares[self._sharers] * self._parts
+        return np.bincount(self._shared, amounts, self._own_count).astype(np.float64)
+
+    def _relation(self, at: int) -> str:
+        for tied, relation in zip(self._ties[at], ("friend", "trusted", "follower"), strict=True):
+            if tied:
+                return relation
+        if at not in self._sharers:
+            ties = (_row_of(self._desk, TIES, x) for x in (self._user, self.voices.users[at]))
+            own, theirs = (row.columns[schema.link_weights(row.values) > 0] for row in ties)
+            if len(np.intersect1d(own, theirs, assume_unique=True)):
+                return "friend-of-friend"
+        return "similar"
+
+
+def _row_of(desk: Desk, spec: TableSpec, row: int) -> Rows:
+    return gather_rows(desk.cursor(spec), np.array([row], np.int32))
+
+
+def _greatest(shares: np.ndarray, most: int) -> np.ndarray:
+    positive = np.flatnonzero(shares > 0)
+    return positive[np.argsort(-shares[positive], kind="stable")[:most]]
+
+
+@kernel
+def _contributions(ratings: Cursor, voices: Voices, item: int, scale: Scale) -> np.ndarray:
+    shares, rating = np.zeros(len(voices.users)), np.empty((1, 2))
+    for voice, user in enumerate(voices.users):
+        find_entry(ratings, user, item, rating, 0)
+        if not np.isnan(rating[0, VALUE]):
+            shares[voice] = voices.weights[voice] * liking(rating[0, VALUE], scale)
+    return shares

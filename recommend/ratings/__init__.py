@@ -1,0 +1,1 @@
+"""Predicting the values of ratings."""

@@ -1,0 +1,1 @@
+"""Seed expansion and node embeddings."""

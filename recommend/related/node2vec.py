@@ -1,0 +1,59 @@
+"""Node vectors from walks and skip-gram (Grover and Leskovec, 2016), and ranking by cosine."""
+
+import numpy as np
+
+from coterie.recommend.related.methods import Recipe, Scores
+from coterie.recommend.related.random_walk import ENDED, walk
+from coterie.recommend.related.skip_gram import Pairs, SkipGram
+from coterie.recommend.related.source import Network
+from coterie.stream.runtime.random import shuffled
+from coterie.stream.runtime.threads import in_order
+
+_RATE = 0.05  # twice word2vec's, under which one pass over the walks learns too little
+_BATCH_PAIRS = 1 << 20
+_BATCHES = 4  # in a round, which has one learning rate
+_LEAST_ROUNDS = 32
+_COSINES_AT_ONCE = 1 << 22
+
+
+def node2vec(network: Network, seeds: np.ndarray, _: int, recipe: Recipe) -> Scores:
+    return nearest_to_seeds(network.learned(embed_nodes, recipe), seeds)
+
+
+def nearest_to_seeds(vectors: np.ndarray, seeds: np.ndarray) -> Scores:
+    """Each node's highest cosine to any seed. A vector of zeros is related to nothing."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+    seeds = seeds[lengths[seeds] > 0]
+    if not len(seeds):
+        return Scores(seeds, lengths[:0])
+    directions = (vectors[seeds] / lengths[seeds, None]).T
+    parts = np.array_split(vectors, 1 + len(vectors) * len(seeds) // _COSINES_AT_ONCE)
+    best = np.concatenate([(part @ directions).max(axis=1) for part in parts])
+    nodes = np.flatnonzero(lengths).astype(np.int32)
+    return Scores(nodes, np.minimum(best[nodes] / lengths[nodes], 1))
+
+
+def embed_nodes(network: Network, recipe: Recipe) -> np.ndarray:
+    """A float32 row for each node; zeros for one with no edges. Walks are never all held."""
+    ways, recipe = network.whole_ways, recipe.walking(walks=10, steps=80)
+    order, count = shuffled(ways.size, recipe.seed), ways.size * recipe.walks
+    batch = _BATCH_PAIRS // ((recipe.steps + 1) * (recipe.window + 1))
+    batch = max(1, min(batch, count // (_BATCHES * _LEAST_ROUNDS)))
+
+    def walks_from(first: int) -> np.ndarray:
+        starts = order[np.arange(first, min(first + batch, count)) % ways.size]
+        return walk(ways, starts, recipe.steps, recipe.p, recipe.q, recipe.seed, first)
+
+    def pairs_from(first: int) -> Pairs:
+        return model.pairs(walks_from(first), recipe.window, first)
+
+    visits = np.ones(ways.size)
+    for walks in in_order(walks_from, range(0, ways.size, batch)):
+        np.add.at(visits, walks[walks != ENDED], 1.0)
+    model = SkipGram(visits, recipe.dimensions, recipe.seed)
+    for first in range(0, count, batch * _BATCHES):
+        last = min(first + batch * _BATCHES, count)
+        batches = list(in_order(pairs_from, range(first, last, batch)))
+        model.train(batches, _RATE * (1 - (first + last) / 2 / count))
+        recipe.progress("Learning from walks", last, count)
+    return model.vectors()

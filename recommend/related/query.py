@@ -1,0 +1,101 @@
+"""More like these: from seeds by name to the best related nodes, through the exclusion step."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from coterie.recommend.ranking.candidates import Source
+from coterie.recommend.ranking.exclusion import NOBODY, Exclusion, no_picks, take_best
+from coterie.recommend.ranking.fallbacks import shared_candidates
+from coterie.recommend.ranking.filters import Query
+from coterie.recommend.related.methods import Recipe, Scores, method_of
+from coterie.recommend.related.metrics import RANKS, Labels, Measures, measure
+from coterie.recommend.related.source import Network
+from coterie.recommend.related.transitions import NO_NODES, NO_ROWS
+from coterie.stream.errors import InputError, UsageError
+from coterie.stream.events.strings import pack_names
+
+Seeds = str | int | Iterable[str | int]
+MOST_SEEDS = 1000
+_NAMED_STRANGERS = 5
+
+
+@dataclass(slots=True)
+class Node:
+    id: str
+    score: float
+
+
+class Related(list[Node]):
+    """Nodes, best first. `measures` is set when labels were given."""
+
+    measures: Measures | None = None
+
+    def __init__(self, nodes: Iterable[Node], seeds: list[str], method: str) -> None:
+        super().__init__(nodes)
+        self.seeds, self.method = seeds, method
+
+    def to_json(self) -> dict[str, Any]:
+        nodes = [{"id": node.id, "score": node.score} for node in self]
+        answer = {"seeds": self.seeds, "method": self.method, "related": nodes}
+        return answer | ({"measures": asdict(self.measures)} if self.measures else {})
+
+
+class Question:
+    """A query, checked before any input is read."""
+
+    def __init__(self, seeds: Seeds, n: int, method: str, recipe: Recipe) -> None:
+        several = seeds if isinstance(seeds, Iterable) and not isinstance(seeds, str) else [seeds]
+        self.seeds = list(dict.fromkeys(map(str, several)))
+        if not 0 < len(self.seeds) <= MOST_SEEDS:
+            raise UsageError(f"there are {len(self.seeds):,} seeds; give from 1 to {MOST_SEEDS:,}")
+        self.n, self.name, self.recipe = Query(n).end, method, recipe
+        self.method = method_of(method, recipe)
+        self._score = self.method.load()
+
+    def answer(self, network: Network, labels: Labels | None = None) -> Related:
+        # In rising order, so that the order in which seeds are given changes nothing.
+        seeds = np.sort(self._find_seeds(network))
+        relevant = None if labels is None else labels.like(seeds)
+        network.heed_blocks(seeds)
+        wanted = len(seeds) + (self.n if labels is None else max(self.n, RANKS))
+        scores = self._score(network, seeds, wanted, self.recipe)
+        most = self.n if labels is None else len(scores.nodes)
+        nodes, values = _best(scores, _excluded(network, seeds, scores.nodes), most)
+        names = map(network.names.at, nodes[: self.n].tolist())
+        related = Related(map(Node, names, values[: self.n].tolist()), self.seeds, self.name)
+        if relevant is not None:
+            eligible = ~_excluded(network, seeds, np.arange(network.names.size))
+            related.measures = measure(nodes, relevant, eligible)
+        return related
+
+    def _find_seeds(self, network: Network) -> np.ndarray:
+        nodes = network.find_all(pack_names(self.seeds))
+        if unknown := [repr(self.seeds[at][:200]) for at in np.flatnonzero(nodes < 0)]:
+            more = len(unknown) - _NAMED_STRANGERS
+            listed = ", ".join(unknown[:_NAMED_STRANGERS]) + f" or {more} more" * (more > 0)
+            raise InputError(
+                f"the graph has no node {listed}; give each seed as the input spells its id"
+            )
+        return nodes
+
+
+def _excluded(network: Network, seeds: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+    barred = np.concatenate([seeds, network.closed])
+    # With a few, "sort" only compares, which is quicker than the table that NumPy would choose.
+    return network.gone(nodes) | np.isin(nodes, barred, kind="sort" if len(barred) < 10 else None)
+
+
+def _best(scores: Scores, banned: np.ndarray, most: int) -> Scores:
+    """The exclusion step works on places in `scores`, so it needs nothing for any other node."""
+    count, values = len(banned), scores.values.astype(np.float32)
+    # That step drops what is not positive, and a cosine may be as low as -1.
+    keys = values + np.float32(2) if values.min(initial=0) < 0 else values
+    candidates = shared_candidates(np.arange(count, dtype=np.int32), keys, Source.FRIENDS, 1)
+    marks, picks = np.zeros(count, np.bool_), no_picks(1, min(most, count))
+    exclusion = Exclusion(NO_ROWS, np.zeros(2, np.int64), NO_NODES, banned, marks, values)
+    take_best(candidates, exclusion, np.array([NOBODY], np.int32), np.arange(1), 0, picks)
+    places = picks.items[0, : picks.counts[0]]
+    return Scores(scores.nodes[places], values[places])

@@ -1,0 +1,165 @@
+"""The ways out of each node and their probabilities, from a whole graph or a store's pages."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from coterie.stream.graph.builder import SLICE_ENTRIES, Kept, Slice, assemble, even_spans
+from coterie.stream.graph.csr import Graph, edges_of
+from coterie.stream.runtime.intrinsics import borrow
+from coterie.stream.runtime.jit import hot, inline, kernel
+from coterie.stream.runtime.scratch import Scratch
+from coterie.stream.runtime.threads import in_order
+from coterie.stream.store.pages import Cursor, read_row
+from coterie.stream.store.schema import TIES, link_weight
+from coterie.stream.store.table import Table
+
+NO_NODES = np.empty(0, np.int32)
+NO_ROWS = Table(TIES, []).cursor()
+_NOTES = 1 << 16
+_NOTED_WAYS = 1 << 22  # room that takes memory only as it is written
+
+
+class Ways(NamedTuple):
+    """Read a node's ways with `ways_of`. Edges may be directed.
+
+    Those of a whole graph are laid out in `graph`, whose weights are running shares, and threads
+    may share them. Those of a store are read from `ties` as they are needed, by one thread, into
+    two slots at the start of `graph`'s arrays. Since walks keep returning, rows are kept after the
+    slots while there is room; of two that want one note, the longer has it.
+    """
+
+    graph: Graph
+    even: np.ndarray  # for each node of a whole graph, whether its ways are equally likely
+    stored: bool
+    ties: Cursor
+    closed: np.ndarray  # int32, rising: the nodes to which no way leads
+    notes: np.ndarray  # of kept rows: node + 1, start, count, even. A last row says where they end
+
+    @property
+    def size(self) -> int:
+        return len(self.graph.degrees)
+
+
+def whole_ways(graph: Graph, scratch: Scratch, closed: np.ndarray = NO_NODES) -> Ways:
+    """Takes one pass. Edges past the allowance of `scratch` stay off the heap."""
+    even = np.ones(len(graph.degrees), np.bool_)
+
+    def make_all(keep: Callable[[Slice], Kept]) -> Iterator[Kept]:
+        def make(span: tuple[int, int]) -> Kept:
+            return keep(Slice(slice(*span), *_lay_out(graph, *span, closed, even)))
+
+        return in_order(make, even_spans(graph.degrees, SLICE_ENTRIES))
+
+    laid_out = assemble(make_all, len(even), scratch)
+    return Ways(laid_out, even, False, NO_ROWS, closed, np.empty((0, 4), np.int32))
+
+
+def stored_ways(ties: Cursor, degrees: np.ndarray, closed: np.ndarray) -> Ways:
+    """Reads nothing yet."""
+    room, starts = 3 * len(ties.columns) + _NOTED_WAYS, np.empty(0, np.int64)
+    notes = np.zeros((_NOTES + 1, 4), np.int32)
+    notes[_NOTES, 0] = 2 * len(ties.columns)
+    neighbors, shares = np.empty(room, np.uint32), np.empty(room, np.float32)
+    slots = Graph(starts, degrees, neighbors, starts, shares, np.empty(0))
+    return Ways(slots, np.empty(0, np.bool_), True, ties, closed, notes)
+
+
+@inline
+def count_up_to(rising: np.ndarray, value: float) -> int:
+    """How many elements are no greater than a value."""
+    low, size = 0, len(rising)
+    while size > 0:
+        half = size >> 1
+        low += (size - half) * (rising[np.uint64(low + half)] <= value)
+        size = half
+    return low
+
+
+@inline
+def holds(rising: np.ndarray, node: int) -> bool:
+    count = count_up_to(rising, node)
+    return count > 0 and rising[np.uint64(count - 1)] == node
+
+
+@inline
+def _accumulate(weights: np.ndarray, shares: np.ndarray) -> bool:
+    """Write the running shares of the weights. Returns whether all are the same."""
+    heaviest, lightest, total, running = 0.0, np.inf, 0.0, 0.0
+    for weight in weights:
+        heaviest, lightest = max(heaviest, weight), min(lightest, weight)
+    for weight in weights:
+        total += weight / heaviest
+    for at in range(len(weights)):
+        running += weights[at] / heaviest
+        shares[at] = running / total
+    return lightest >= heaviest
+
+
+@kernel
+def _lay_out(
+    graph: Graph, low: int, high: int, closed: np.ndarray, even: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    room, end, weighted = 0, 0, False
+    for node in range(low, high):
+        room += graph.degrees[node]
+    degrees = np.empty(high - low, np.int32)
+    neighbors, shares = np.empty(room, np.uint32), np.empty(room, np.float32)
+    for node in range(low, high):
+        start, (others, weights) = end, edges_of(graph, node)
+        for at in np.argsort(others):
+            neighbors[end], shares[end] = others[at], weights[at]
+            end += not holds(closed, others[at])
+        degrees[node - low] = end - start
+        even[node] = _accumulate(shares[start:end], shares[start:end])
+        weighted |= not even[node]
+    return degrees, neighbors[:end], shares[: end * weighted]
+
+
+@inline
+def _read_ways(
+    ties: Cursor, node: int, closed: np.ndarray, neighbors: np.ndarray, shares: np.ndarray
+) -> tuple[int, bool]:
+    # The weights move to the front of the cursor's values, behind the entry being read.
+    count, weights, even = 0, borrow(ties.values[0], 0, len(ties.columns)), True
+    for entry in range(read_row(ties, node)):
+        weight, other = link_weight(ties.values, entry), ties.columns[entry]
+        if weight > 0 and not holds(closed, other):
+            neighbors[count], weights[count] = other, weight
+            even &= weight == weights[0]
+            count += 1
+    return count, even or _accumulate(borrow(weights, 0, count), shares)
+
+
+@hot
+def _stored_span(ways: Ways, node: int, slot: int) -> tuple[int, int, bool]:
+    """Where a node's ways start, their number, and whether they are equally likely."""
+    notes, room = ways.notes, len(ways.ties.columns)
+    note, end = notes[node % _NOTES], notes[_NOTES, 0]
+    if note[0] == node + 1 or not room:
+        return note[1], note[2], note[3] != 0
+    lasting = ways.graph.degrees[node] >= note[2] and end + room <= len(ways.graph.neighbors)
+    start = end if lasting else slot * room
+    neighbors, shares = ways.graph.neighbors[start:], ways.graph.weights[start:]
+    count, even = _read_ways(ways.ties, node, ways.closed, neighbors, shares)
+    if lasting:
+        note[0], note[1], note[2], note[3] = node + 1, start, count, even
+        notes[_NOTES, 0] += count
+    return start, count, even
+
+
+@inline
+def ways_of(ways: Ways, node: int, slot: int) -> tuple[np.ndarray, np.ndarray]:
+    """A node's rising neighbours, and their running shares; no shares if all are equally likely.
+
+    They last at least until the same slot, 0 or 1, is used again.
+    """
+    if ways.stored:
+        start, count, even = _stored_span(ways, np.int64(node), np.int64(slot))
+        neighbors = borrow(ways.graph.neighbors, start, count)
+        shares = borrow(ways.graph.weights, start, count)
+    else:
+        neighbors, shares = edges_of(ways.graph, np.uint64(node))
+        even = ways.even[np.uint64(node)]
+    return neighbors, borrow(shares, 0, 0 if even else len(shares))

@@ -1,0 +1,1 @@
+"""What an event is, and the numbering of its ids."""

@@ -1,0 +1,1 @@
+"""Synthetic graphs, towns and dumps."""

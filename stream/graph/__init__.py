@@ -1,0 +1,1 @@
+"""The graph in compressed sparse rows, and the ways to build one."""

@@ -1,0 +1,108 @@
+"""A log of (session, page, time) as the directed graph of moves between pages."""
+
+import os
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from coterie.stream.errors import InputError, UsageError, warn_of
+from coterie.stream.events.fields import SKIP, Columns, meaning
+from coterie.stream.events.interner import Vocabulary
+from coterie.stream.events.strings import Names
+from coterie.stream.graph.csr import Graph, packed_graph
+from coterie.stream.readers.read import ReadOptions, read_batches
+from coterie.stream.runtime.progress import Progress
+
+_FIELDS = "session", "page", "time"
+# A log is read as visits: the session is the user, and the page is the item.
+_SPELLINGS = re.compile(r"(?:(session|visit|journey)|(page|url|uri|path))(?:id|url|path)?")
+_MEANINGS = {"user": 0, "item": 1, "time": 2}
+
+
+class _LogOptions(ReadOptions):
+    def table_columns(self, header: Sequence[str] | None, source: str) -> tuple[Columns, list[str]]:
+        if self.columns is not None:
+            return super().table_columns(header, source)
+        return _columns_named(header or ()) or (0, 1, 2), []
+
+
+def read_sessions(
+    source: Any, columns: str | Sequence[str] | None, encoding: str | None, progress: Progress
+) -> tuple[Names, Graph]:
+    """The pages, and for each the probability of every other page that comes next in a session.
+
+    Views at the same time keep their order in the log. A page that follows itself is no move.
+    """
+    options = _LogOptions("visit", _as_visit_columns(columns), encoding)
+    vocabulary, parts, count = Vocabulary(), [], 0
+    for batch in read_batches(source, vocabulary, options):
+        for bad in batch.rejected:
+            # Above ids that are text, the reader takes these names for a row with a bad time.
+            header = _columns_named(re.split(r"\s*[\t,;|]\s*|\s+", bad.text.strip()))
+            if header is None:
+                raise InputError(_in_log_words(str(bad)))
+            if columns is None and header[:3] != (0, 1, 2):
+                named = ",".join("-" if at == SKIP else _FIELDS[at] for at in header)
+                if isinstance(source, str | os.PathLike) and os.path.isfile(source):
+                    return read_sessions(source, named, encoding, progress)
+                raise InputError(
+                    f"{bad.source} has its own order of columns; add --columns {named}"
+                )
+        warn_of(map(_in_log_words, batch.notes))
+        parts.append((batch.events.first, batch.events.second, batch.events.extras))
+        progress("Reading page views", count := count + batch.accepted, None)
+    if not count:
+        raise InputError("the log has no page views; give rows of session, page and time")
+    sessions, pages, times = map(np.concatenate, zip(*parts, strict=True))
+    if len(untimed := np.flatnonzero(np.isnan(times))):
+        session = vocabulary.users.names.at(sessions[untimed[0]])
+        raise InputError(
+            f"a view in the session {session!r} has no time; give rows of session, page and time"
+        )
+    order, names = np.lexsort((times, sessions)), vocabulary.items.names.since(0)
+    return names, _transitions(sessions[order], pages[order], names.size)
+
+
+def _transitions(sessions: np.ndarray, pages: np.ndarray, count: int) -> Graph:
+    moved = (sessions[1:] == sessions[:-1]) & (pages[1:] != pages[:-1])
+    origins, targets = pages[:-1][moved], pages[1:][moved]
+    moves = sparse.csr_array((np.ones(len(origins)), (origins, targets)), (count, count))
+    chances = moves.data / np.repeat(moves.sum(axis=1), np.diff(moves.indptr))
+    offsets, neighbors = moves.indptr.astype(np.int64), moves.indices.astype(np.uint32)
+    return packed_graph(offsets, neighbors, chances.astype(np.float32), np.ones(count))
+
+
+def _field_named(name: str) -> tuple[bool, int]:
+    """Whether a column's name is only a general one, such as user, and the field it stands for."""
+    if match := _SPELLINGS.fullmatch(re.sub(r"[\W_]", "", name.lower())):
+        return False, 0 if match[1] else 1
+    return True, _MEANINGS.get(meaning(name) or "", SKIP)
+
+
+def _columns_named(names: Sequence[str]) -> Columns | None:
+    """The field in each column, if the names give all three."""
+    fields, columns = [_field_named(name) for name in names], [SKIP] * len(names)
+    for at in sorted(range(len(names)), key=fields.__getitem__):
+        if fields[at][1] not in columns:
+            columns[at] = fields[at][1]
+    return tuple(columns) if {0, 1, 2} <= set(columns) else None
+
+
+def _as_visit_columns(columns: str | Sequence[str] | None) -> list[str] | None:
+    if columns is None:
+        return None
+    fields = _columns_named(columns.split(",") if isinstance(columns, str) else columns)
+    if fields is None:
+        raise UsageError(
+            "--columns must name session, page and time, in the log's order; - skips one"
+        )
+    return ["-" if at == SKIP else list(_MEANINGS)[at] for at in fields]
+
+
+def _in_log_words(message: str) -> str:
+    message = message.replace("visit USER ITEM [TIME]", "SESSION PAGE TIME")
+    message = message.replace("any of user,item,time", "session, page and time")
+    return message.replace(": the user ", ": the session ").replace(": the item ", ": the page ")

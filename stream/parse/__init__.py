@@ -1,0 +1,1 @@
+"""From bytes or cells to checked rows and batches, in no format by name."""

@@ -1,0 +1,1 @@
+"""Reading each format of file and each kind of Python object."""

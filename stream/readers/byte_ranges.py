@@ -1,0 +1,95 @@
+"""Dividing files among several readers: plain text at line ends, and any other file whole."""
+
+import codecs
+import contextlib
+import io
+import itertools
+import mmap
+import os
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from coterie.stream.parse.batches import Piece
+from coterie.stream.parse.blocks import Feed, is_compressed, read_blocks
+from coterie.stream.parse.delimited import text_pieces
+from coterie.stream.parse.options import ReadOptions
+from coterie.stream.parse.read_stats import Account
+from coterie.stream.parse.sniffer import Layout, detect_layout
+from coterie.stream.readers.detect import file_pieces, first_line
+from coterie.stream.readers.known_tables import recognize
+
+_HEAD_BYTES = 1 << 20  # the layout must show within these
+
+
+class Range(NamedTuple):
+    """Some whole lines of a file, or with no layout all of it."""
+
+    path: str
+    start: int
+    stop: int
+    layout: Layout | None = None
+
+    def pieces(self, options: ReadOptions, account: Account) -> Iterator[Piece]:
+        """Their line numbers count from the start of the range."""
+        if (layout := self.layout) is None:
+            yield from file_pieces(self.path, options, account)
+            return
+        with contextlib.closing(_Window(self.path, self.start, self.stop)) as window:
+            yield from text_pieces(Feed(window, self.path, None), account, lambda _: layout)
+
+    def lines_above(self) -> int:
+        """Reads all that comes before, so it is for error messages."""
+        with contextlib.closing(_Window(self.path, 0, self.start)) as window:
+            feed = Feed(window, self.path, None)
+            return sum(len(block.data.splitlines()) for block in read_blocks(feed, feed))
+
+
+class _Window:
+    def __init__(self, path: str, start: int, stop: int) -> None:
+        self._file, self._left = io.FileIO(path), stop - start
+        self._file.seek(start)
+        self.close = self._file.close
+
+    def read(self, size: int) -> bytes:
+        data = self._file.read(min(size, self._left))
+        self._left -= len(data)
+        return data
+
+
+def divide(paths: Sequence[str], readers: int, options: ReadOptions) -> list[list[Range]]:
+    """About as many bytes for each reader. One after another, their ranges are the files."""
+    sizes = [os.path.getsize(path) for path in paths]
+    each, before = sum(sizes) // readers + 1, 0
+    shares: list[list[Range]] = [[] for _ in range(readers)]
+    for path, size in zip(paths, sizes, strict=True):
+        marks = range(each - before % each, size, each)
+        for piece in _cut(path, size, marks, options) if marks else [Range(path, 0, size)]:
+            shares[(before + (piece.start + piece.stop) // 2) // each].append(piece)
+        before += size
+    return shares
+
+
+def _cut(path: str, size: int, marks: Sequence[int], options: ReadOptions) -> list[Range]:
+    if not _is_plain_text(path, options):
+        return [Range(path, 0, size)]
+    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as text:
+        lines = text[:_HEAD_BYTES].splitlines(keepends=True)
+        unread = (line.rstrip(b"\r\n") for line in lines)
+        layout = detect_layout(unread, options, path)
+        first = first_line(text[:_HEAD_BYTES])
+        if recognize(path, first) or (size > _HEAD_BYTES and next(unread, None) is None):
+            return [Range(path, 0, size)]
+        top = sum(map(len, lines[: layout.skipped]))
+        ends = {text.find(b"\n", max(mark, top)) + 1 or size for mark in marks}
+    further = layout._replace(skipped=0, notes=[])
+    bounds = itertools.pairwise(sorted({0, *ends, size}))
+    return [Range(path, start, stop, further if start else layout) for start, stop in bounds]
+
+
+def _is_plain_text(path: str, options: ReadOptions) -> bool:
+    account = Account()
+    next(file_pieces(path, options, account), None)
+    with open(path, "rb") as file:
+        packed = is_compressed(file.read(16))
+    in_utf8 = codecs.lookup(options.encoding or "utf-8").name == "utf-8"
+    return account.format in ("table", "events") and in_utf8 and not packed

@@ -1,0 +1,149 @@
+"""Recognising a file's format from its name and content, and handing it to that format's reader.
+
+Readers are imported only when needed, so that a list of edges loads and compiles no other.
+"""
+
+import io
+import re
+from codecs import BOM_UTF8
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from coterie.stream.errors import InputError, UsageError
+from coterie.stream.parse.batches import Piece
+from coterie.stream.parse.blocks import Feed
+from coterie.stream.parse.delimited import text_pieces
+from coterie.stream.parse.options import ReadOptions
+from coterie.stream.parse.read_stats import Account
+from coterie.stream.parse.sniffer import detect_layout
+from coterie.stream.parse.unsupported import refuse_by_name
+from coterie.stream.readers.known_tables import GOWALLA, published_pieces, recognize
+from coterie.stream.readers.metis_header import SAMPLE_BYTES, looks_like_metis, parse_header
+
+COMPRESSED = r"(\.(gz|bz2|xz|zst|zstd))?"
+
+_OPENING_BYTES = 4096
+_OPENINGS = {
+    "jsonl": rb'\s*\{[ \t]*"[^"\r\n]*"[ \t]*:',
+    "json": rb'\s*(\[[ \t]*[\[{"]|([\[{]|\[[ \t]*\])[ \t]*[\r\n])',
+    "msgpack": rb"(?s)([\x91-\x9f]|\xdc..|\xdd\x00...)?[\x81-\x8f][\xa1-\xbf][A-Za-z_]",
+    "parquet": rb"PAR1\x15",
+    "mtx": rb"(?i)%%?MatrixMarket",
+    "konect": rb"\s*% *(sym|asym|bip)\s",
+}
+_ENDINGS = {
+    "metis": "graph|metis",
+    "mtx": "mtx",
+    "jsonl": "jsonl|ndjson",
+    "json": "json",
+    "msgpack": "msgpack|mpk",
+    "parquet": "parquet|pq",
+}
+_MESSAGES = ("jsonl", "json", "msgpack")
+
+
+def file_pieces(path: str, options: ReadOptions, account: Account) -> Iterator[Piece]:
+    try:
+        file = io.FileIO(path)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}; check the path and its permissions") from None
+    with file:
+        if options.format is None:
+            refuse_by_name(re.sub(f"{COMPRESSED}$", "", path), path)
+        yield from stream_pieces(file, path, options, account)
+
+
+def stream_pieces(file: Any, name: str, options: ReadOptions, account: Account) -> Iterator[Piece]:
+    if options.format == "foursquare":
+        raise UsageError(f"{name}: is no folder; give the folder that holds socialgraph.dat")
+    feed = Feed(file, name, options.encoding)
+    account.format = chosen = options.format or _detect(feed, options)
+    if chosen in _MESSAGES:
+        from coterie.stream.readers.json_msgpack import json_pieces, msgpack_pieces
+
+        yield from (msgpack_pieces if chosen == "msgpack" else json_pieces)(feed, options, account)
+    elif chosen == "parquet":
+        from coterie.stream.readers.parquet import parquet_pieces
+
+        yield from parquet_pieces(file, feed, options, account)
+    elif chosen == "metis":
+        from coterie.stream.readers.metis import metis_pieces
+
+        yield from metis_pieces(feed, options, account)
+    elif chosen in ("mtx", "konect"):
+        from coterie.stream.readers.mtx_konect import Konect, MatrixMarket
+
+        yield from (MatrixMarket if chosen == "mtx" else Konect)(feed, options, account).pieces()
+    else:
+        yield from _line_pieces(feed, options, account)
+
+
+def _line_pieces(feed: Feed, options: ReadOptions, account: Account) -> Iterator[Piece]:
+    known = GOWALLA if options.format == "gowalla" else None
+    if known is None and options.kind != "events":
+        known = recognize(feed.name, first_line(_opening(feed)))
+    if known:
+        account.format = known.format
+        yield from published_pieces(known, feed, options, account)
+        return
+    layout = partial(detect_layout, options=options, name=feed.name)
+    watching = feed.can_stall and _could_be_metis(feed, options)
+    yield from text_pieces(feed, account, layout, _MetisWatch(feed) if watching else None)
+
+
+def _opening(feed: Feed) -> bytes:
+    """Enough to show a format, and never more than must arrive before the first event anyway."""
+
+    def enough(head: bytes) -> bool:
+        head = head.removeprefix(BOM_UTF8)
+        return bool(len(head) >= _OPENING_BYTES or re.search(rb"\S[ \t]*[\r\n]", head) or _by(head))
+
+    head = feed.peek(enough).removeprefix(BOM_UTF8)
+    return head[:_OPENING_BYTES] + b"\n" * (len(head) < _OPENING_BYTES)
+
+
+def _by(opening: bytes) -> str | None:
+    return next((name for name, start in _OPENINGS.items() if re.match(start, opening)), None)
+
+
+def first_line(opening: bytes) -> bytes:
+    """The first that is neither blank nor a comment after %."""
+    return next((x for x in opening.splitlines() if x.strip()[:1] not in (b"", b"%")), b"").strip()
+
+
+def _detect(feed: Feed, options: ReadOptions) -> str:
+    named = (
+        x for x, end in _ENDINGS.items() if re.search(rf"(?i)\.({end}){COMPRESSED}$", feed.name)
+    )
+    found = _by(_opening(feed)) or next(named, None)
+    if options.kind == "events":
+        return found if found in _MESSAGES else "events"
+    if found is None and _could_be_metis(feed, options):
+        head = feed.peek(lambda head: len(head) >= SAMPLE_BYTES or not feed.keeps_up())
+        found = "metis" if looks_like_metis(head, feed.ended, feed.name) else None
+    return found or "table"
+
+
+def _could_be_metis(feed: Feed, options: ReadOptions) -> bool:
+    unsaid = options.format is None and options.columns is None
+    of_friends = options.kind in (None, "friend")
+    return unsaid and of_friends and parse_header(first_line(_opening(feed))) is not None
+
+
+class _MetisWatch:
+    """A slow pipe cannot be waited for, so it is taken for edges until it shows that it is not."""
+
+    def __init__(self, feed: Feed) -> None:
+        self._feed, self._head = feed, b""
+
+    def __call__(self, lines: bytes) -> bytes:
+        if len(self._head) < SAMPLE_BYTES:
+            self._head += lines[:SAMPLE_BYTES]
+            due = self._feed.ended or len(self._head) >= SAMPLE_BYTES
+            if due and looks_like_metis(self._head, self._feed.ended, self._feed.name):
+                raise InputError(
+                    f"{self._feed.name}: turns out to be a METIS graph, and its first lines were "
+                    "taken for edges; start afresh with --format metis"
+                )
+        return lines

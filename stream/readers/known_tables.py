@@ -1,0 +1,102 @@
+"""Published tables that have no header, and whose columns are known from a name and a first row."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import PurePath
+from typing import NamedTuple
+
+from coterie.stream.events.fields import SKIP
+from coterie.stream.events.kinds import Kind
+from coterie.stream.parse.batches import Piece
+from coterie.stream.parse.blocks import Feed
+from coterie.stream.parse.delimited import text_pieces
+from coterie.stream.parse.options import ReadOptions
+from coterie.stream.parse.read_stats import Account
+from coterie.stream.parse.sniffer import Layout, detect_layout, fixed_layout
+
+_GENRES = (
+    b"|Action|Adventure|Animation|Children's|Comedy|Crime|Documentary|Drama|Fantasy|Film-Noir"
+    b"|Horror|Musical|Mystery|Romance|Sci-Fi|Thriller|War|Western"
+).split(b"|")
+_FLAGGED_TITLE = rb"(\d+)\|([^|\r\n]*)(?:\|[^|\r\n]*){3}((?:\|[01]){19})"
+
+
+def _colons_to_tabs(lines: bytes) -> bytes:
+    return lines.replace(b"::", b"\t")
+
+
+def _flags_to_genres(lines: bytes) -> bytes:
+    """MovieLens 100K has a flag for each genre, and under 2,000 titles."""
+
+    def spell(row: re.Match[bytes]) -> bytes:
+        flags = zip(_GENRES, row[3].split(b"|")[1:], strict=True)
+        genres = b"|".join(genre for genre, flag in flags if genre and flag == b"1")
+        return b"\t".join((row[1], row[2], genres))
+
+    return re.sub(rb"(?m)^" + _FLAGGED_TITLE, spell, lines)
+
+
+class Published(NamedTuple):
+    format: str
+    row: bytes  # a pattern for the first line
+    kinds: tuple[str, ...] = ()  # the first is the default. With none, it is a plain table
+    columns: str = ""
+    file: str = ".*"  # a pattern for the file's name
+    separator: str = "\t"
+    rewrite: Callable[[bytes], bytes] | None = None
+
+
+GOWALLA = Published(
+    "gowalla",
+    rb"[^\t]+\t\d{4}-\d\d-\d\dT[\d:]+Z(\t-?[\d.]+(e-\d+)?){2}\t[^\t]+",
+    ("visit",),
+    "user,time,-,-,item",
+)
+_RATED = ("rate", "visit"), "user,item,value,time"
+_TITLED = ("item",), "item,title,categories"
+_PUBLISHED = (
+    GOWALLA,
+    Published("movielens", rb"\d+\t\d+\t\d\t\d+", *_RATED, file=r"(u\.data|u\w\.(base|test))\b.*"),
+    Published("movielens", rb"\d+::\d+::[\d.]+::\d+", *_RATED, rewrite=_colons_to_tabs),
+    Published("movielens", rb"\d+::.*\(\d{4}\) *::.*", *_TITLED, rewrite=_colons_to_tabs),
+    Published("movielens", _FLAGGED_TITLE, *_TITLED, rewrite=_flags_to_genres),
+    Published(
+        "ciao",
+        rb"(\d+,){5}\d{4}-\d\d-\d\d",
+        ("rate", "visit"),
+        "user,item,-,-,value,time",
+        file=r"movie-ratings\..*",
+        separator=",",
+    ),
+    Published("table", rb"\d+::[^\s,;|]+", rewrite=_colons_to_tabs),
+    Published("table", rb"\d+::[^:]+::.*", file=r"movies\.dat.*", rewrite=_colons_to_tabs),
+)
+
+
+def recognize(name: str, first_line: bytes) -> Published | None:
+    for known in _PUBLISHED:
+        if re.fullmatch(known.row, first_line) and re.fullmatch(known.file, PurePath(name).name):
+            return known
+    return None
+
+
+def published_pieces(
+    known: Published, feed: Feed, options: ReadOptions, account: Account
+) -> Iterator[Piece]:
+    """What the user says about kind and columns overrides what is known."""
+
+    def layout(lines: Iterator[bytes]) -> Layout:
+        if not known.kinds or options.columns or options.kind not in (None, *known.kinds):
+            return detect_layout(lines, options, feed.name)
+        kind = options.kind or known.kinds[0]
+        columns = known.columns.replace("value", "-") if kind == "visit" else known.columns
+        settled = replace(options, kind=kind, columns=columns)
+        fields, _ = settled.table_columns(None, feed.name)
+        found = fixed_layout(known.separator, settled.table_kind, fields)
+        if known is GOWALLA:
+            places = fixed_layout("\t", Kind.PLACE, (SKIP, SKIP, 1, 2, 0))
+            return found._replace(places=places.dialect)
+        return found
+
+    return text_pieces(feed, account, layout, known.rewrite)

@@ -1,0 +1,1 @@
+"""Numba, threads and memory, which know nothing of graphs."""

@@ -1,0 +1,1 @@
+"""From batches of events to staged changes, and back to event lines."""

@@ -1,0 +1,35 @@
+"""The measures of size, on tiny inputs."""
+
+import math
+
+import pytest
+
+from coterie.bench.partition.drift import measure_upkeep
+from coterie.bench.speed.scale import crowd_figures, dump_figures, growth_figures
+from coterie.stream.generators.chung_lu import Communities
+
+
+def test_the_stages_of_a_dump_share_its_time(tmp_path):
+    figures = dict(dump_figures(0.001, tmp_path))
+    shares = {name: value for name, value in figures.items() if name.startswith("share of")}
+    assert {"share of storing events", "share of fitting partitions"} <= shares.keys()
+    assert sum(shares.values()) <= 1
+    assert all(0 < value < math.inf for value in figures.values())
+
+
+def test_growth_measures_ingest_and_partition(tmp_path):
+    figures = dict(growth_figures(500, 1000, tmp_path))
+    assert figures["partition, memory over a tenth's"] == pytest.approx(1, abs=0.9)
+    assert len(figures) == 8
+
+
+def test_upkeep_on_a_planted_graph(tmp_path):
+    (tmp_path / "graph").write_bytes(b"".join(Communities(5000, 50_000).lines()))
+    upkeep = measure_upkeep(tmp_path / "graph", 8, tmp_path)
+    assert upkeep.partitions == 3
+    assert upkeep.moved <= 0.05
+    assert upkeep.updated_over_fresh <= 1.05
+
+
+def test_a_crowd_is_timed_at_two_sizes(tmp_path):
+    assert [value > 0 for _, value in crowd_figures(50, tmp_path)] == [True] * 4
