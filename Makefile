@@ -13,7 +13,7 @@ demo: $(VENV)/.has-coterie
 	@echo "For those commands, first run: . $(BIN)/activate"
 
 test: $(VENV)/.has-extra-test
-	$(BIN)/python -m pytest $(TESTS)
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(TESTS)
 
 lint: $(VENV)/.has-extra-lint
 	$(BIN)/ruff check .

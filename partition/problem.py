@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from coterie.stream.events.strings import Names, pack_names
+from coterie.stream.events.strings import StringArray, pack_strings
 from coterie.stream.graph.csr import Graph
 from coterie.stream.runtime.progress import Progress, quietly
 from coterie.stream.runtime.scratch import Scratch
@@ -28,7 +28,7 @@ class Problem:
     view: View | None = None
     users: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))
     progress: Progress = quietly
-    names: Names = field(default_factory=lambda: pack_names([]))  # each node's id
+    names: StringArray = field(default_factory=lambda: pack_strings([]))  # each node's id
 
     @cached_property
     def graph(self) -> Graph:
@@ -36,5 +36,5 @@ class Problem:
         return self.load_graph()._replace(sizes=self.sizes)
 
 
-# Returns int32 parts. Any that break a limit or leave a part empty are then mended.
+# Returns int32 parts. Any that break a limit or leave a part empty are then repaired.
 Partitioner = Callable[[Problem], np.ndarray]

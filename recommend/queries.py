@@ -6,8 +6,8 @@ from collections.abc import Callable, Generator
 import numpy as np
 
 from coterie.partition.online.membership import CLUSTER
-from coterie.recommend.ranking.candidates import Candidates, Source, Voices, tally
-from coterie.recommend.ranking.context import Desk, at_desks
+from coterie.recommend.ranking.candidates import Candidates, Neighbors, Source, tally
+from coterie.recommend.ranking.context import QueryContext, map_with_context
 from coterie.recommend.ranking.exclusion import NOBODY
 from coterie.recommend.ranking.fallbacks import Ranked, rank
 from coterie.recommend.ranking.filters import Query, note_on
@@ -15,9 +15,9 @@ from coterie.recommend.ranking.reasons import Explain, check_explain, explain_it
 from coterie.recommend.ranking.results import Ranking, name_picks
 from coterie.recommend.registry import chain_of, item_shares_of
 from coterie.stream.errors import InputError
-from coterie.stream.events.strings import Names
+from coterie.stream.events.strings import StringArray
 from coterie.stream.events.tsv import Picked, format_rows
-from coterie.stream.store.cache import kept, stamp_of
+from coterie.stream.store.cache import cached, version_of
 from coterie.stream.store.schema import DEGREE, ITEMS, USERS
 from coterie.stream.store.view import View
 
@@ -28,20 +28,20 @@ _PICKS_PER_TASK = 1 << 18
 
 
 def for_users(
-    desk: Desk, names: list[str], query: Query, model: str | None, explain: Explain
+    context: QueryContext, names: list[str], query: Query, model: str | None, explain: Explain
 ) -> list[Ranking]:
     check_explain(explain)
-    view, chain, rankings = desk.view, chain_of(model), []
+    view, chain, rankings = context.view, chain_of(model), []
     note, step = note_on(view, query), 1 if explain else _users_per_task(query)
     for start in range(0, len(names), step):
         users = [view.find(USERS, name) for name in names[start : start + step]]
-        ranked = rank(desk, chain if max(users) >= 0 else [], np.array(users, np.int32), query)
-        for asker, user in enumerate(users):
-            picks = name_picks(desk, ranked[0], asker)
-            rankings.append(Ranking(picks, names[start + asker], partition_of(view, user)))
+        ranked = rank(context, chain if max(users) >= 0 else [], np.array(users, np.int32), query)
+        for query_index, user in enumerate(users):
+            picks = name_picks(context, ranked[0], query_index)
+            rankings.append(Ranking(picks, names[start + query_index], partition_of(view, user)))
             rankings[-1].note = note
         if explain:
-            explain_items(desk, users[0], rankings[-1], ranked, explain, item_shares_of(model))
+            explain_items(context, users[0], rankings[-1], ranked, explain, item_shares_of(model))
     return rankings
 
 
@@ -49,18 +49,18 @@ def _users_per_task(query: Query) -> int:
     return max(1, min(_USERS_PER_TASK, _PICKS_PER_TASK // query.end))
 
 
-def for_partition(desk: Desk, partition: int, query: Query) -> Ranking:
+def for_partition(context: QueryContext, partition: int, query: Query) -> Ranking:
     """What a partition likes: each item scores the mean liking of the members."""
-    members = _existing_members(desk.view, partition)
+    members = _existing_members(context.view, partition)
 
-    def members_like(desk: Desk, _: np.ndarray) -> tuple[Candidates, Voices]:
+    def members_like(context: QueryContext, _: np.ndarray) -> tuple[Candidates, Neighbors]:
         shares = np.full(len(members), 1 / len(members), np.float32)
-        voices = Voices(np.array([0, len(members)]), members, shares)
-        return tally(desk, voices, Source.PARTITION), voices
+        neighbors = Neighbors(np.array([0, len(members)]), members, shares)
+        return tally(context, neighbors, Source.PARTITION), neighbors
 
-    picks, _ = rank(desk, [members_like], np.array([NOBODY], np.int32), query)
-    ranking = Ranking(name_picks(desk, picks), None, partition)
-    ranking.note = note_on(desk.view, query)
+    picks, _ = rank(context, [members_like], np.array([NOBODY], np.int32), query)
+    ranking = Ranking(name_picks(context, picks), None, partition)
+    ranking.note = note_on(context.view, query)
     return ranking
 
 
@@ -71,7 +71,7 @@ def best_linked(view: View, partition: int, query: Query) -> list[str]:
     return list(map(view.names(USERS).at, members[order[query.offset : query.end]].tolist()))
 
 
-def for_many(view: View, names: Names | None, query: Query, model: str | None) -> Blocks:
+def for_many(view: View, names: StringArray | None, query: Query, model: str | None) -> Blocks:
     """Rows of user, item and score for the named users or for all."""
     chain = chain_of(model)
     warn_of(view, query)
@@ -85,10 +85,10 @@ def warn_of(view: View, query: Query) -> None:
 
 def rows_for(
     view: View,
-    names: Names | None,
+    names: StringArray | None,
     query: Query,
-    pick_names: Names,
-    ranker: Callable[[Desk, np.ndarray], Ranked],
+    pick_names: StringArray,
+    ranker: Callable[[QueryContext, np.ndarray], Ranked],
 ) -> Blocks:
     """Rows of user, pick and score for the named users or for all, made on all threads."""
     if names is None:
@@ -98,14 +98,14 @@ def rows_for(
         places, users = np.arange(names.size, dtype=np.int32), view.find_all(USERS, names)
     step = _users_per_task(query)
 
-    def answer(desk: Desk, start: int) -> tuple[int, bytes]:
-        picks, _ = ranker(desk, users[start : start + step])
+    def answer(context: QueryContext, start: int) -> tuple[int, bytes]:
+        picks, _ = ranker(context, users[start : start + step])
         given = np.arange(picks.items.shape[1]) < picks.counts[:, None]
-        askers = Picked(names, np.repeat(places[start : start + step], picks.counts))
-        rows = format_rows(askers, Picked(pick_names, picks.items[given]), picks.scores[given])
+        query_count = Picked(names, np.repeat(places[start : start + step], picks.counts))
+        rows = format_rows(query_count, Picked(pick_names, picks.items[given]), picks.scores[given])
         return len(picks.counts), rows
 
-    return at_desks(view, answer, range(0, len(users), step))
+    return map_with_context(view, answer, range(0, len(users), step))
 
 
 def partition_of(view: View, user: int) -> int | None:
@@ -114,8 +114,8 @@ def partition_of(view: View, user: int) -> int | None:
 
 def members_of(view: View, partition: int) -> np.ndarray:
     # No user is in two partitions, so keeping them all takes one number a user.
-    stamp = stamp_of(view, USERS, CLUSTER)
-    return kept(view, stamp, _find_members, partition, most=view.count(USERS))
+    stamp = version_of(view, USERS, CLUSTER)
+    return cached(view, stamp, _find_members, partition, most=view.count(USERS))
 
 
 def _existing_members(view: View, partition: int) -> np.ndarray:

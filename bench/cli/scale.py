@@ -55,9 +55,9 @@ def workers(
     people: Annotated[int, typer.Option(min=100)] = 50_000, as_json: AsJson = False
 ) -> None:
     """Refresh a generated town on one local Dask worker, and on two."""
-    from coterie.bench.speed.scale import spread_refresh_figures
+    from coterie.bench.speed.scale import distributed_refresh_figures
 
-    _show(partial(spread_refresh_figures, people), as_json)
+    _show(partial(distributed_refresh_figures, people), as_json)
 
 
 @app.command()

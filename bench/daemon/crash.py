@@ -12,7 +12,7 @@ from pathlib import Path
 import httpx
 
 from coterie.api.store import Coterie
-from coterie.bench.harness.daemon import Served
+from coterie.bench.harness.daemon import DaemonProcess
 from coterie.stream.errors import StoreError
 
 _PRODUCERS, _USERS, _ITEMS = 2, 3000, 500
@@ -44,13 +44,13 @@ class Producer:
         self.unanswered: Records = {}
         self.events = 0
 
-    def send(self, daemon: Served) -> None:
+    def send(self, daemon: DaemonProcess) -> None:
         self.unanswered, lines = self._edits()
         daemon.post("".join("\t".join(line) + "\n" for line in lines).encode())
         self.acknowledged |= self.unanswered
         self.unanswered, self.events = {}, self.events + len(lines)
 
-    def send_until_killed(self, daemon: Served) -> None:
+    def send_until_killed(self, daemon: DaemonProcess) -> None:
         with suppress(httpx.TransportError):
             while daemon.process.poll() is None:
                 self.send(daemon)
@@ -91,7 +91,7 @@ def run_crashes(kills: int, seed: int, tell: Callable[[str], None]) -> CrashRepo
         store = Path(folder, "store")
         _prepare(store)
         while report.kills < kills and not report.failed_checks:
-            with Served(store) as daemon:
+            with DaemonProcess(store) as daemon:
                 if report.kills and chance.random() < _START_SHARE:
                     time.sleep(chance.uniform(0, _LONGEST_LIFE))
                     daemon.require_alive()
@@ -109,14 +109,14 @@ def run_crashes(kills: int, seed: int, tell: Callable[[str], None]) -> CrashRepo
     return report
 
 
-def _prepare(store: Path) -> None:
+def _prepare(folder: Path) -> None:
     """Users are numbered in rising order, so that export lists a friendship as it was sent."""
-    with Coterie.open(store, max_cluster_size=256) as town:
-        town.ingest([("user", user) for user in range(2 * _USERS)], refresh=False)
+    with Coterie.open(folder, max_cluster_size=256) as store:
+        store.ingest([("user", user) for user in range(2 * _USERS)], refresh=False)
 
 
 def _kill_at_work(
-    daemon: Served, producers: list[Producer], life: float, report: CrashReport
+    daemon: DaemonProcess, producers: list[Producer], life: float, report: CrashReport
 ) -> None:
     daemon.wait_until_ready()
     producers[0].send(daemon)
@@ -135,9 +135,9 @@ def _kill_at_work(
         sender.result()
 
 
-def _checked_records(store: Path) -> Records:
-    with Coterie.open(store, create=False) as town:
-        town.check()
-        lines = b"".join(town.export()).decode().splitlines()
+def _checked_records(folder: Path) -> Records:
+    with Coterie.open(folder, create=False) as store:
+        store.check()
+        lines = b"".join(store.export()).decode().splitlines()
     # The fifth cell would be the time with which a rating was stamped.
     return {cells[:3]: cells[3:4] for cells in (tuple(line.split("\t")) for line in lines)}

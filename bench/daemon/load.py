@@ -16,11 +16,11 @@ import numpy as np
 
 from coterie.api.store import Coterie
 from coterie.bench.harness.background import in_background
-from coterie.bench.harness.daemon import Served
+from coterie.bench.harness.daemon import DaemonProcess
 from coterie.bench.harness.process import Cost, ProcessError, coterie_command, run_process
 from coterie.bench.harness.workload import Size, Workload
 from coterie.stream.errors import UsageError
-from coterie.stream.events.strings import Names
+from coterie.stream.events.strings import StringArray
 from coterie.stream.events.tsv import Picked, format_rows
 from coterie.stream.store.folder import Store
 from coterie.stream.store.schema import ITEMS, USERS
@@ -28,7 +28,7 @@ from coterie.stream.store.view import View
 
 _TICKS = 100  # a second, at which the stream is written
 _FRIEND_SHARE = 0.2
-_MOST_ASKERS = 100_000
+_MOST_QUERIES = 100_000
 _SCRIPT = """
 local requests = {}
 function init(arguments)
@@ -73,19 +73,19 @@ def measure_daemon(
     }
 
 
-def measure_queries(store: Path, load: Load, workload: Workload) -> dict[str, float]:
+def measure_queries(folder: Path, load: Load, workload: Workload) -> dict[str, float]:
     """The stream goes to a copy of the store."""
     if not shutil.which("wrk"):
         raise UsageError("this measurement needs wrk; install it, as with `apt install wrk`")
-    with Coterie.open(store, create=False) as town:
-        town.backup(copy := workload.new_path())
+    with Coterie.open(folder, create=False) as store:
+        store.backup(copy := workload.new_path())
     users, items = _names_in(copy)
     paths = [
         f"/api/users/{quote(users.at(user), safe='')}/recommendations"
-        for user in np.random.default_rng(0).permutation(users.size)[:_MOST_ASKERS].tolist()
+        for user in np.random.default_rng(0).permutation(users.size)[:_MOST_QUERIES].tolist()
     ]
     ticks = list(_churn(users, items, load))
-    with Served(copy, "--stdin", "--workers", str(load.workers)) as served:
+    with DaemonProcess(copy, "--stdin", "--workers", str(load.workers)) as served:
         served.wait_until_ready()
         _drive(served, paths, load._replace(seconds=2), workload.folder)
         live = _drive(served, ["/health/live"], load, workload.folder)
@@ -122,7 +122,7 @@ def measure_piping(file: Path, workload: Workload) -> tuple[Cost, Cost]:
 
 def pipe_into_daemon(file: Path, store: Path) -> Cost:
     started = time.perf_counter()
-    with Served(store, "--stdin") as served, file.open("rb") as source:
+    with DaemonProcess(store, "--stdin") as served, file.open("rb") as source:
         with contextlib.suppress(BrokenPipeError), served.input:
             shutil.copyfileobj(source, served.input, 1 << 20)
         while "has ended" not in served.messages():
@@ -132,7 +132,7 @@ def pipe_into_daemon(file: Path, store: Path) -> Cost:
         return Cost(time.perf_counter() - started)
 
 
-def _names_in(path: Path) -> tuple[Names, Names]:
+def _names_in(path: Path) -> tuple[StringArray, StringArray]:
     with contextlib.closing(Store(path, create=False)) as store, View(store) as view:
         users, items = view.names(USERS), view.names(ITEMS)
         if users.size < 2 or not items.size or view.facts.get("forgotten"):
@@ -140,7 +140,7 @@ def _names_in(path: Path) -> tuple[Names, Names]:
         return users, items
 
 
-def _churn(users: Names, items: Names, load: Load) -> Iterator[bytes]:
+def _churn(users: StringArray, items: StringArray, load: Load) -> Iterator[bytes]:
     """Random visits and friendships, each undone a second later, so that the size is steady."""
     random, removals = np.random.default_rng(0), []
     size = max(1, load.events // _TICKS // 2)
@@ -170,11 +170,11 @@ def _stream(pipe: IO[bytes], ticks: list[bytes], finished: threading.Event) -> N
         pipe.flush()
 
 
-def _events_in(served: Served) -> int:
+def _events_in(served: DaemonProcess) -> int:
     return served.client.get("/api/stats").json()["events"]
 
 
-def _drive(served: Served, paths: list[str], load: Load, folder: Path) -> Answers:
+def _drive(served: DaemonProcess, paths: list[str], load: Load, folder: Path) -> Answers:
     script, listing, report = (folder / name for name in ("wrk.lua", "paths.txt", "wrk.txt"))
     script.write_text(_SCRIPT)
     listing.write_text("\n".join(paths))

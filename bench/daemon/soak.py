@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from coterie.bench.harness.daemon import Served
+from coterie.bench.harness.daemon import DaemonProcess
 from coterie.stream.events.tsv import format_rows
 from coterie.stream.runtime.memory import anonymous_bytes
 
@@ -54,7 +54,7 @@ def _growth(sizes: Sequence[int]) -> float:
 
 
 class _Load:
-    def __init__(self, daemon: Served, users: int, seed: int) -> None:
+    def __init__(self, daemon: DaemonProcess, users: int, seed: int) -> None:
         self._daemon, self._users, self._seed = daemon, users, seed
         self._window = users * _PAIRS_PER_USER // _PAIRS
         self.events = self.queries = 0
@@ -99,7 +99,7 @@ def run_soak(
 ) -> SoakReport:
     with (
         tempfile.TemporaryDirectory(prefix="coterie-soak-") as folder,
-        Served(Path(folder)) as daemon,
+        DaemonProcess(Path(folder)) as daemon,
         ThreadPoolExecutor(2) as pool,
     ):
         daemon.wait_until_ready()
@@ -124,7 +124,7 @@ def run_soak(
     return judge(samples)
 
 
-def _sample(daemon: Served, load: _Load, store: Path, started: float, due: float) -> Sample:
+def _sample(daemon: DaemonProcess, load: _Load, store: Path, started: float, due: float) -> Sample:
     peak = anonymous_bytes(daemon.process.pid)
     while time.monotonic() < due:
         time.sleep(0.05)

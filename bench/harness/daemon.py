@@ -16,7 +16,7 @@ from coterie.bench.harness.process import ProcessError, coterie_command
 _PATIENCE = 600.0  # seconds: a first run compiles
 
 
-class Served:
+class DaemonProcess:
     """Starts at once, and is killed when its block ends."""
 
     def __init__(self, store: Path, *options: str, key: str = "") -> None:

@@ -53,9 +53,9 @@ def measure_people(
             train, test = split_links(distinct_links(graph, Path(folder)), split)
             if not len(test):
                 raise InputError(f"{name} has too few links to hold any out; give a larger graph")
-            with Coterie.open(Path(folder, "store")) as town:
-                town.ingest(train, "friend")
-                yield from _measure(town, name, _both_ways(train), test)
+            with Coterie.open(Path(folder, "store")) as store:
+                store.ingest(train, "friend")
+                yield from _measure(store, name, _both_ways(train), test)
 
 
 def split_links(links: np.ndarray, split: Split) -> tuple[np.ndarray, np.ndarray]:
@@ -85,13 +85,13 @@ def people_table(results: Sequence[Result]) -> Table:
     return Table("Held-out links found", ["Graph", "Score", *numeric], rows, numeric)
 
 
-def _measure(town: Coterie, graph: str, train: np.ndarray, test: np.ndarray) -> Iterator[Result]:
+def _measure(store: Coterie, graph: str, train: np.ndarray, test: np.ndarray) -> Iterator[Result]:
     users = np.unique(test[:, 0]).tolist()
     train = train[np.isin(train[:, 0], users)]
     for score in LINK_SCORES:
-        list(town.people_all(users=users[:1], model=score))  # loads the kernels
+        list(store.people_all(users=users[:1], model=score))  # loads the kernels
         started = time.perf_counter()
-        rows = b"".join(town.people_all(_PICKS, users=users, model=score))
+        rows = b"".join(store.people_all(_PICKS, users=users, model=score))
         speed = len(users) / (time.perf_counter() - started)
         ranked = np.loadtxt(io.BytesIO(rows), np.int64, usecols=(0, 1), ndmin=2)
         found = measure_ranking(ranked, train, test, _PICKS)

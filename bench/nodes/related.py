@@ -14,9 +14,9 @@ from coterie.bench.harness.workload import time_each
 from coterie.bench.nodes.link_prediction import distinct_links
 from coterie.inputs.labels import read_labels
 from coterie.output.html import Table
-from coterie.recommend.related.methods import METHODS, Recipe
+from coterie.recommend.related.methods import METHODS, Params
 from coterie.recommend.related.metrics import Labels
-from coterie.recommend.related.query import Question
+from coterie.recommend.related.query import RelatedQuery
 from coterie.recommend.related.source import Network
 from coterie.stream.errors import InputError
 from coterie.stream.events.tsv import format_rows
@@ -66,8 +66,8 @@ def measure_methods(
             if method.takes_features and features is None:
                 continue
             announce(f"Measuring {name}")
-            recipe = Recipe(features=features if method.takes_features else None)
-            questions = (Question(map(network.names.at, x), 50, name, recipe) for x in queries)
+            params = Params(features=features if method.takes_features else None)
+            questions = (RelatedQuery(map(network.names.at, x), 50, name, params) for x in queries)
             found = [x for one in questions if (x := one.answer(network, known).measures)]
             precision = np.mean([x.precision for x in found], axis=0).tolist()
             yield Precision(name, precision, float(np.mean([x.separation or 0 for x in found])))
@@ -133,11 +133,11 @@ def time_stores(sizes: Sequence[int], seed: int, announce: Announce) -> Iterator
             file = Path(folder, "edges.tsv")
             with file.open("wb") as lines:
                 lines.writelines(graph.lines())
-            with Coterie.open(Path(folder, "store")) as town:
-                town.ingest(file, refresh=False)
+            with Coterie.open(Path(folder, "store")) as store:
+                store.ingest(file, refresh=False)
                 queries = seeds_in(graph, seed)
                 for name in (name for name, method in METHODS.items() if method.local):
-                    cost = time_each(partial(town.related, method=name), queries)
+                    cost = time_each(partial(store.related, method=name), queries)
                     yield Scaled(edges, name, cost.seconds)
 
 

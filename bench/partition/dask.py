@@ -46,7 +46,7 @@ def run_alone(edges: Path, k: int, seed: int, folder: Path) -> Run:
     return Run(0, **measured, seconds=cost.seconds, client_bytes=cost.peak_bytes or 0)
 
 
-def run_spread(edges: Path, k: int, seed: int, workers: int, kill: bool = False) -> Run:
+def run_distributed(edges: Path, k: int, seed: int, workers: int, kill: bool = False) -> Run:
     """With `kill`, a worker gets SIGKILL a second into the cut."""
     run, started = Run(workers), time.perf_counter()
     with connect(f"local:{workers}") as client:

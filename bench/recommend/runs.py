@@ -130,9 +130,9 @@ def summarize(runs: Sequence[Run]) -> list[Summary]:
 
 def _warm_up(plan: Plan, note: Note) -> None:
     """Run the timed work once, so that no timing includes compiling or loading a kernel."""
-    (town,) = load_all([], Reading(), note)
+    (store,) = load_all([], Reading(), note)
     for form, partitions in product(plan.forms, ("default", "16")):
-        _held_out(town, Setup(form, partitions), Plan(plan.models, costs=True))
+        _held_out(store, Setup(form, partitions), Plan(plan.models, costs=True))
 
 
 def _own_runs(plan: Plan, data: DataSet, note: Note) -> Iterator[Run]:

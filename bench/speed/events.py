@@ -33,11 +33,11 @@ def _friends(workload: Workload) -> list[list[list[int]]]:
     return np.random.default_rng(0).choice(pairs, (_COMMITS, 1), replace=False).tolist()
 
 
-def _store(town: Coterie, events: Events) -> None:
+def _store(store: Coterie, events: Events) -> None:
     if len(events) == 1:
-        town.add(*events[0])
+        store.add(*events[0])
     else:
-        town.ingest(events, refresh=False)
+        store.ingest(events, refresh=False)
 
 
 def _lines(events: Events) -> bytes:

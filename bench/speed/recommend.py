@@ -54,14 +54,14 @@ def _items(workload: Workload) -> list[str]:
 
 
 def _partitions(workload: Workload) -> list[int]:
-    with Coterie.open(workload.town_store) as town:
-        ids = list(town.partitions())
+    with Coterie.open(workload.town_store) as store:
+        ids = list(store.partitions())
     return [ids[at] for at in _some(len(ids))]
 
 
 def _pairs_file(workload: Workload) -> Path:
-    town, size = workload.town_matrices, _PAIRS_EACH * workload.size.people
-    users, items = ([names[at] for at in _some(len(names), size)] for names in town[:2])
+    store, size = workload.town_matrices, _PAIRS_EACH * workload.size.people
+    users, items = ([names[at] for at in _some(len(names), size)] for names in store[:2])
     (path := workload.new_path()).write_text("".join(map("{}\t{}\n".format, users, items)))
     return path
 
@@ -72,15 +72,15 @@ def _unrefreshed(workload: Workload) -> Path:
 
 def _refresh(workload: Workload) -> Cost:
     def attempt() -> Cost:
-        with Coterie.open(_unrefreshed(workload)) as town:
-            return time_once(town.refresh)
+        with Coterie.open(_unrefreshed(workload)) as store:
+            return time_once(store.refresh)
 
     return workload.best(attempt)
 
 
-def _rank_through_friends(town: TownMatrices, owned: sparse.csr_array, users: slice) -> np.ndarray:
+def _rank_through_friends(store: TownMatrices, owned: sparse.csr_array, users: slice) -> np.ndarray:
     """For each user, the ten columns of `owned` that they lack and most of their friends have."""
-    votes = town.friends[users] @ owned
+    votes = store.friends[users] @ owned
     votes = (votes - votes * owned[users]).tocoo()
     order = np.lexsort((-votes.data, votes.row))
     return votes.col[order[ranks_within(votes.row[order]) < 10]]
@@ -89,8 +89,8 @@ def _rank_through_friends(town: TownMatrices, owned: sparse.csr_array, users: sl
 def _picks(word: str, route: str, baseline: str, matrix: str) -> Cases:
     """The rows of `recommend` or of `people`, for one user and for all."""
 
-    def rank(town: TownMatrices, users: slice) -> np.ndarray:
-        return _rank_through_friends(town, getattr(town, matrix), users)
+    def rank(store: TownMatrices, users: slice) -> np.ndarray:
+        return _rank_through_friends(store, getattr(store, matrix), users)
 
     def one_by_one(workload: Workload) -> Cost:
         users = [slice(row, row + 1) for row in _user_rows(workload)]
@@ -127,10 +127,10 @@ def _best_of_members(
     name: str, scores: Callable[[TownMatrices, np.ndarray], np.ndarray]
 ) -> Baseline:
     def timer(workload: Workload) -> Cost:
-        town, parts = workload.town_matrices, labels(workload)
+        store, parts = workload.town_matrices, labels(workload)
 
         def best(part: int) -> np.ndarray:
-            found = scores(town, np.flatnonzero(parts == part))
+            found = scores(store, np.flatnonzero(parts == part))
             return np.argpartition(-found, min(10, len(found) - 1))[:10]
 
         return time_each(best, _some(parts.max() + 1))

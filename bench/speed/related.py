@@ -86,7 +86,7 @@ def _related(name: str, plain: Callable[..., object], **settings: Any) -> Cases:
 
 def _walks(workload: Workload) -> Cost:
     with open_network(workload.town_store) as network:
-        return call(walk, network.whole_ways, _starts, _STEPS)(workload)
+        return call(walk, network.all_transitions, _starts, _STEPS)(workload)
 
 
 def _numpy_pfpf(friends: sparse.csr_array, seeds: np.ndarray) -> np.ndarray:

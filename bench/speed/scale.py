@@ -41,13 +41,13 @@ def dump_figures(scale: float, folder: Path) -> Iterator[Figure]:
     workload = Workload(Size(round(USERS * scale), round(SOCIAL_ROWS * scale), 0, 3), folder)
     medians = {}
     for name, own_scale in scales.items():
-        dump, store, stages = folder / name, folder / f"{name}.store", folder / "stages"
+        dump, path, stages = folder / name, folder / f"{name}.store", folder / "stages"
         dump.mkdir()
         write_whole({dump / file: x for file, x in FoursquareDump(own_scale).files().items()})
-        cost = run_process([sys.executable, "-P", "-c", _STAGED_INGEST, store, dump], output=stages)
+        cost = run_process([sys.executable, "-P", "-c", _STAGED_INGEST, path, dump], output=stages)
         users = np.random.default_rng(0).integers(1, round(USERS * own_scale), 5000).tolist()
-        with Coterie.open(store) as town:
-            medians[name] = time_each(town.recommend, users).seconds
+        with Coterie.open(path) as store:
+            medians[name] = time_each(store.recommend, users).seconds
     parsing = workload.time_call(lambda: np.loadtxt(workload.graph_file, np.int64))
     yield from _cost("ingest with refresh", cost)
     yield "its time over numpy.loadtxt's", cost.seconds / parsing.seconds
@@ -56,7 +56,7 @@ def dump_figures(scale: float, folder: Path) -> Iterator[Figure]:
         yield f"share of {stage.lower()}", float(seconds) / cost.seconds
     yield "median query, microseconds", medians["full"] * 1e6
     yield "over that at a hundredth of the size", medians["full"] / medians["small"]
-    one_user = beside_trivial_program(workload, "", "recommend", store, "1")
+    one_user = beside_trivial_program(workload, "", "recommend", path, "1")
     yield (
         "one-user command over a trivial Numba program",
         one_user.ours.seconds / one_user.theirs.seconds,
@@ -104,7 +104,7 @@ def crowd_figures(users: int, folder: Path) -> Iterator[Figure]:
         yield f"on {name}, over a tenth's", seconds[2] / seconds[1]
 
 
-def spread_refresh_figures(people: int, folder: Path) -> Iterator[Figure]:
+def distributed_refresh_figures(people: int, folder: Path) -> Iterator[Figure]:
     """A town's first refresh on one and on two one-thread workers that are already running."""
     workload, seconds = Workload(Size(0, 0, people, 2), folder), []
     for workers in (1, 2):
@@ -116,8 +116,8 @@ def spread_refresh_figures(people: int, folder: Path) -> Iterator[Figure]:
 
 def _timed_refresh(workload: Workload, client: object) -> Cost:
     def attempt() -> Cost:
-        with Coterie.open(workload.new_town_store(refresh=False)) as town:
-            return time_once(lambda: town.refresh(client=client))
+        with Coterie.open(workload.new_town_store(refresh=False)) as store:
+            return time_once(lambda: store.refresh(client=client))
 
     return workload.best(attempt)
 

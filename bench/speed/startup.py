@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 
 from coterie.api.store import Coterie
-from coterie.bench.harness.daemon import Served
+from coterie.bench.harness.daemon import DaemonProcess
 from coterie.bench.harness.process import Cost, coterie_command, run_process
 from coterie.bench.harness.workload import Comparison, Workload
 from coterie.bench.speed.sqlite import OPENING
@@ -38,7 +38,7 @@ def _open_and_ask(store: Path) -> None:
 def _until_ready(workload: Workload) -> Cost:
     def attempt(store: Path) -> Cost:
         started = time.perf_counter()
-        with Served(store, "--no-refresh") as served:
+        with DaemonProcess(store, "--no-refresh") as served:
             served.wait_until_ready()
             return Cost(time.perf_counter() - started)
 

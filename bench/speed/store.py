@@ -46,8 +46,8 @@ def _copy_rows(path: Path) -> None:
 
 
 def partition_count(workload: Workload) -> int:
-    with Coterie.open(workload.town_store) as town:
-        return len(town.partitions())
+    with Coterie.open(workload.town_store) as store:
+        return len(store.partitions())
 
 
 def _shards(workload: Workload) -> int:

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from coterie.api.store import Coterie
-from coterie.bench.harness.daemon import Served
+from coterie.bench.harness.daemon import DaemonProcess
 from coterie.bench.harness.process import Cost, ProcessError, coterie_command, run_process
 from coterie.bench.harness.workload import Comparison, Workload, time_each, time_once
 
@@ -117,18 +117,18 @@ def method(work: Callable[..., object], *arguments: Any) -> Timer:
     """Time a method of `Coterie` that leaves the town's store as it is."""
 
     def timer(workload: Workload) -> Cost:
-        with Coterie.open(workload.town_store) as town:
-            return call(work, town, *arguments)(workload)
+        with Coterie.open(workload.town_store) as store:
+            return call(work, store, *arguments)(workload)
 
     return timer
 
 
-def each(work: Callable[..., object], keys: Keys, store: Any = TOWN_STORE) -> Timer:
+def each(work: Callable[..., object], keys: Keys, folder: Any = TOWN_STORE) -> Timer:
     """The median time of a method of `Coterie`, called with each key."""
 
     def timer(workload: Workload) -> Cost:
-        with Coterie.open(store(workload)) as town:
-            return time_each(partial(work, town), keys(workload))
+        with Coterie.open(folder(workload)) as store:
+            return time_each(partial(work, store), keys(workload))
 
     return timer
 
@@ -168,10 +168,10 @@ def _ask(connection: http.client.HTTPConnection, request: Request) -> None:
         raise ProcessError(f"the daemon refused {request[1]}: {body.decode()[:200]}")
 
 
-def _daemon(workload: Workload) -> Served:
+def _daemon(workload: Workload) -> DaemonProcess:
     """It does not refresh in the background, which would slow the rows that come later."""
     store = shutil.copytree(workload.town_store, workload.new_path())
-    served = workload.opened.enter_context(Served(store, "--no-refresh"))
+    served = workload.opened.enter_context(DaemonProcess(store, "--no-refresh"))
     served.wait_until_ready()
     return served
 

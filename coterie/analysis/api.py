@@ -25,7 +25,7 @@ from coterie.analysis.structure import (
 from coterie.inputs.checks import check_count, check_method
 from coterie.stream.errors import InputError, UsageError, warn_of
 from coterie.stream.events.interner import Interner
-from coterie.stream.events.strings import Names, pack_names
+from coterie.stream.events.strings import StringArray, pack_strings
 from coterie.stream.events.tsv import Picked, format_rows
 from coterie.stream.plurals import counted
 
@@ -46,7 +46,7 @@ class Centrality:
     """`ids[i]` has `scores[i]`. Ids are in order of first appearance."""
 
     method: str
-    names: Names
+    names: StringArray
     scores: np.ndarray
     samples: int | None = None  # the sources of an estimate; None if the scores are exact
 
@@ -212,12 +212,12 @@ def influence(
         return Influence(method, rule, list(map(names.at, nodes)), spread, error, runs)
 
 
-def _find_seeds(names: Names, seeds: Sequence[str | int]) -> np.ndarray:
+def _find_seeds(names: StringArray, seeds: Sequence[str | int]) -> np.ndarray:
     if not (ids := list(dict.fromkeys(map(str, seeds)))):
         raise UsageError("there are no seeds; name at least one, or choose some with -k")
     interner = Interner()
     interner.extend(names)
-    nodes = interner.find_all(pack_names(ids))
+    nodes = interner.find_all(pack_strings(ids))
     if nodes.min() < 0:
         raise InputError(f"the seed {ids[nodes.argmin()]!r} is not in the graph; check its id")
     return nodes

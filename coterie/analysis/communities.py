@@ -21,7 +21,7 @@ from coterie.partition.online.membership import CLUSTER
 from coterie.recommend.related.metrics import Labels
 from coterie.recommend.related.source import Network
 from coterie.stream.errors import InputError
-from coterie.stream.events.strings import Names
+from coterie.stream.events.strings import StringArray
 from coterie.stream.events.tsv import Picked, format_rows
 from coterie.stream.plurals import counted
 from coterie.stream.runtime.optional import importing_extra
@@ -42,7 +42,7 @@ class Communities:
     """
 
     method: str
-    names: Names
+    names: StringArray
     parts: np.ndarray
     members: sparse.csr_array
     measures: dict[str, float]

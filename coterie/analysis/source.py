@@ -15,7 +15,7 @@ from coterie.inputs.checks import check_count, check_seed
 from coterie.inputs.graph import OpenGraph, Opening, open_graph
 from coterie.partition.online.membership import CLUSTER
 from coterie.stream.errors import CoterieError, InputError, UsageError
-from coterie.stream.events.strings import Names
+from coterie.stream.events.strings import StringArray
 from coterie.stream.graph.csr import Graph, entry_count
 from coterie.stream.graph.from_store import link_graph
 from coterie.stream.readers.read import ReadOptions
@@ -32,7 +32,7 @@ class Subject:
     """Node i is `names.at(i)`. Each graph is made when first used, and lies in a map if large."""
 
     opened: OpenGraph
-    names: Names
+    names: StringArray
     users: np.ndarray  # in a store, the user that each node is
     budget: int | None
     seed: int

@@ -8,14 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from coterie.recommend.ranking.context import Desk
+from coterie.recommend.ranking.context import QueryContext
 from coterie.stream.store.folder import Store
 from coterie.stream.store.locks import LockedFile, closed_error
 from coterie.stream.store.settings import Settings
 from coterie.stream.store.view import View
 
 if TYPE_CHECKING:
-    from coterie.operations.ingest import Writing
+    from coterie.operations.ingest import WriteSession
 
 
 class Handle:
@@ -23,13 +23,13 @@ class Handle:
 
     def __init__(self, store: Store) -> None:
         self._store: Store | None = store
-        self._desk = Desk(View(store))
+        self._context = QueryContext(View(store))
         self._read_lock, self._write_lock = threading.Lock(), threading.Lock()
         self._refresh_lock = threading.Lock()
         # Walks take milliseconds, so they have a view of their own and hold up no other query.
         self._walk_view, self._walk_lock = View(store), threading.Lock()
         self._lock_file: LockedFile | None = None
-        self._kept_writing: Writing | None = None
+        self._kept_writing: WriteSession | None = None
 
     @classmethod
     def open(cls, path: str | os.PathLike[str], *, create: bool = True, **settings: Any) -> Self:
@@ -81,7 +81,7 @@ class Handle:
         return self._open_store().replaced
 
     def facts(self) -> dict[str, Any]:
-        """The small values that commit with the data, those of parcels among them."""
+        """The small values that commit with the data, those of requests among them."""
         with View(self._open_store()) as view:
             return view.facts
 
@@ -104,7 +104,7 @@ class Handle:
 
     def _view(self) -> View:
         self._open_store()
-        return self._desk.view
+        return self._context.view
 
     def _configure(self, changes: dict[str, Any]) -> None:
         if changes and (settings := replace(self.settings, **changes)) != self.settings:
@@ -112,13 +112,13 @@ class Handle:
                 writing.configure(settings)
 
     @contextlib.contextmanager
-    def _writing(self) -> Iterator["Writing"]:
-        from coterie.operations.ingest import Writing
+    def _writing(self) -> Iterator["WriteSession"]:
+        from coterie.operations.ingest import WriteSession
 
         with self._write_lock:
             store = self._writable_store()
             try:
-                self._kept_writing = self._kept_writing or Writing(store)
+                self._kept_writing = self._kept_writing or WriteSession(store)
                 yield self._kept_writing
             except BaseException:
                 self._drop_writing()

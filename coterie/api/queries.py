@@ -17,7 +17,7 @@ from coterie.recommend.ranking.filters import Categories, Query
 from coterie.recommend.ranking.reasons import Explain
 from coterie.recommend.ranking.results import People, Ranking, SimilarItems
 from coterie.stream.errors import InputError
-from coterie.stream.events.strings import Names, pack_names
+from coterie.stream.events.strings import StringArray, pack_strings
 from coterie.stream.runtime.progress import Progress, quietly
 from coterie.stream.store.rating_counts import stored_histogram
 from coterie.stream.store.schema import DEGREE, ITEMS, RATINGS, USERS
@@ -78,7 +78,7 @@ class Querying(Handle):
         """
         query = Query(n, offset, category, near, within)
         with self._read_lock, self._view():
-            return queries.for_users(self._desk, [str(user)], query, model, explain)[0]
+            return queries.for_users(self._context, [str(user)], query, model, explain)[0]
 
     def recommend_each(
         self,
@@ -92,7 +92,7 @@ class Querying(Handle):
         """What `recommend` gives each of a few users, from one commit, and sooner than in turn."""
         query, names = Query(n, **page), _ids_of(users)
         with self._read_lock, self._view():
-            return queries.for_users(self._desk, names, query, model, explain)
+            return queries.for_users(self._context, names, query, model, explain)
 
     def recommend_all(
         self,
@@ -110,9 +110,9 @@ class Querying(Handle):
         """Blocks of tab-separated lines of user, item and score, all from one commit."""
         query, ask = Query(n, offset, category, near, within), queries.for_many
         if client is not None:
-            from coterie.distributed.recommend import spread_picks
+            from coterie.distributed.recommend import distributed_picks
 
-            ask = partial(spread_picks, client=client)
+            ask = partial(distributed_picks, client=client)
         return self._rows(partial(ask, query=query, model=model), users, progress)
 
     def favorites(
@@ -128,14 +128,14 @@ class Querying(Handle):
         """What a partition likes. Paging and filters are those of `recommend`."""
         query = Query(n, offset, category, near, within)
         with self._read_lock, self._view():
-            return queries.for_partition(self._desk, partition, query)
+            return queries.for_partition(self._context, partition, query)
 
     def similar(self, item: Id, n: int = 10, *, offset: int = 0) -> SimilarItems:
         """The items most like one, by who rated both. An unknown item is an `InputError`."""
         from coterie.recommend.similar_items import for_item
 
         with self._read_lock, self._view():
-            return for_item(self._desk, str(item), Query(n, offset))
+            return for_item(self._context, str(item), Query(n, offset))
 
     def people(
         self,
@@ -150,7 +150,7 @@ class Querying(Handle):
         from coterie.recommend.people.query import for_user
 
         with self._read_lock, self._view():
-            return for_user(self._desk, str(user), Query(n, offset), model, explain)
+            return for_user(self._context, str(user), Query(n, offset), model, explain)
 
     def people_all(
         self,
@@ -178,16 +178,16 @@ class Querying(Handle):
     ) -> "Related":
         """The users most related to the seeds by their links, as `coterie.related` finds them."""
         from coterie.inputs.labels import read_labels
-        from coterie.recommend.related.methods import Recipe
-        from coterie.recommend.related.query import Question
+        from coterie.recommend.related.methods import Params
+        from coterie.recommend.related.query import RelatedQuery
         from coterie.recommend.related.source import StoredNetwork
 
-        question = Question(seeds, n, method, Recipe.of(settings, progress))
-        with self._walk_lock if question.method.local else contextlib.nullcontext():
+        query = RelatedQuery(seeds, n, method, Params.of(settings, progress))
+        with self._walk_lock if query.method.local else contextlib.nullcontext():
             store = self._open_store()
-            with self._walk_view if question.method.local else snapshot(store) as view:
+            with self._walk_view if query.method.local else snapshot(store) as view:
                 network = StoredNetwork(view)
-                return question.answer(network, read_labels(labels, network))
+                return query.answer(network, read_labels(labels, network))
 
     def predict(
         self, pairs: Any, *, columns: str | Sequence[str] | None = None, encoding: str = "utf-8"
@@ -277,11 +277,11 @@ class Querying(Handle):
 
     def _rows(
         self,
-        ask: Callable[[View, Names | None], queries.Blocks],
+        ask: Callable[[View, StringArray | None], queries.Blocks],
         users: Iterable[Id] | None,
         progress: Progress,
     ) -> Iterator[bytes]:
-        names = None if users is None else pack_names(_ids_of(users))
+        names = None if users is None else pack_strings(_ids_of(users))
         with snapshot(self._open_store()) as view:
             done, total = 0, _live_users(view) if names is None else names.size
             with contextlib.closing(ask(view, names)) as blocks:

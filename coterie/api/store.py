@@ -18,7 +18,7 @@ from coterie.stream.store.view import snapshot
 if TYPE_CHECKING:
     from coterie.operations.report import IngestReport
     from coterie.partition.online.engine import Engine
-    from coterie.stream.write.group_commit import Parcel, Receipt
+    from coterie.stream.write.group_commit import Ack, WriteRequest
 
 __all__ = ["Coterie", "Id", "Stats", "User"]
 
@@ -32,10 +32,10 @@ class Coterie(Querying):
     processes may query a store while one writes to it.
 
     >>> import tempfile
-    >>> with tempfile.TemporaryDirectory() as folder, Coterie.open(folder) as town:
-    ...     town.add("friend", "ann", "bob")
-    ...     town.add("rate", "bob", "cafe", 5)
-    ...     [(pick.id, pick.source) for pick in town.recommend("ann")]
+    >>> with tempfile.TemporaryDirectory() as folder, Coterie.open(folder) as store:
+    ...     store.add("friend", "ann", "bob")
+    ...     store.add("rate", "bob", "cafe", 5)
+    ...     [(pick.id, pick.source) for pick in store.recommend("ann")]
     [('cafe', 'friends')]
     """
 
@@ -56,20 +56,20 @@ class Coterie(Querying):
         the report, and warned of.
         """
         from coterie.operations.report import IngestReport
-        from coterie.stream.readers.read import Account, ReadOptions, read_pieces
+        from coterie.stream.readers.read import ReadOptions, ReadStats, read_chunks
         from coterie.stream.write.admission import Drops
         from coterie.stream.write.apply import sort_batch
 
         options = ReadOptions(kind, columns, encoding, format, dated=True)
-        report, account, drops = IngestReport(), Account(), Drops()
+        report, stats, drops = IngestReport(), ReadStats(), Drops()
         with self._writing() as writing:
-            name, pieces = read_pieces(source, options, account)
-            batches = writing.batches(name, pieces, drops, _BATCH_EVENTS)
+            name, chunks = read_chunks(source, options, stats)
+            batches = writing.batches(name, chunks, drops, _BATCH_EVENTS)
             with report.telling_what_was_stored():
                 for batch in read_ahead(map(sort_batch, batches)):
                     report.count(batch.read, writing.write(batch))
                     progress("Storing events", report.accepted, None)
-            report.close(account, name, drops)
+            report.close(stats, name, drops)
             if report.ratings:
                 report.note_reading(name, writing.writer.scale.meaning)
             report.rejected_log = writing.rejects.path if report.rejected else None
@@ -88,14 +88,14 @@ class Coterie(Querying):
         is dropped, with a warning.
         """
         from coterie.stream.parse.batches import stamped
-        from coterie.stream.readers.read import ReadOptions, read_pieces
+        from coterie.stream.readers.read import ReadOptions, read_chunks
         from coterie.stream.write.admission import Drops
         from coterie.stream.write.apply import sort_batch
 
         rejected, notes, drops = [], [], Drops()
         with self._writing() as writing:
-            pieces = stamped(read_pieces([event], ReadOptions(kind="events"))[1])
-            for batch in writing.batches("add", pieces, drops, 1):
+            chunks = stamped(read_chunks([event], ReadOptions(kind="events"))[1])
+            for batch in writing.batches("add", chunks, drops, 1):
                 writing.write(sort_batch(replace(batch, rejected=[])))
                 rejected += batch.rejected
                 notes += batch.notes
@@ -103,8 +103,8 @@ class Coterie(Querying):
             raise InputError(f"cannot add {event!r}: {rejected[0].reason}")
         warn_of(notes + Drops(drops.count).notes("add"))
 
-    def write(self, groups: Iterable[Iterable["Parcel"]]) -> Iterator[list["Receipt"]]:
-        """Store each group of parcels in a commit, and then give its receipts.
+    def write(self, groups: Iterable[Iterable["WriteRequest"]]) -> Iterator[list["Ack"]]:
+        """Store each group of requests in a commit, and then give its acks.
 
         Another thread reads an iterator one group ahead. The write lock is held until it ends.
         """
@@ -114,7 +114,7 @@ class Coterie(Querying):
             gathered = (gather_group(x, writing.vocabulary, writing.admission) for x in groups)
             for group in read_ahead(gathered) if isinstance(groups, Iterator) else gathered:
                 writing.write_group(group)
-                yield group.receipts
+                yield group.acks
                 writing.tidy(group)
 
     def refresh(
@@ -128,7 +128,7 @@ class Coterie(Querying):
         """
         from coterie.distributed.executor import executor_for
         from coterie.operations.refresh import refresh
-        from coterie.partition.online.refresh_context import Refreshing
+        from coterie.partition.online.refresh_context import RefreshContext
         from coterie.stream.store.pinned_view import pinned_snapshot
 
         if partitions is not None and not (isinstance(partitions, Integral) and partitions > 0):
@@ -143,7 +143,7 @@ class Coterie(Querying):
         assert self._lock_file is not None
         pinned = pinned_snapshot(self._open_store(), self._lock_file)
         with self._refresh_lock, executor_for(client) as executor, pinned as view:
-            return refresh(Refreshing(view, borrow_engine, progress, executor), partitions)
+            return refresh(RefreshContext(view, borrow_engine, progress, executor), partitions)
 
     def export(self) -> Iterator[bytes]:
         """The whole graph at one commit, as blocks of event lines that `ingest` reads back."""

@@ -7,14 +7,16 @@ from coterie.inputs.checks import is_url
 from coterie.stream.errors import UsageError
 
 if TYPE_CHECKING:
-    from coterie.daemon.client import Remote
+    from coterie.daemon.client import RemoteStore
 
 
-def open_store(store: str, create: bool = False, **settings: Any) -> "coterie.Coterie | Remote":
+def open_store(
+    store: str, create: bool = False, **settings: Any
+) -> "coterie.Coterie | RemoteStore":
     if not is_url(store):
         return coterie.Coterie.open(store, create=create, **settings)
     if settings:
         raise UsageError("a store's settings cannot change through a URL; stop the daemon first")
-    from coterie.daemon.client import Remote
+    from coterie.daemon.client import RemoteStore
 
-    return Remote(store)
+    return RemoteStore(store)

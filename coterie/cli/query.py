@@ -27,7 +27,7 @@ Explain = Annotated[bool, typer.Option("--explain", help="Give the reasons for e
 
 
 def recommend(
-    store: StoreOrUrl,
+    location: StoreOrUrl,
     user: User = None,
     n: Count = 10,
     everyone: Everyone = False,
@@ -61,20 +61,20 @@ def recommend(
         raise UsageError("--dask is for --all and --users")
     page: dict[str, Any] = {"n": n, "offset": offset, "category": category}
     page |= {"near": None if near is None else read_place(near, "--near"), "within": within}
-    with open_store(store) as town:
+    with open_store(location) as store:
         if user is not None:
-            found = town.recommend(
+            found = store.recommend(
                 user, **page, model=model, explain="all" if explain_all else explain
             )
             _write_ranking(found, as_json)
         elif partition is not None:
-            _write_ranking(town.favorites(partition, **page), as_json)
+            _write_ranking(store.favorites(partition, **page), as_json)
         else:
-            _write_rows(partial(town.recommend_all, **page, model=model, client=dask), users)
+            _write_rows(partial(store.recommend_all, **page, model=model, client=dask), users)
 
 
 def people(
-    store: StoreOrUrl,
+    location: StoreOrUrl,
     user: User = None,
     n: Count = 10,
     everyone: Everyone = False,
@@ -91,24 +91,24 @@ def people(
         raise UsageError("give exactly one of USER, --all and --users FILE")
     if user is None and (explain or as_json):
         raise UsageError("--explain and --json need a USER")
-    with open_store(store) as town:
+    with open_store(location) as store:
         if user is None:
-            _write_rows(partial(town.people_all, n, offset=offset, model=model), users)
+            _write_rows(partial(store.people_all, n, offset=offset, model=model), users)
         else:
-            found = town.people(user, n, offset=offset, model=model, explain=explain)
+            found = store.people(user, n, offset=offset, model=model, explain=explain)
             _write_ranking(found, as_json, of_people=True)
 
 
 def similar(
-    store: StoreOrUrl,
+    location: StoreOrUrl,
     item: Annotated[str, typer.Argument(help="The item's id.")],
     n: Count = 10,
     offset: Offset = 0,
     as_json: AsJson = False,
 ) -> None:
     """Find the items that are most like one."""
-    with open_store(store) as town:
-        _write_ranking(town.similar(item, n, offset=offset), as_json)
+    with open_store(location) as store:
+        _write_ranking(store.similar(item, n, offset=offset), as_json)
 
 
 def _write_rows(ask: Callable[..., Iterator[bytes]], users: str | None) -> None:
@@ -156,11 +156,11 @@ def _reasons(pick: "Pick") -> str:
 
 
 def predict(
-    store: StorePath,
+    location: StorePath,
     file: Annotated[str, typer.Argument(help="Rows of user and item; - is standard input.")],
     columns: Columns = None,
     encoding: Encoding = "utf-8",
 ) -> None:
     """Predict ratings: rows of user, item and rating, in the order of the file."""
-    with coterie.Coterie.open(store, create=False) as town:
-        write_blocks(town.predict_rows(file, columns=columns, encoding=encoding))
+    with coterie.Coterie.open(location, create=False) as store:
+        write_blocks(store.predict_rows(file, columns=columns, encoding=encoding))

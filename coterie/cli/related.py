@@ -100,11 +100,11 @@ def related(
     options |= {"text": text, "text_model": text_model} if text or text_model != TEXT_MODEL else {}
     check_one_pipe(source, labels, features, text)
     if is_url(source):
-        from coterie.daemon.client import Remote
+        from coterie.daemon.client import RemoteStore
 
         if encoding != "utf-8":
             raise UsageError("a daemon reads no text for this query; leave out --encoding")
-        with Remote(source) as daemon:
+        with RemoteStore(source) as daemon:
             found = daemon.related(ids, n, **options)
     else:
         with showing_notes(), showing_progress() as progress:

@@ -24,7 +24,7 @@ def _kafka_source(brokers: str | None, topic: str | None, properties: Path | Non
 
 
 def serve(
-    store: StorePath,
+    location: StorePath,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8470,
     host: Annotated[
         str, typer.Option(help="Any address but loopback needs COTERIE_API_KEY.")
@@ -58,5 +58,5 @@ def serve(
     address = server.Address(host, port)
     if kafka or topic or kafka_config:
         sources.append(_kafka_source(kafka, topic, kafka_config))
-    with address.listen() as listener, coterie.Coterie.open(store) as town:
-        server.serve(town, listener, address.key, sources, workers=workers, refresh=refresh)
+    with address.listen() as listener, coterie.Coterie.open(location) as store:
+        server.serve(store, listener, address.key, sources, workers=workers, refresh=refresh)

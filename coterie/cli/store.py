@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 
 def ingest(
-    store: StoreOrUrl,
+    location: StoreOrUrl,
     files: Annotated[list[str], typer.Argument(metavar="FILE...", help="- is standard input.")],
     kind: KindOption = None,
     columns: Columns = None,
@@ -71,10 +71,10 @@ def ingest(
     settings = {name: value for name, value in given.items() if value is not None}
     warnings.simplefilter("ignore", InputWarning)  # the report tells them
     rejected = 0
-    with open_store(store, create=True, **settings) as town:
+    with open_store(location, create=True, **settings) as store:
         for file in files:
             with showing_progress() as progress:
-                report = town.ingest(
+                report = store.ingest(
                     file,
                     kind,
                     columns=columns,
@@ -87,7 +87,7 @@ def ingest(
             rejected += report.rejected
         if refresh:
             with showing_progress() as progress:
-                town.refresh(progress=progress)
+                store.refresh(progress=progress)
     if rejected:
         raise typer.Exit(1)
 
@@ -102,11 +102,11 @@ def _preview(file: str, options: "ReadOptions") -> int:
     finally:
         for line in (*preview.notes, *preview.first_rejected):
             tell(str(line))
-    account = preview.account
-    counts = {"comments": account.comments, "rejected": preview.rejected, **account.removed}
-    lines = [f"file: {file}", f"format: {account.format}"]
-    lines += [f"columns: {','.join(account.columns)}"] * bool(account.columns)
-    lines += [f"holds: {counted(preview.accepted - account.implied, 'events')}{_listed(counts)}"]
+    stats = preview.stats
+    counts = {"comments": stats.comments, "rejected": preview.rejected, **stats.removed}
+    lines = [f"file: {file}", f"format: {stats.format}"]
+    lines += [f"columns: {','.join(stats.columns)}"] * bool(stats.columns)
+    lines += [f"holds: {counted(preview.accepted - stats.implied, 'events')}{_listed(counts)}"]
     rows = [[line] for line in lines] + preview.events
     write_blocks(("\t".join(map(printable, row)).rstrip("\t") + "\n").encode() for row in rows)
     return preview.rejected
@@ -135,7 +135,7 @@ def _tell_report(name: str, report: "IngestReport") -> None:
 
 
 def refresh(
-    store: StorePath,
+    location: StorePath,
     partitions: Annotated[
         int | None,
         typer.Option(
@@ -145,28 +145,28 @@ def refresh(
     dask: Dask = None,
 ) -> None:
     """Refine the partitions, and refit those that have changed."""
-    with coterie.Coterie.open(store, create=False) as town, showing_progress() as progress:
-        count = town.refresh(partitions, client=dask, progress=progress)
+    with coterie.Coterie.open(location, create=False) as store, showing_progress() as progress:
+        count = store.refresh(partitions, client=dask, progress=progress)
     tell(f"{counted(count, 'partitions')} refreshed")
 
 
 def stats(
-    store: StoreOrUrl,
+    location: StoreOrUrl,
     partitions: Annotated[
         bool, typer.Option("--partitions", help="List each partition and its size instead.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Count users, items, links, ratings and partitions, and measure the cut."""
-    with open_store(store) as town:
-        figures: dict = town.partitions() if partitions else asdict(town.stats())
+    with open_store(location) as store:
+        figures: dict = store.partitions() if partitions else asdict(store.stats())
     if as_json:
         write_json(figures)
     else:
         write_table(("partition", "users") if partitions else ("measure", "value"), figures.items())
 
 
-def export(store: StorePath) -> None:
+def export(location: StorePath) -> None:
     """Print the whole graph as events that ingest reads back."""
-    with coterie.Coterie.open(store, create=False) as town:
-        write_blocks(town.export())
+    with coterie.Coterie.open(location, create=False) as store:
+        write_blocks(store.export())

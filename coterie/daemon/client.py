@@ -25,8 +25,8 @@ from coterie.recommend.ranking.results import (
 from coterie.recommend.related.query import Node, Related
 from coterie.stream.errors import CoterieError, UsageError
 from coterie.stream.events.kinds import Rejected
-from coterie.stream.events.strings import Names
-from coterie.stream.parse.read_stats import Account
+from coterie.stream.events.strings import StringArray
+from coterie.stream.parse.read_stats import ReadStats
 from coterie.stream.readers.read import ReadOptions
 from coterie.stream.readers.to_lines import relay_batches
 from coterie.stream.runtime.progress import Progress, quietly
@@ -43,7 +43,7 @@ _TIMEOUT = httpx.Timeout(None, connect=10)
 _LIMITS = httpx.Limits(keepalive_expiry=2)
 
 
-class Remote:
+class RemoteStore:
     def __init__(self, url: str) -> None:
         key = os.environ.get("COTERIE_API_KEY", "")
         if not all("!" <= letter <= "~" for letter in key):
@@ -77,9 +77,9 @@ class Remote:
     ) -> IngestReport:
         """The input is read here. Good lines are sent as events, and bad ones for the log."""
         options, report = ReadOptions(kind=kind, **reading), IngestReport()
-        account, drops = Account(), Drops()
+        stats, drops = ReadStats(), Drops()
         self._post(b"")  # a wrong URL or key must show before a pipe has been drained
-        batches = relay_batches(source, options, _BATCH_EVENTS, account)
+        batches = relay_batches(source, options, _BATCH_EVENTS, stats)
         with report.telling_what_was_stored():
             for batch, lines in read_ahead(batches):
                 self._log_rejected(batch.rejected)  # first, so that a `forget` finds them
@@ -88,7 +88,7 @@ class Remote:
                     self._send(body, report, drops)
                 progress("Sending events", report.accepted, None)
         report.rejected_log = f"the store's {LOG_NAME}" if report.rejected else None
-        report.close(account, self._url, drops)
+        report.close(stats, self._url, drops)
         if report.ratings:
             report.note_reading(self._url, self.stats().values)
         return report
@@ -204,7 +204,7 @@ def _ranking(answer: dict[str, Any]) -> Ranking:
     return ranking
 
 
-def _bodies(lines: Names) -> Iterator[bytes]:
+def _bodies(lines: StringArray) -> Iterator[bytes]:
     start = 0
     while start < len(lines.text):
         end = lines.offsets[np.searchsorted(lines.offsets, start + MOST_BODY_BYTES, "right") - 1]

@@ -33,8 +33,8 @@ class _Files(StaticFiles):
 class RecentMap:
     """The map as JSON. All who ask share one pass, which waits for a commit and for its turn."""
 
-    def __init__(self, town: Coterie) -> None:
-        self._town, self._lock = town, asyncio.Lock()
+    def __init__(self, store: Coterie) -> None:
+        self._store, self._lock = store, asyncio.Lock()
         self._json, self._version, self._due = b"", -1, 0.0
         self._compiled = False
 
@@ -45,9 +45,9 @@ class RecentMap:
         return self._json
 
     def _renew(self) -> None:
-        if (version := self._town.version) == self._version:
+        if (version := self._store.version) == self._version:
             return
-        started, atlas = time.monotonic(), self._town.partition_map()
+        started, atlas = time.monotonic(), self._store.partition_map()
         self._json, self._version = msgspec.json.encode(atlas), version
         # The first pass over any links may compile, which says nothing of what the next will cost.
         if self._compiled:
@@ -55,8 +55,8 @@ class RecentMap:
         self._compiled |= any(x.inner_links or x.outer_links for x in atlas.partitions)
 
 
-def add_dashboard(app: FastAPI, town: Coterie) -> None:
-    files, recent = _Files(directory=Path(__file__).with_name("static")), RecentMap(town)
+def add_dashboard(app: FastAPI, store: Coterie) -> None:
+    files, recent = _Files(directory=Path(__file__).with_name("static")), RecentMap(store)
 
     async def dashboard(request: Request) -> Response:
         return await files.get_response("index.html", request.scope)

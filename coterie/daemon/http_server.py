@@ -19,7 +19,7 @@ from coterie.api.store import Coterie
 from coterie.daemon.metrics import Requests
 from coterie.daemon.routes import create_app
 from coterie.daemon.uvicorn_protocol import Protocol
-from coterie.daemon.writer_service import Hub
+from coterie.daemon.writer_service import WriterService
 from coterie.output.console import printable
 from coterie.stream.errors import CoterieError
 from coterie.stream.runtime.jit import CompilingStopped, stop_compiling
@@ -70,15 +70,17 @@ class _Server(uvicorn.Server):
         return await super().on_tick(counter)
 
 
-class Web:
+class HttpServer:
     """`run` serves until `stop` is called, which SIGTERM and SIGINT do in the main thread."""
 
-    def __init__(self, town: Coterie, hub: Hub, key: str | None, requests: Requests) -> None:
-        self._town = town
+    def __init__(
+        self, store: Coterie, service: WriterService, key: str | None, requests: Requests
+    ) -> None:
+        self._store = store
         self._warm: Future[None] = Future()
         self._warm.set_running_or_notify_cancel()
         config = uvicorn.Config(
-            create_app(town, hub, self._warm, key, requests),
+            create_app(store, service, self._warm, key, requests),
             loop="uvloop",
             http=Protocol,
             ws="none",
@@ -113,7 +115,7 @@ class Web:
                 sample.ingest(_SAMPLE, refresh=False)
                 _ask_everything(sample)
             for _ in range(2):  # the first loads the real store's arrays, the second its index
-                self._town.recommend("")
+                self._store.recommend("")
         except CompilingStopped:
             pass
         except (CoterieError, OSError) as error:
@@ -123,13 +125,13 @@ class Web:
             self._warm.set_result(None)
 
 
-def _ask_everything(town: Coterie) -> None:
+def _ask_everything(store: Coterie) -> None:
     for user in ("ann", "nobody"):
-        town.recommend(user, explain=True)
-        town.people(user, explain=True)
-    town.recommend("ann", category="food", near=(1, 1), within=1)
-    town.similar("cafe")
+        store.recommend(user, explain=True)
+        store.people(user, explain=True)
+    store.recommend("ann", category="food", near=(1, 1), within=1)
+    store.similar("cafe")
     for method in ("ppr", "pfpf"):
-        town.related("ann", method=method)
-    town.favorites(town.user("ann").partition)
-    town.stats()
+        store.related("ann", method=method)
+    store.favorites(store.user("ann").partition)
+    store.stats()

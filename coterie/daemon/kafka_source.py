@@ -1,4 +1,4 @@
-"""Feeding the intake from a Kafka topic. Offsets are kept in the store, with their events.
+"""Feeding the write queue from a Kafka topic. Offsets are kept in the store, with their events.
 
 Every partition is assigned, not subscribed to: a store has one reader, and a group would make a
 restarted daemon wait for its killed self to time out.
@@ -26,13 +26,13 @@ from confluent_kafka import (
 
 from coterie.api.store import Coterie
 from coterie.daemon.kafka_checkpoints import Checkpoint, Verifier, checkpoint_of
-from coterie.daemon.write_queue import Intake
+from coterie.daemon.write_queue import WriteQueue
 from coterie.stream.errors import CoterieError, InputError, UsageError
 from coterie.stream.events.kinds import Rejected
 from coterie.stream.parse.blocks import is_compressed
-from coterie.stream.readers.read import ReadOptions, read_pieces
+from coterie.stream.readers.read import ReadOptions, read_chunks
 from coterie.stream.runtime.jit import CompilingStopped
-from coterie.stream.write.group_commit import Parcel
+from coterie.stream.write.group_commit import WriteRequest
 
 _MOST_MESSAGES = 1 << 14  # taken at once
 _WAIT = 0.05  # seconds for which they are gathered
@@ -87,29 +87,29 @@ class KafkaSource:
         except KafkaException as error:
             raise UsageError(f"cannot use the Kafka settings: {error.args[0].str()}") from None
 
-    def __call__(self, town: Coterie, intake: Intake, stopping: threading.Event) -> None:
-        self._facts, intake.input_failing, look_at = town.facts(), True, 0.0
+    def __call__(self, store: Coterie, write_queue: WriteQueue, stopping: threading.Event) -> None:
+        self._facts, write_queue.input_failing, look_at = store.facts(), True, 0.0
         with closing(self._consumer), closing(self._verifier):
             try:
                 while not stopping.is_set():
                     if time.monotonic() >= look_at:
-                        self._look(intake)
+                        self._look(write_queue)
                         rest = _LOOK_SECONDS if self._trouble else _LOOK_EVERY
                         look_at = time.monotonic() + rest
                     messages = self._take()
-                    intake.input_failing = self._trouble is not None
-                    intake.input_offsets = self._watermarks()
-                    self._store(messages, intake)
+                    write_queue.input_failing = self._trouble is not None
+                    write_queue.input_offsets = self._watermarks()
+                    self._store(messages, write_queue)
             except CompilingStopped:
                 pass  # the next start reads the same messages
             except Exception:
-                intake.input_failing = True
+                write_queue.input_failing = True
                 raise
 
-    def _look(self, intake: Intake) -> None:
+    def _look(self, write_queue: WriteQueue) -> None:
         """Find the partitions, and read each from where the store stands in it."""
         partitions = self._find_partitions()
-        replaced = self._renew_checkpoints(partitions, intake)
+        replaced = self._renew_checkpoints(partitions, write_queue)
         if partitions and (replaced or partitions != self._assigned):
             starts = {x: self._facts.get(offset_fact(self._topic, x), 0) for x in partitions}
             self._consumer.assign(
@@ -134,7 +134,7 @@ class KafkaSource:
             self._trouble = None
         return set(found.partitions)
 
-    def _renew_checkpoints(self, partitions: set[int], intake: Intake) -> bool:
+    def _renew_checkpoints(self, partitions: set[int], write_queue: WriteQueue) -> bool:
         """Move on those that hold. Returns whether any partition must be read afresh."""
         names = {x: _checkpoint_fact(self._topic, x) for x in partitions}
         kept = {x: self._facts[name] for x, name in names.items() if self._facts.get(name)}
@@ -147,7 +147,7 @@ class KafkaSource:
                 facts |= {names[partition]: None, offset_fact(self._topic, partition): 0}
             elif latest:
                 facts[names[partition]] = latest
-        self._submit(Parcel(self._topic, facts=facts), intake)
+        self._submit(WriteRequest(self._topic, facts=facts), write_queue)
         return not all(verdicts.values())
 
     def _take(self) -> list[Any]:
@@ -162,19 +162,19 @@ class KafkaSource:
                 self._warn(error)
         return messages
 
-    def _store(self, messages: list[Any], intake: Intake) -> None:
-        parcels = list(parcels_of(self._topic, messages))
+    def _store(self, messages: list[Any], write_queue: WriteQueue) -> None:
+        requests = list(requests_of(self._topic, messages))
         for partition, message in {x.partition(): x for x in messages}.items():
             self._latest[partition] = checkpoint_of(message)
             if not self._facts.get(name := _checkpoint_fact(self._topic, partition)):
-                parcels[-1].facts[name] = self._latest[partition]  # a first cannot wait for a look
-        for parcel in parcels:
-            self._submit(parcel, intake)
+                requests[-1].facts[name] = self._latest[partition]  # a first cannot wait for a look
+        for request in requests:
+            self._submit(request, write_queue)
 
-    def _submit(self, parcel: Parcel, intake: Intake) -> None:
-        if parcel.facts:
-            self._facts |= parcel.facts
-            intake.submit(parcel, patient=True)
+    def _submit(self, request: WriteRequest, write_queue: WriteQueue) -> None:
+        if request.facts:
+            self._facts |= request.facts
+            write_queue.submit(request, retry=True)
 
     def _watermarks(self) -> dict[str, tuple[int, int]]:
         """As the last fetches gave them."""
@@ -204,7 +204,7 @@ def _read_properties(path: Path | None) -> dict[str, Any]:
     return {name.strip(): value.strip() for name, _, value in settings}
 
 
-def parcels_of(topic: str, messages: Sequence[Any]) -> Iterator[Parcel]:
+def requests_of(topic: str, messages: Sequence[Any]) -> Iterator[WriteRequest]:
     """Messages of one line each are scanned together, since a scan costs as much as many lines."""
     for (format, one_line), run in groupby(messages, _shape):
         for together in [list(run)] if one_line else ([message] for message in run):
@@ -221,29 +221,31 @@ def _shape(message: Any) -> tuple[str, bool]:
     return ("json", False) if body.startswith(b"[") else ("events", one_line)
 
 
-def _scan(topic: str, messages: list[Any], format: str) -> Iterator[Parcel]:
+def _scan(topic: str, messages: list[Any], format: str) -> Iterator[WriteRequest]:
     """A run with any fault is halved until the faulty message stands alone, and can be named."""
     body = b"\n".join([message.value() or b"" for message in messages])
     ends = {message.partition(): message.offset() + 1 for message in messages}
-    parcel = Parcel(f"{topic}[{messages[0].partition()}] offset {messages[0].offset()}")
-    parcel.facts = {offset_fact(topic, partition): end for partition, end in ends.items()}
+    request = WriteRequest(f"{topic}[{messages[0].partition()}] offset {messages[0].offset()}")
+    request.facts = {offset_fact(topic, partition): end for partition, end in ends.items()}
     try:
         if is_compressed(body):
             raise InputError("the message is compressed; let the producer's settings do that")
-        parcel.pieces = list(read_pieces(body, ReadOptions(kind="events", format=format))[1])
+        request.chunks = list(read_chunks(body, ReadOptions(kind="events", format=format))[1])
     except CoterieError as error:
         text = body[:_LONGEST_QUOTATION].decode(errors="replace")
         reason = str(error).removeprefix("the stream: ")
-        parcel.unreadable = [Rejected(parcel.source, 1, reason, text)]
-    if len(messages) > 1 and (parcel.rows != len(messages) or parcel.bad_rows):
+        request.unreadable = [Rejected(request.source, 1, reason, text)]
+    if len(messages) > 1 and (request.rows != len(messages) or request.bad_rows):
         yield from _scan(topic, messages[: len(messages) // 2], format)
         yield from _scan(topic, messages[len(messages) // 2 :], format)
     else:
         # A row for each message, or else one message for all rows.
-        times = np.resize([_time_of(message) for message in messages], parcel.rows)
-        stamps = np.split(times, np.cumsum([len(piece.rows.kinds) for piece in parcel.pieces]))
-        parcel.pieces = [x._replace(stamps=y) for x, y in zip(parcel.pieces, stamps, strict=False)]
-        yield parcel
+        times = np.resize([_time_of(message) for message in messages], request.rows)
+        stamps = np.split(times, np.cumsum([len(chunk.rows.kinds) for chunk in request.chunks]))
+        request.chunks = [
+            x._replace(stamps=y) for x, y in zip(request.chunks, stamps, strict=False)
+        ]
+        yield request
 
 
 def _time_of(message: Any) -> float:

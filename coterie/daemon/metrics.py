@@ -13,7 +13,7 @@ from prometheus_client.registry import Collector
 
 from coterie.api.store import Coterie
 from coterie.daemon.refresher import Refresher
-from coterie.daemon.write_queue import Intake
+from coterie.daemon.write_queue import WriteQueue
 
 _BOUNDS = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0)
 _GAUGES = {
@@ -48,46 +48,46 @@ class _Fixed(Collector):
 
 
 def render_metrics(
-    town: Coterie,
+    store: Coterie,
     figures: dict[str, Any],
-    intake: Intake,
+    write_queue: WriteQueue,
     refresher: Refresher,
     requests: list[Requests],
 ) -> bytes:
     registry = CollectorRegistry()
     ProcessCollector(registry=registry)
-    of_store = _of_store(town, figures, intake, refresher)
-    registry.register(_Fixed([*of_store, _lag(town, intake), _of_requests(requests)]))
+    of_store = _of_store(store, figures, write_queue, refresher)
+    registry.register(_Fixed([*of_store, _lag(store, write_queue), _of_requests(requests)]))
     return generate_latest(registry)
 
 
 def _of_store(
-    town: Coterie, figures: dict[str, Any], intake: Intake, refresher: Refresher
+    store: Coterie, figures: dict[str, Any], write_queue: WriteQueue, refresher: Refresher
 ) -> Iterator[Metric]:
     for name, meaning, value in (
         *((name, meaning, figures[name]) for name, meaning in _GAUGES.items()),
-        ("queued_events", "Roughly, the events that wait for the writer.", intake.queued),
-        ("writes_failing", "1 while commits fail.", intake.failing or town.replaced),
-        ("input_failing", "1 while Kafka cannot be read.", intake.input_failing),
+        ("queued_events", "Roughly, the events that wait for the writer.", write_queue.queued),
+        ("writes_failing", "1 while commits fail.", write_queue.failing or store.replaced),
+        ("input_failing", "1 while Kafka cannot be read.", write_queue.input_failing),
         ("refreshing", "1 while a background refresh runs.", refresher.running),
     ):
         yield GaugeMetricFamily(f"coterie_{name}", meaning, value)
     for name, meaning, value in (
-        ("events_accepted", "Events stored.", intake.accepted),
-        ("events_rejected", "Lines set aside.", intake.rejected),
-        ("events_dropped", "Events that named forgotten users.", intake.dropped),
-        ("commits", "Groups of events committed.", intake.commits),
-        ("write_failures", "Commits that failed.", intake.failures),
+        ("events_accepted", "Events stored.", write_queue.accepted),
+        ("events_rejected", "Lines set aside.", write_queue.rejected),
+        ("events_dropped", "Events that named forgotten users.", write_queue.dropped),
+        ("commits", "Groups of events committed.", write_queue.commits),
+        ("write_failures", "Commits that failed.", write_queue.failures),
         ("refreshes", "Background refreshes finished.", refresher.count),
         ("refresh_seconds", "Time spent on those refreshes.", refresher.seconds),
     ):
         yield CounterMetricFamily(f"coterie_{name}", meaning, value)
 
 
-def _lag(town: Coterie, intake: Intake) -> Metric:
+def _lag(store: Coterie, write_queue: WriteQueue) -> Metric:
     family = GaugeMetricFamily("coterie_input_lag", "Messages not yet stored.", labels=("input",))
-    places = town.facts()
-    for name, (first, end) in sorted(intake.input_offsets.items()):
+    places = store.facts()
+    for name, (first, end) in sorted(write_queue.input_offsets.items()):
         family.add_metric([name], max(0, end - max(first, places.get(name, 0))))
     return family
 

@@ -15,11 +15,11 @@ _MOST_USERS = 32  # bounds the time for which the first waits on the last
 _Waiting = list[tuple[str, asyncio.Future[Ranking]]]
 
 
-class Gatherer:
+class QueryBatcher:
     """For the loop's thread alone. A request waits only for those that have been read already."""
 
-    def __init__(self, town: Coterie) -> None:
-        self._town = town
+    def __init__(self, store: Coterie) -> None:
+        self._store = store
         self._open: dict[tuple[Any, ...], _Waiting] = {}
 
     def recommend(self, user: str, options: dict[str, Any]) -> asyncio.Future[Ranking]:
@@ -34,7 +34,7 @@ class Gatherer:
         self._open.pop(key, None)
         waiting = [(user, answer) for user, answer in waiting if not answer.cancelled()]
         try:
-            rankings = self._town.recommend_each([user for user, _ in waiting], **dict(key))
+            rankings = self._store.recommend_each([user for user, _ in waiting], **dict(key))
         except Exception as error:
             for _, answer in waiting:
                 answer.set_exception(error)

@@ -5,7 +5,7 @@ import threading
 import time
 
 from coterie.api.store import Coterie
-from coterie.daemon.write_queue import Intake
+from coterie.daemon.write_queue import WriteQueue
 from coterie.stream.errors import CoterieError
 from coterie.stream.plurals import counted
 from coterie.stream.runtime.jit import CompilingStopped, compiled_count
@@ -24,22 +24,24 @@ class _Stopped(Exception):
 
 
 class Refresher:
-    def __init__(self, town: Coterie, intake: Intake, stopping: threading.Event) -> None:
+    def __init__(self, store: Coterie, write_queue: WriteQueue, stopping: threading.Event) -> None:
         self.count, self.seconds, self.running = 0, 0.0, False
-        self._town, self._intake, self._stopping = town, intake, stopping
+        self._store, self._write_queue, self._stopping = store, write_queue, stopping
         self._logged = -_LOG_EVERY
 
     def run(self) -> None:
         """Refresh whenever users are stale, until the daemon stops."""
         rest, fresh_at, last = _LOOK_EVERY, -1, time.monotonic()
         while not self._stopping.wait(rest):
-            rest, now, version = _LOOK_EVERY, time.monotonic(), self._town.version
-            flooded = now - self._intake.last_full < _LOOK_EVERY and now - last < _MOST_POSTPONED
+            rest, now, version = _LOOK_EVERY, time.monotonic(), self._store.version
+            flooded = (
+                now - self._write_queue.last_full < _LOOK_EVERY and now - last < _MOST_POSTPONED
+            )
             if version == fresh_at or flooded:
                 last = last if flooded else now
                 continue
             try:
-                if self._town.stale_users():
+                if self._store.stale_users():
                     rest = max(rest, self._refresh() * (1 / SHARE - 1))
                 else:
                     fresh_at = version
@@ -57,7 +59,7 @@ class Refresher:
         started, compiled = time.monotonic(), compiled_count()
         self.running = True
         try:
-            partitions = self._town.refresh(progress=self._check)
+            partitions = self._store.refresh(progress=self._check)
         finally:
             self.running = False
         seconds = time.monotonic() - started

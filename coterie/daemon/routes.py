@@ -19,15 +19,15 @@ from coterie.daemon.limits import Refusal
 from coterie.daemon.metrics import Requests
 from coterie.daemon.middleware import Guard, reply
 from coterie.daemon.openapi import Document
-from coterie.daemon.query_batcher import Gatherer
-from coterie.daemon.writer_service import Hub
+from coterie.daemon.query_batcher import QueryBatcher
+from coterie.daemon.writer_service import WriterService
 from coterie.inputs.checks import read_place
 from coterie.partition.online.overview import PartitionMap
 from coterie.recommend.ranking.results import Ranking
 from coterie.stream.errors import InputError
 from coterie.stream.parse.blocks import is_compressed
 from coterie.stream.parse.reasons import LONGEST_ID
-from coterie.stream.write.group_commit import Receipt
+from coterie.stream.write.group_commit import Ack
 
 Handler = Callable[[Request], Awaitable[Response]]
 
@@ -37,11 +37,11 @@ _LISTS = ("seeds", "category")  # the options that may be repeated
 class _Routes:
     """A handler's docstring is its summary in the OpenAPI document."""
 
-    def __init__(self, town: Coterie, hub: Hub, warm: Future[None]) -> None:
-        self._town, self._hub, self._warm = town, hub, warm
-        self._gatherer = Gatherer(town)
+    def __init__(self, store: Coterie, service: WriterService, warm: Future[None]) -> None:
+        self._store, self._service, self._warm = store, service, warm
+        self._batcher = QueryBatcher(store)
         self._used_models: set[tuple[object, str]] = set()
-        self._bodies = Bodies(town.path)
+        self._bodies = Bodies(store.path)
         self._walking = asyncio.Lock()
 
     async def live(self, request: Request) -> Response:
@@ -51,7 +51,7 @@ class _Routes:
     async def ready(self, request: Request) -> Response:
         """503 until the kernels are loaded, or if the store is replaced or Kafka fails."""
         trouble = (
-            await asyncio.wrap_future(self._hub.trouble()) if self._warm.done() else "starting"
+            await asyncio.wrap_future(self._service.trouble()) if self._warm.done() else "starting"
         )
         return reply({"status": trouble or "ready"}, 503 if trouble else 200)
 
@@ -69,38 +69,38 @@ class _Routes:
         async with self._bodies.receive(request) as body:
             if is_compressed(body) or headers.get("content-encoding", "identity") != "identity":
                 raise Refusal(415, "the body is compressed; send it as it is")
-            return await self._store(body, schemas.FORMATS[media], stamp)
+            return await self._write(body, schemas.FORMATS[media], stamp)
 
     async def recommendations(self, request: Request) -> Response:
         """A user's best unseen items. An unknown user gets the popular ones."""
         page, user = await self._options(request, schemas.PicksPage), _id(request)
         ranking = await self._first_use(Coterie.recommend, user, page)
         if ranking is None:
-            ranking = await self._gatherer.recommend(user, page)
+            ranking = await self._batcher.recommend(user, page)
         return reply(ranking.to_json())
 
     async def people(self, request: Request) -> Response:
         """People whom a user may know."""
         page, user = await self._options(request, schemas.PeoplePage), _id(request)
         ranking = await self._first_use(Coterie.people, user, page)
-        return reply((self._town.people(user, **page) if ranking is None else ranking).to_json())
+        return reply((self._store.people(user, **page) if ranking is None else ranking).to_json())
 
     async def similar(self, request: Request) -> Response:
         """The items most like one; 404 when it is unknown."""
         page = await self._options(request, schemas.Page)
-        return reply(_found(self._town.similar, _id(request), **page).to_json())
+        return reply(_found(self._store.similar, _id(request), **page).to_json())
 
     async def related(self, request: Request) -> Response:
         """The users who belong with a few seeds; 404 when a seed is unknown."""
         query = await self._options(request, schemas.RelatedQuery)
         async with self._walking:  # walks take long enough to be worth a thread
-            related = await asyncio.to_thread(_found, self._town.related, **query)
+            related = await asyncio.to_thread(_found, self._store.related, **query)
         return reply(related.to_json())
 
     async def user(self, request: Request) -> Response:
         """A user's partition and counts; 404 when they are unknown."""
         await self._options(request)
-        return reply(_found(self._town.user, _id(request)))
+        return reply(_found(self._store.user, _id(request)))
 
     async def forget(self, request: Request) -> Response:
         """Erase a user and all that names them."""
@@ -108,33 +108,33 @@ class _Routes:
         name = _id(request)
         if not name or name != name.strip(" \xa0") or min(name) < " ":
             raise Refusal(400, "an id is not empty, and has no control characters or outer blanks")
-        return await self._store(f"forget\t{name}\n".encode(), "events")
+        return await self._write(f"forget\t{name}\n".encode(), "events")
 
     async def partitions(self, request: Request) -> Response:
         """Each partition and its number of users."""
         await self._options(request)
-        sizes = self._town.partitions().items()
+        sizes = self._store.partitions().items()
         return reply(schemas.Partitions([schemas.Partition(*entry) for entry in sizes]))
 
     async def favorites(self, request: Request) -> Response:
         """What a partition likes; 404 when there is no such partition."""
         page = await self._options(request, schemas.ItemPage)
-        return reply(_found(self._town.favorites, _partition(request), **page).to_json())
+        return reply(_found(self._store.favorites, _partition(request), **page).to_json())
 
     async def members(self, request: Request) -> Response:
         """A partition's members, those with the most links first."""
         page = await self._options(request, schemas.Page)
         number = _partition(request)
-        return reply(schemas.Members(number, _found(self._town.members, number, **page)))
+        return reply(schemas.Members(number, _found(self._store.members, number, **page)))
 
     async def stats(self, request: Request) -> Response:
         """Counts, the cut, the events accepted since the start, and memory."""
         _refuse_query(request)
-        return reply(await asyncio.wrap_future(self._hub.stats()))
+        return reply(await asyncio.wrap_future(self._service.stats()))
 
     async def metrics(self, request: Request) -> Response:
         """Metrics for Prometheus."""
-        page = await asyncio.wrap_future(self._hub.metrics())
+        page = await asyncio.wrap_future(self._service.metrics())
         return Response(page, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     async def _options(self, request: Request, shape: Any = None) -> dict[str, Any]:
@@ -154,31 +154,31 @@ class _Routes:
             return None
 
         def ask_aside() -> Ranking:
-            with Coterie.open(self._town.path, create=False) as town:
-                return ask(town, user, **page)
+            with Coterie.open(self._store.path, create=False) as store:
+                return ask(store, user, **page)
 
         ranking = await asyncio.to_thread(ask_aside)
         if ranking.partition is not None:
             self._used_models.add((ask, page["model"]))
         return ranking
 
-    async def _store(self, body: bytes, format: str, stamp: bool = True) -> Response:
-        receipt: Receipt = await asyncio.wrap_future(self._hub.post(body, format, stamp))
-        listed = [schemas.Rejection(entry.line, entry.reason) for entry in receipt.first_rejected]
-        unlisted = receipt.rejected - len(listed)
+    async def _write(self, body: bytes, format: str, stamp: bool = True) -> Response:
+        ack: Ack = await asyncio.wrap_future(self._service.post(body, format, stamp))
+        listed = [schemas.Rejection(entry.line, entry.reason) for entry in ack.first_rejected]
+        unlisted = ack.rejected - len(listed)
         # A reply has one source, so its notes need not name it.
-        notes = [note.partition(": ")[2] for note in receipt.notes + receipt.drops.notes("")]
-        counts = receipt.accepted, listed, unlisted, receipt.drops.count
+        notes = [note.partition(": ")[2] for note in ack.notes + ack.drops.notes("")]
+        counts = ack.accepted, listed, unlisted, ack.drops.count
         return reply(schemas.Acknowledgement(*counts, notes))
 
 
 def create_app(
-    town: Coterie, hub: Hub, warm: Future[None], key: str | None, requests: Requests
+    store: Coterie, service: WriterService, warm: Future[None], key: str | None, requests: Requests
 ) -> FastAPI:
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     app.add_middleware(Guard, key=key, requests=requests)
     app.add_exception_handler(HTTPException, _no_route)
-    routes, document = _Routes(town, hub, warm), Document()
+    routes, document = _Routes(store, service, warm), Document()
     user, partition = "/api/users/{id}", "/api/partitions/{p}"
     table: list[tuple[str, str, Handler, Any, Any]] = [
         ("GET", "/health/live", routes.live, schemas.Health, None),
@@ -211,8 +211,8 @@ def create_app(
         return reply(document.to_json(keyed=bool(key)))
 
     app.add_route("/openapi.json", openapi)
-    add_dashboard(app, town)
-    document.add("GET", "/api/map", town.partition_map, PartitionMap)
+    add_dashboard(app, store)
+    document.add("GET", "/api/map", store.partition_map, PartitionMap)
     return app
 
 

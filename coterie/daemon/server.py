@@ -10,19 +10,19 @@ from functools import partial
 from typing import Any
 
 from coterie.api.store import Coterie
-from coterie.daemon.http_server import Web, log_to_standard_error
+from coterie.daemon.http_server import HttpServer, log_to_standard_error
 from coterie.daemon.middleware import is_loopback
 from coterie.daemon.refresher import Refresher
 from coterie.daemon.stdin_source import feed_from
 from coterie.daemon.supervisor import Worker
-from coterie.daemon.write_queue import Intake
-from coterie.daemon.writer_service import WriterHub
+from coterie.daemon.write_queue import WriteQueue
+from coterie.daemon.writer_service import LocalWriterService
 from coterie.stream.errors import CoterieError, StoreError, UsageError
 from coterie.stream.readers.read import ReadOptions
 from coterie.stream.runtime.jit import CompilingStopped, stop_compiling
 
-# Runs on a thread of its own, submits parcels, and returns soon after the event is set.
-Source = Callable[[Coterie, Intake, threading.Event], None]
+# Runs on a thread of its own, submits requests, and returns soon after the event is set.
+Source = Callable[[Coterie, WriteQueue, threading.Event], None]
 
 _SOURCE_SECONDS = 60  # that a source may take to hand over what it has, once the daemon stops
 
@@ -60,11 +60,11 @@ class Address:
 def lines_from(feed: Any, options: ReadOptions | None = None) -> Source:
     """A source that reads a binary file, or an iterable of event lines or of blocks of them."""
     chosen = options or ReadOptions(kind="events")
-    return lambda _, intake, stopping: feed_from(feed, chosen, intake, stopping)
+    return lambda _, write_queue, stopping: feed_from(feed, chosen, write_queue, stopping)
 
 
 def serve(
-    town: Coterie,
+    store: Coterie,
     listener: socket.socket,
     key: str | None = None,
     sources: Sequence[Source] = (),
@@ -77,32 +77,32 @@ def serve(
     `listener` and `key` come from an `Address`. The URL is printed on standard output.
     """
     log_to_standard_error()
-    town.become_writer()
-    stopping, intake = threading.Event(), Intake(town)
-    refresher = Refresher(town, intake, stopping)
-    hub = WriterHub(town, intake, refresher)
-    web = Web(town, hub, key, hub.requests.setdefault(os.getpid(), {}))
-    readers = [Worker(town.path, listener, key, hub, stopping) for _ in range(workers - 1)]
+    store.become_writer()
+    stopping, write_queue = threading.Event(), WriteQueue(store)
+    refresher = Refresher(store, write_queue, stopping)
+    service = LocalWriterService(store, write_queue, refresher)
+    web = HttpServer(store, service, key, service.requests.setdefault(os.getpid(), {}))
+    readers = [Worker(store.path, listener, key, service, stopping) for _ in range(workers - 1)]
     unread = threading.Event()
-    feeders = [_start(partial(_feed, x, town, intake, stopping, unread)) for x in sources]
+    feeders = [_start(partial(_feed, x, store, write_queue, stopping, unread)) for x in sources]
     refreshing = _start(refresher.run if refresh else stopping.wait)
     warming = _start(web.warm_up)
     print(_url(listener), flush=True)
-    _log.info("serving %s at %s", town.path, _url(listener))
+    _log.info("serving %s at %s", store.path, _url(listener))
     try:
         web.run(listener)
     finally:
         stopping.set()
-        intake.stop_retrying()
+        write_queue.stop_retrying()
         for reader in readers:
             reader.stop()
         for feeder in feeders:
             feeder.join(_SOURCE_SECONDS)
         for reader in readers:
             reader.join()
-        hub.close()
+        service.close()
         try:
-            intake.close()
+            write_queue.close()
         finally:
             stop_compiling()  # nothing is left that is worth the wait
             refreshing.join()
@@ -111,7 +111,7 @@ def serve(
         raise StoreError(
             "stopped while compiling, before all of the input was stored; send it again"
         )
-    _log.info("stopped after storing %s events", f"{intake.accepted:,}")
+    _log.info("stopped after storing %s events", f"{write_queue.accepted:,}")
 
 
 def _url(listener: socket.socket) -> str:
@@ -127,13 +127,13 @@ def _start(work: Callable[[], object]) -> threading.Thread:
 
 def _feed(
     source: Source,
-    town: Coterie,
-    intake: Intake,
+    store: Coterie,
+    write_queue: WriteQueue,
     stopping: threading.Event,
     unread: threading.Event,
 ) -> None:
     try:
-        source(town, intake, stopping)
+        source(store, write_queue, stopping)
     except CompilingStopped:
         unread.set()
     except Exception as error:

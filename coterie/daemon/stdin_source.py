@@ -1,4 +1,4 @@
-"""Feeding the intake from a pipe, a file or an iterable of lines."""
+"""Feeding the write queue from a pipe, a file or an iterable of lines."""
 
 import contextlib
 import io
@@ -9,12 +9,12 @@ import threading
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from coterie.daemon.write_queue import Intake
+from coterie.daemon.write_queue import WriteQueue
 from coterie.stream.errors import InputError
-from coterie.stream.parse.batches import Piece, stamped
-from coterie.stream.readers.read import ReadOptions, read_pieces
+from coterie.stream.parse.batches import Chunk, stamped
+from coterie.stream.readers.read import ReadOptions, read_chunks
 from coterie.stream.runtime.jit import CompilingStopped
-from coterie.stream.write.group_commit import Parcel
+from coterie.stream.write.group_commit import WriteRequest
 
 _PIPE_BYTES = 1 << 20  # the most that a pipe holds
 _GRACE = 0.1  # seconds between looks at whether the daemon is stopping
@@ -37,9 +37,9 @@ class _Drained:
             if self._has_bytes(_GRACE):
                 return self._take(size)
         if self._left > 0 and self._has_bytes(0):
-            chunk = self._take(min(size, self._left))
-            self._left -= len(chunk)
-            return chunk
+            received = self._take(min(size, self._left))
+            self._left -= len(received)
+            return received
         if not self._mid_line:
             return b""
         if self._left > -_PIPE_BYTES and self._has_bytes(_LINE_GRACE):
@@ -58,22 +58,24 @@ class _Drained:
         return bool(select.select([self.fileno()], [], [], seconds)[0])
 
     def _take(self, size: int) -> bytes:
-        chunk = os.read(self.fileno(), size)
-        self.empty &= not chunk
-        self._mid_line = bool(chunk) and chunk[-1] not in b"\r\n"
-        return chunk
+        received = os.read(self.fileno(), size)
+        self.empty &= not received
+        self._mid_line = bool(received) and received[-1] not in b"\r\n"
+        return received
 
 
-def feed_from(source: Any, options: ReadOptions, intake: Intake, stopping: threading.Event) -> None:
+def feed_from(
+    source: Any, options: ReadOptions, write_queue: WriteQueue, stopping: threading.Event
+) -> None:
     """Submit a binary file's events, or those of an iterable of blocks of whole lines."""
     if isinstance(source, io.BytesIO):
-        _submit(*read_pieces(source, options), intake)
+        _submit(*read_chunks(source, options), write_queue)
     elif not isinstance(source, io.IOBase):
-        _submit("the stream", _pieces_of_blocks(source, options, stopping), intake)
+        _submit("the stream", _chunks_of_blocks(source, options, stopping), write_queue)
     else:
         with contextlib.closing(_Drained(source, stopping)) as file:
             try:
-                _submit(*read_pieces(file, options), intake)
+                _submit(*read_chunks(file, options), write_queue)
             except CompilingStopped:
                 if not file.empty:
                     raise
@@ -83,19 +85,19 @@ def feed_from(source: Any, options: ReadOptions, intake: Intake, stopping: threa
                 _log.warning("%s stopped in the middle of a line, which is left out", file.name)
 
 
-def _submit(name: str, pieces: Iterable[Piece], intake: Intake) -> None:
+def _submit(name: str, chunks: Iterable[Chunk], write_queue: WriteQueue) -> None:
     rows = 0
-    for piece in stamped(pieces):
-        if (parcel := Parcel(name, [piece])).rows or piece.notes:
-            intake.submit(parcel, patient=True)
-            rows += parcel.rows
+    for chunk in stamped(chunks):
+        if (request := WriteRequest(name, [chunk])).rows or chunk.notes:
+            write_queue.submit(request, retry=True)
+            rows += request.rows
     _log.info("read %s events from %s, which has ended", f"{rows:,}", name)
 
 
-def _pieces_of_blocks(
+def _chunks_of_blocks(
     blocks: Iterable[bytes | str], options: ReadOptions, stopping: threading.Event
-) -> Iterator[Piece]:
+) -> Iterator[Chunk]:
     for block in blocks:
-        yield from read_pieces(block.encode() if isinstance(block, str) else block, options)[1]
+        yield from read_chunks(block.encode() if isinstance(block, str) else block, options)[1]
         if stopping.is_set():
             return

@@ -14,7 +14,7 @@ from queue import SimpleQueue
 from typing import Any
 
 from coterie.daemon.limits import Refusal, status_of
-from coterie.daemon.writer_service import WriterHub, pass_on
+from coterie.daemon.writer_service import LocalWriterService, pass_on
 
 _RESTART_SECONDS = 1.0
 
@@ -29,11 +29,11 @@ class Worker:
         store: Path,
         listener: socket.socket,
         key: str | None,
-        hub: WriterHub,
+        service: LocalWriterService,
         stopping: threading.Event,
     ) -> None:
         self._store, self._listener, self._key = store, listener.dup(), key
-        self._hub, self._stopping = hub, stopping
+        self._service, self._stopping = service, stopping
         self._process: subprocess.Popen[bytes] | None = None
         self._starting = threading.Lock()
         self._thread = threading.Thread(target=self._run, name="worker", daemon=True)
@@ -89,10 +89,10 @@ class Worker:
             while True:
                 ticket, method, arguments = link.recv()
                 if method == "count":
-                    self._hub.requests[process_id] = arguments[0]
+                    self._service.requests[process_id] = arguments[0]
                 else:
                     outcomes = partial(succeed, ticket), partial(fail, ticket)
-                    answer = getattr(self._hub, method)(*arguments)
+                    answer = getattr(self._service, method)(*arguments)
                     answer.add_done_callback(partial(pass_on, *outcomes))
         finally:
             replies.put(None)

@@ -1,4 +1,4 @@
-"""Uvicorn's fast HTTP protocol, mended in three places.
+"""Uvicorn's fast HTTP protocol, changed in three places.
 
 It skips the body of a request that offers an upgrade, as `curl --http2` does, so the events would
 be lost behind a 200. It keeps headers of any length, before any key is checked. And it waits for

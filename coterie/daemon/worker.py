@@ -14,7 +14,7 @@ from typing import Any
 _REPORT_EVERY = 1.0
 
 
-class _RemoteHub:
+class _RemoteWriterService:
     """The writer's hub. When that process ends, however it does, this one ends at once."""
 
     def __init__(self, link: Connection) -> None:
@@ -63,15 +63,17 @@ class _RemoteHub:
 
 def main(store: str, link: str, listener: str) -> None:
     # Before the slow imports, or the port would stay taken if the writer died during them.
-    hub = _RemoteHub(Connection(int(link)))
+    service = _RemoteWriterService(Connection(int(link)))
 
     from coterie.api.store import Coterie
-    from coterie.daemon.http_server import Web, log_to_standard_error
+    from coterie.daemon.http_server import HttpServer, log_to_standard_error
     from coterie.output.console import tune_process
 
     tune_process()
     log_to_standard_error()
-    web = Web(Coterie.open(store, create=False), hub, os.environ["COTERIE_API_KEY"], hub.requests)
+    web = HttpServer(
+        Coterie.open(store, create=False), service, os.environ["COTERIE_API_KEY"], service.requests
+    )
     web.warm_up()  # the other processes answer meanwhile
     web.run(socket.socket(fileno=int(listener)))
     os._exit(0)

@@ -1,4 +1,4 @@
-"""The one writer: a bounded queue of parcels, stored in their order, many to a commit."""
+"""The one writer: a bounded queue of requests, stored in their order, many to a commit."""
 
 import logging
 import threading
@@ -12,11 +12,11 @@ from typing import NamedTuple
 from coterie.api.store import Coterie
 from coterie.daemon.limits import Refusal, is_foreseen, status_of
 from coterie.stream.errors import StoreError
-from coterie.stream.write.group_commit import Parcel, Receipt
+from coterie.stream.write.group_commit import Ack, WriteRequest
 
 _QUEUE_ROWS = 1 << 17
 _GROUP_ROWS = 3 << 18
-_PARCEL_ROWS = 64  # what a parcel weighs beyond its rows, so that empty ones fill the queue too
+_REQUEST_ROWS = 64  # what a request weighs beyond its rows, so that empty ones fill the queue too
 _TRICKLE_ROWS = 128  # a group that weighs no more is committed without waiting
 _LINGER = 0.5  # seconds for which a commit may wait for more of a source that is still flowing
 _TURN = 2.0  # seconds after which the write lock is offered to a refresh
@@ -28,13 +28,13 @@ _log = logging.getLogger("coterie")
 
 
 class _Entry(NamedTuple):
-    parcel: Parcel
-    patient: bool
-    receipt: Future[Receipt]
+    request: WriteRequest
+    retry: bool
+    ack: Future[Ack]
 
     @property
     def weight(self) -> int:
-        return self.parcel.rows + _PARCEL_ROWS
+        return self.request.rows + _REQUEST_ROWS
 
 
 @dataclass
@@ -46,18 +46,18 @@ class _Turn:
     failed: bool = False
 
 
-class Intake:
+class WriteQueue:
     """Any thread may submit. A source that keeps its place in the store does it like this:
 
         start = town.facts().get("my offset", 0)
-        _, pieces = read_pieces(message, ReadOptions(kind="events"))
-        intake.submit(Parcel("my source", list(pieces), {"my offset": start + 1}), patient=True)
+        _, chunks = read_chunks(message, ReadOptions(kind="events"))
+        queue.submit(WriteRequest("my source", list(chunks), {"my offset": start + 1}), retry=True)
 
-    The fact lands in the commit that stores the parcel's last event, and never before the events
-    of any patient parcel submitted earlier.
+    The fact lands in the commit that stores the request's last event, and never before the events
+    of any request with `retry` submitted earlier.
     """
 
-    def __init__(self, town: Coterie) -> None:
+    def __init__(self, store: Coterie) -> None:
         self.accepted = self.rejected = self.dropped = self.commits = self.failures = (
             self.queued
         ) = 0
@@ -65,7 +65,7 @@ class Intake:
         self.input_failing = False  # set by a source while it cannot be read
         # The first offset and the end of what a source has, by the fact that holds its place.
         self.input_offsets: dict[str, tuple[int, int]] = {}
-        self._town = town
+        self._store = store
         self._queue: deque[_Entry] = deque()
         self._changed = threading.Condition()
         self._stopping = self._closed = False
@@ -80,17 +80,17 @@ class Intake:
     def failing(self) -> bool:
         return self._trouble is not None
 
-    def submit(self, parcel: Parcel, *, patient: bool = False) -> Future[Receipt]:
-        """Queue a parcel, waiting for room. The future is done once it is durable and visible.
+    def submit(self, request: WriteRequest, *, retry: bool = False) -> Future[Ack]:
+        """Queue a request, waiting for room. The future is done once it is durable and visible.
 
-        When the store cannot be written, the future of an ordinary parcel fails. A patient one is
-        tried again until it is stored, and its commit may wait a moment for the parcels after it.
+        When the store cannot be written, the future fails. With `retry`, the request is instead
+        tried until it is stored, and its commit may wait a moment for the requests after it.
         """
-        entry = _Entry(parcel, patient, Future())
-        entry.receipt.set_running_or_notify_cancel()  # a client that leaves takes nothing back
+        entry = _Entry(request, retry, Future())
+        entry.ack.set_running_or_notify_cancel()  # a client that leaves takes nothing back
         with self._changed:
             while self.queued >= _QUEUE_ROWS and not self._closed:
-                if self._trouble and not patient:
+                if self._trouble and not retry:
                     raise _refusal(self._trouble)
                 self.last_full = time.monotonic()
                 self._changed.wait()
@@ -99,7 +99,7 @@ class Intake:
             self._queue.append(entry)
             self.queued += entry.weight
             self._changed.notify_all()
-        return entry.receipt
+        return entry.ack
 
     def stop_retrying(self) -> None:
         """From now on a failure is final, so that nobody waits for a disk that stays full."""
@@ -124,19 +124,19 @@ class Intake:
             # For a trickle, a thread that reads ahead would take longer than the work itself.
             groups = self._groups(turn) if self.queued > _TRICKLE_ROWS else [self._group(turn)]
             try:
-                for receipts in self._town.write(groups):
-                    self._acknowledge(turn, receipts)
+                for acks in self._store.write(groups):
+                    self._acknowledge(turn, acks)
             except Exception as error:
                 self._fail(turn, error)
             if self._queue:
                 # Locks are not fair: without a pause, this thread would win the lock every time.
                 time.sleep(_RETRY if self._trouble else 0.0005)
 
-    def _groups(self, turn: _Turn) -> Iterator[Iterator[Parcel]]:
+    def _groups(self, turn: _Turn) -> Iterator[Iterator[WriteRequest]]:
         while self._queue and not turn.failed and time.monotonic() < turn.ends:
             yield self._group(turn)
 
-    def _group(self, turn: _Turn) -> Iterator[Parcel]:
+    def _group(self, turn: _Turn) -> Iterator[WriteRequest]:
         """What is queued, and while nobody awaits a reply, what comes soon after."""
         rows, due, flowing = 0, time.monotonic() + _LINGER, False
         while rows < _GROUP_ROWS:
@@ -150,28 +150,28 @@ class Intake:
                 self.queued -= entry.weight
                 self._changed.notify_all()
             rows += entry.weight
-            due = due if entry.patient else 0
+            due = due if entry.retry else 0
             flowing = rows > _TRICKLE_ROWS and time.monotonic() < due
-            yield entry.parcel
+            yield entry.request
 
-    def _acknowledge(self, turn: _Turn, receipts: list[Receipt]) -> None:
+    def _acknowledge(self, turn: _Turn, acks: list[Ack]) -> None:
         self.commits += 1
         if self._trouble and not self._lost:
             _log.info("the store takes writes again")
             self._trouble = None
-        for receipt in receipts:
-            self.accepted += receipt.accepted
-            self.rejected += receipt.rejected
-            if receipt.rejected and time.monotonic() > self._warned + _WARN_EVERY:
+        for ack in acks:
+            self.accepted += ack.accepted
+            self.rejected += ack.rejected
+            if ack.rejected and time.monotonic() > self._warned + _WARN_EVERY:
                 self._warned = time.monotonic()
-                _log.warning("rejected %s (%d so far)", receipt.first_rejected[0], self.rejected)
-            self.dropped += receipt.drops.count
+                _log.warning("rejected %s (%d so far)", ack.first_rejected[0], self.rejected)
+            self.dropped += ack.drops.count
             entry = turn.taken.popleft()
-            for note in receipt.notes if entry.patient else ():  # no reply will tell them
+            for note in ack.notes if entry.retry else ():  # no reply will tell them
                 if note not in self._noted and len(self._noted) < _MOST_NOTES:
                     self._noted.add(note)
                     _log.warning("%s", note)
-            entry.receipt.set_result(receipt)
+            entry.ack.set_result(ack)
 
     def _fail(self, turn: _Turn, error: Exception) -> None:
         if not self._trouble:
@@ -180,16 +180,16 @@ class Intake:
             turn.failed, self._trouble = True, error
             self.failures += 1
             entries, retry = [*turn.taken, *self._queue], not self._stopping
-            self._queue = deque(entry for entry in entries if entry.patient and retry)
+            self._queue = deque(entry for entry in entries if entry.retry and retry)
             self.queued = sum(entry.weight for entry in self._queue)
-            # Once a patient parcel is given up, none may follow: its facts would skip the gap.
+            # Once a retried request is given up, none may follow: its facts would skip the gap.
             self._closed |= not retry
             self._changed.notify_all()
         for entry in entries:
-            if not (entry.patient and retry):
-                if entry.patient and not entry.parcel.facts:  # or its source will read it again
-                    self._lost += entry.parcel.rows
-                entry.receipt.set_exception(_refusal(error))
+            if not (entry.retry and retry):
+                if entry.retry and not entry.request.facts:  # or its source will read it again
+                    self._lost += entry.request.rows
+                entry.ack.set_exception(_refusal(error))
 
 
 def _refusal(error: Exception) -> Refusal:

@@ -24,7 +24,7 @@ class Change(NamedTuple):
     values: np.ndarray
 
 
-class Mirror:
+class ArraySync:
     """The client's record of what the workers have."""
 
     def __init__(self, level: int = -1) -> None:

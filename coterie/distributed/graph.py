@@ -6,11 +6,16 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
-from coterie.distributed.array_sync import Arrays, Change, Mirror, apply_changes
+from coterie.distributed.array_sync import Arrays, ArraySync, Change, apply_changes
 from coterie.distributed.shuffle import shuffle
-from coterie.distributed.worker_pool import Crew, Name, Share, name_of, named, owned
+from coterie.distributed.worker_pool import Name, WorkerPool, WorkerState, name_of, named, owned
 from coterie.partition.kway.connectivity import Tallies
-from coterie.partition.multilevel.coarsening import Labels, cluster_tallies, contract, step_wishes
+from coterie.partition.multilevel.coarsening import (
+    Labels,
+    cluster_tallies,
+    contract,
+    propose_labels,
+)
 from coterie.partition.multilevel.initial import heaviest_edges
 from coterie.stream.graph.csr import Graph, entry_count, is_large
 from coterie.stream.graph.shares import over_shares
@@ -25,20 +30,20 @@ class Level:
     `build` is given the level's number, and returns its degrees.
     """
 
-    def __init__(self, crew: Crew, build: Callable[[int], np.ndarray]) -> None:
-        self.crew, self.number = crew, next(crew.level_numbers)
+    def __init__(self, pool: WorkerPool, build: Callable[[int], np.ndarray]) -> None:
+        self.pool, self.number = pool, next(pool.level_numbers)
         self._build, self._job = build, ""
-        weakref.finalize(self, crew.dropped.append, self.number)
+        weakref.finalize(self, pool.dropped.append, self.number)
 
     def ensure(self) -> np.ndarray:
-        """The degrees, once the present crew has the rows."""
-        if self._job != self.crew.job:
+        """The degrees, once the present pool has the rows."""
+        if self._job != self.pool.job:
             self._degrees = self._build(self.number)
-            self._job = self.crew.job
+            self._job = self.pool.job
         return self._degrees
 
 
-class SpreadGraph(NamedTuple):
+class DistributedGraph(NamedTuple):
     """Stands in for a `Graph` in the multilevel method; see `stream/graph/shares.py`."""
 
     level: Level
@@ -54,7 +59,7 @@ class SpreadGraph(NamedTuple):
         fixed: Arrays | None = None,
     ) -> list[Result]:
         """`work(share, rows, *arguments)` on each worker, with these arrays in `share.arrays`."""
-        return self.level.crew.persist(
+        return self.level.pool.persist(
             lambda: self.attempt(phase, work, arguments, changing or {}, fixed or {})
         )
 
@@ -66,26 +71,26 @@ class SpreadGraph(NamedTuple):
         changing: Arrays,
         fixed: Arrays,
     ) -> list[Result]:
-        crew, number = self.level.crew, self.level.number
+        pool, number = self.level.pool, self.level.number
         self.level.ensure()
-        if fresh := crew.mirror.level != number:
-            crew.mirror = Mirror(number)
-        changes = crew.mirror.changes(changing, fixed | {"sizes": self.sizes})
-        traffic = crew.usage.account(phase, len(self.sizes))
-        return crew.call(traffic, _on_level, number, fresh, changes, work, arguments)
+        if fresh := pool.mirror.level != number:
+            pool.mirror = ArraySync(number)
+        changes = pool.mirror.changes(changing, fixed | {"sizes": self.sizes})
+        traffic = pool.usage.stats(phase, len(self.sizes))
+        return pool.call(traffic, _on_level, number, fresh, changes, work, arguments)
 
     def count_round(self, phase: str) -> None:
-        self.level.crew.usage.account(phase, len(self.sizes)).rounds += 1
+        self.level.pool.usage.stats(phase, len(self.sizes)).rounds += 1
 
 
 def as_graph(level: Level, sizes: np.ndarray) -> Graph:
     """A small graph comes to the client, where a pass takes less time than a message would."""
-    graph = cast(Graph, SpreadGraph(level, level.crew.persist(level.ensure), sizes))
+    graph = cast(Graph, DistributedGraph(level, level.pool.persist(level.ensure), sizes))
     return graph if is_large(graph) else heaviest_edges(graph, entry_count(graph))
 
 
 def _on_level(
-    share: Share,
+    share: WorkerState,
     level: int,
     fresh: bool,
     changes: dict[str, Change],
@@ -99,16 +104,18 @@ def _on_level(
     return work(share, rows, *arguments)
 
 
-def _over_workers(graph: SpreadGraph, work: Callable[..., Result], *arguments: Any) -> list[Result]:
+def _over_workers(
+    graph: DistributedGraph, work: Callable[..., Result], *arguments: Any
+) -> list[Result]:
     return graph.run("other", _on_rows, name_of(work), *arguments)
 
 
-def _on_rows(_: Share, rows: Graph, work: Name, *arguments: Any) -> Any:
+def _on_rows(_: WorkerState, rows: Graph, work: Name, *arguments: Any) -> Any:
     return named(work)(rows, *arguments)
 
 
-def _wishes_of_workers(
-    graph: SpreadGraph, labels: Labels, step: np.ndarray, _: Tallies, seed: int
+def _proposals_of_workers(
+    graph: DistributedGraph, labels: Labels, step: np.ndarray, _: Tallies, seed: int
 ) -> np.ndarray:
     low, high = int(step[0]), int(step[-1]) + 1
     changing, fixed = (
@@ -116,41 +123,43 @@ def _wishes_of_workers(
         {"groups": labels.groups},
     )
     replies = graph.run(
-        "clustering", _wish, low, high, labels.cap, seed, changing=changing, fixed=fixed
+        "clustering", _propose, low, high, labels.cap, seed, changing=changing, fixed=fixed
     )
-    wishes = np.empty(high, np.int32)
+    proposals = np.empty(high, np.int32)
     for number, reply in enumerate(replies):
         nodes = owned(number, len(replies), low, high)
-        wishes[nodes], labels.favorites[nodes] = reply
+        proposals[nodes], labels.favorites[nodes] = reply
     if low == 0:
         graph.count_round("clustering")
-    return wishes[low:]
+    return proposals[low:]
 
 
-def _wish(
-    share: Share, rows: Graph, low: int, high: int, cap: float, seed: int
+def _propose(
+    share: WorkerState, rows: Graph, low: int, high: int, cap: float, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
     arrays, count, own = share.arrays, len(rows.sizes), share.own_between(low, high)
     favorites = np.empty(count, np.int32)
     labels = Labels(arrays["clusters"], arrays["cluster sizes"], arrays["groups"], favorites, cap)
     step = np.arange(own.start, own.stop, own.step, dtype=np.int32)
-    return step_wishes(rows, labels, step, cluster_tallies(count), seed), favorites[step]
+    return propose_labels(rows, labels, step, cluster_tallies(count), seed), favorites[step]
 
 
-def _contract_on_workers(graph: SpreadGraph, labels: np.ndarray, count: int, _: Scratch) -> Graph:
-    crew = graph.level.crew
+def _contract_on_workers(
+    graph: DistributedGraph, labels: np.ndarray, count: int, _: Scratch
+) -> Graph:
+    pool = graph.level.pool
 
     def build(number: int) -> np.ndarray:
         graph.attempt("other", _draft_coarse, (labels, count), {}, {})
-        return shuffle(crew, number, count, weighted=True, add=True)
+        return shuffle(pool, number, count, weighted=True, add=True)
 
-    return as_graph(Level(crew, build), np.bincount(labels, graph.sizes, count))
+    return as_graph(Level(pool, build), np.bincount(labels, graph.sizes, count))
 
 
-def _draft_coarse(share: Share, rows: Graph, labels: np.ndarray, count: int) -> None:
+def _draft_coarse(share: WorkerState, rows: Graph, labels: np.ndarray, count: int) -> None:
     share.kept["draft"] = contract(rows, labels, count, share.scratch)
 
 
-over_shares.register(SpreadGraph, _over_workers)
-step_wishes.register(SpreadGraph, _wishes_of_workers)
-contract.register(SpreadGraph, _contract_on_workers)
+over_shares.register(DistributedGraph, _over_workers)
+propose_labels.register(DistributedGraph, _proposals_of_workers)
+contract.register(DistributedGraph, _contract_on_workers)

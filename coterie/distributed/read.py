@@ -17,22 +17,22 @@ import numpy as np
 from coterie.distributed import refinement  # noqa: F401 (it registers itself)
 from coterie.distributed.graph import Level, as_graph
 from coterie.distributed.shuffle import shuffle
-from coterie.distributed.worker_pool import Crew, Share
+from coterie.distributed.worker_pool import WorkerPool, WorkerState
 from coterie.inputs.graph import NEED_A_STORE, OpenGraph, Opening, Seen
 from coterie.stream.errors import InputError, UsageError, warn_of
 from coterie.stream.events.interner import Interner, Vocabulary
 from coterie.stream.events.kinds import Events, Kind
-from coterie.stream.events.strings import Names
+from coterie.stream.events.strings import StringArray
 from coterie.stream.graph import csr as graphs
 from coterie.stream.graph.csr import Graph, entry_count
 from coterie.stream.graph.edge_weights import count_exponents, no_exponents, weight_scale
 from coterie.stream.graph.from_edges import EdgeSorter
-from coterie.stream.parse.batches import Piece, gather_batches
+from coterie.stream.parse.batches import Chunk, gather_batches
 from coterie.stream.parse.options import ReadOptions
-from coterie.stream.parse.read_stats import Account
+from coterie.stream.parse.read_stats import ReadStats
 from coterie.stream.readers.byte_ranges import Range, divide
 from coterie.stream.runtime.memory import buffer_bytes
-from coterie.stream.runtime.scratch import Scratch, Shelf
+from coterie.stream.runtime.scratch import Arena, Scratch
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -47,7 +47,7 @@ class _Found:
     """What reading shows, besides ids and edges."""
 
     seen: Seen = field(default_factory=Seen)
-    account: Account = field(default_factory=Account)
+    stats: ReadStats = field(default_factory=ReadStats)
     notes: list[str] = field(default_factory=list)
     weighted: bool = False
     exponents: np.ndarray = field(default_factory=no_exponents)
@@ -56,98 +56,98 @@ class _Found:
         self.seen.pairs += other.seen.pairs
         self.seen.loops += other.seen.loops
         self.seen.ratings += other.seen.ratings
-        self.account.removed += other.account.removed
-        self.account.format = other.account.format or self.account.format
-        if other.account.node_weights is not None:
-            self.account.node_weights = other.account.node_weights
+        self.stats.removed += other.stats.removed
+        self.stats.format = other.stats.format or self.stats.format
+        if other.stats.node_weights is not None:
+            self.stats.node_weights = other.stats.node_weights
         self.notes += other.notes
         self.weighted |= other.weighted
         self.exponents += other.exponents
 
 
 @contextlib.contextmanager
-def open_spread(path: str, opening: Opening, client: "Client") -> Iterator[OpenGraph]:
+def open_distributed(path: str, opening: Opening, client: "Client") -> Iterator[OpenGraph]:
     """Like `open_graph`, for a file or a folder of files that every worker has at this path."""
-    with contextlib.closing(Crew(client)) as crew:
-        source, scratch = _Input(crew, path, opening), Scratch(buffer_bytes(None))
+    with contextlib.closing(WorkerPool(client)) as pool:
+        source, scratch = _Input(pool, path, opening), Scratch(buffer_bytes(None))
         graph, found = source.graph(scratch), source.found
         warn_of(dict.fromkeys(found.notes))
-        found.seen.tell(entry_count(graph) // 2, found.account)
-        scale, weights = weight_scale(found.exponents), found.account.node_weights
+        found.seen.tell(entry_count(graph) // 2, found.stats)
+        scale, weights = weight_scale(found.exponents), found.stats.node_weights
         yield OpenGraph(
             source.names,
             lambda: graph,
             lambda: scale,
             scratch,
             node_weights=weights,
-            usage=crew.usage,
+            usage=pool.usage,
         )
 
 
 class _Input:
-    names: Names
+    names: StringArray
     found: _Found
 
-    def __init__(self, crew: Crew, path: str, opening: Opening) -> None:
-        self._crew, self._path, self._opening = crew, path, opening
-        self._traffic = crew.usage.account("reading", 0)
+    def __init__(self, pool: WorkerPool, path: str, opening: Opening) -> None:
+        self._pool, self._path, self._opening = pool, path, opening
+        self._traffic = pool.usage.stats("reading", 0)
         self._files: list[tuple[str, int]] | None = None
         self._job = ""
 
     def graph(self, scratch: Scratch) -> Graph:
-        self._crew.persist(self._read)
+        self._pool.persist(self._read)
         if 2 * (self.found.seen.pairs - self.found.seen.loops) > graphs.LARGE_ENTRIES:
-            return as_graph(Level(self._crew, self._share_out), np.ones(self.names.size))
+            return as_graph(Level(self._pool, self._share_out), np.ones(self.names.size))
         # So few edges are no more than a coarse graph, and are cut where that would be.
-        sorter = _sorted(itertools.chain(*self._crew.persist(self._fetch)), scratch)
+        sorter = _sorted(itertools.chain(*self._pool.persist(self._fetch)), scratch)
         return sorter.graph(self.names.size, weight_scale(self.found.exponents))
 
     def _fetch(self) -> list[list[Edges]]:
         self._read()
-        return self._crew.call(self._traffic, _all_edges)
+        return self._pool.call(self._traffic, _all_edges)
 
     def _share_out(self, level: int) -> np.ndarray:
         self._read()
-        crew, count, scale = self._crew, self.names.size, weight_scale(self.found.exponents)
+        pool, count, scale = self._pool, self.names.size, weight_scale(self.found.exponents)
         self._opening.progress("Sharing out edges", 0, None)
-        crew.call(self._traffic, _draft, count, scale)
-        degrees = shuffle(crew, level, count, self.found.weighted, add=False)
-        step = len(crew.workers)
-        crew.usage.entries = [int(degrees[number::step].sum()) for number in range(step)]
+        pool.call(self._traffic, _draft, count, scale)
+        degrees = shuffle(pool, level, count, self.found.weighted, add=False)
+        step = len(pool.workers)
+        pool.usage.entries = [int(degrees[number::step].sum()) for number in range(step)]
         return degrees
 
     def _read(self) -> None:
-        """Unless the present crew has done so."""
-        crew, options = self._crew, self._opening.options
-        if self._job == crew.job:
+        """Unless the present pool has done so."""
+        pool, options = self._pool, self._opening.options
+        if self._job == pool.job:
             return
-        ranges = crew.call(self._traffic, _divide, self._survey(), options, only=0)[0]
+        ranges = pool.call(self._traffic, _divide, self._survey(), options, only=0)[0]
         self._opening.progress("Reading on workers", 0, len(ranges))
         found, users = _Found(), Interner()
-        for own in crew.call(self._traffic, _read_ranges, ranges, options):
+        for own in pool.call(self._traffic, _read_ranges, ranges, options):
             found.add(own)
         if len(ranges) > 1 and sum(map(bool, ranges)) == 1 and found.seen.pairs > _BATCH_EVENTS:
             found.notes.append(
                 f"{self._path}: one worker had to read all of it; to share that out, give plain "
                 "UTF-8 lines or a folder of several files"
             )
-        if found.account.node_weights is not None and len(self._files or ()) > 1:
+        if found.stats.node_weights is not None and len(self._files or ()) > 1:
             raise InputError(f"{self._path}: has a file with node weights; give that file alone")
         for number in range(len(ranges)):
-            names = crew.call(self._traffic, _names, only=number)[0]
+            names = pool.call(self._traffic, _names, only=number)[0]
             users.extend(names.take(np.flatnonzero(users.find_all(names) < 0)))
-            crew.call(self._traffic, _renumber, users.find_all(names), only=number)
+            pool.call(self._traffic, _renumber, users.find_all(names), only=number)
         names = users.names.since(0)
         if self._job and not (
             found.seen == self.found.seen and all(map(np.array_equal, names, self.names))
         ):
             raise InputError(f"{self._path}: changed while it was being cut; run this again")
-        self.names, self.found, self._job = names, found, crew.job
+        self.names, self.found, self._job = names, found, pool.job
 
     def _survey(self) -> list[str]:
-        lists = self._crew.call(self._traffic, _list_files, self._path)
+        lists = self._pool.call(self._traffic, _list_files, self._path)
         self._files = self._files or lists[0]
-        for worker, files in zip(self._crew.workers, lists, strict=True):
+        for worker, files in zip(self._pool.workers, lists, strict=True):
             if files != self._files:
                 raise InputError(
                     f"{self._path}: has changed, or is different on the Dask worker {worker}; "
@@ -156,7 +156,7 @@ class _Input:
         return [path for path, _ in self._files]
 
 
-def _list_files(share: Share, path: str) -> list[tuple[str, int]]:
+def _list_files(share: WorkerState, path: str) -> list[tuple[str, int]]:
     """A folder's files come in order of name, less the hidden ones and markers like _SUCCESS."""
     source = Path(path)
     if not source.exists():
@@ -180,12 +180,12 @@ def _list_files(share: Share, path: str) -> list[tuple[str, int]]:
     return [(str(file), os.path.getsize(file)) for file in files]
 
 
-def _divide(share: Share, paths: list[str], options: ReadOptions) -> list[list[Range]]:
+def _divide(share: WorkerState, paths: list[str], options: ReadOptions) -> list[list[Range]]:
     return divide(paths, share.workers, options)
 
 
-def _read_ranges(share: Share, ranges: list[list[Range]], options: ReadOptions) -> _Found:
-    vocabulary, shelf, found, batches = Vocabulary(), Shelf(share.scratch), _Found(), []
+def _read_ranges(share: WorkerState, ranges: list[list[Range]], options: ReadOptions) -> _Found:
+    vocabulary, arena, found, batches = Vocabulary(), Arena(share.scratch), _Found(), []
     for lines in ranges[share.number]:
         for events in _events(lines, vocabulary, options, found):
             friends = events.kinds == Kind.FRIEND
@@ -193,7 +193,7 @@ def _read_ranges(share: Share, ranges: list[list[Range]], options: ReadOptions) 
             found.exponents += count_exponents(weights[first != second])
             found.weighted |= (weighted := bool((weights != 1).any()))
             batches.append(
-                tuple(map(shelf.keep, (first, second, weights[: weighted * len(first)])))
+                tuple(map(arena.keep, (first, second, weights[: weighted * len(first)])))
             )
     share.kept = {"batches": batches, "names": vocabulary.users.names}
     return found
@@ -202,8 +202,8 @@ def _read_ranges(share: Share, ranges: list[list[Range]], options: ReadOptions) 
 def _events(
     lines: Range, vocabulary: Vocabulary, options: ReadOptions, found: _Found
 ) -> Iterator[Events]:
-    pieces = (_checked(piece, lines) for piece in lines.pieces(options, found.account))
-    for batch in gather_batches(pieces, vocabulary, lines.path, _BATCH_EVENTS):
+    chunks = (_checked(chunk, lines) for chunk in lines.chunks(options, found.stats))
+    for batch in gather_batches(chunks, vocabulary, lines.path, _BATCH_EVENTS):
         for bad in batch.rejected:
             divided = lines.layout is not None and "closing quote" in bad.reason
             hint = ". With --dask, a cell must also keep to one line" * divided
@@ -212,39 +212,39 @@ def _events(
         yield found.seen.count(batch).events
 
 
-def _checked(piece: Piece, lines: Range) -> Piece:
+def _checked(chunk: Chunk, lines: Range) -> Chunk:
     """Rows are checked, since a batch leaves out the removal of what this worker has not seen."""
-    kinds = piece.rows.kinds
-    if kinds.any() and (refused := np.isin(kinds, NEED_A_STORE) & (piece.rows.problems == 0)).any():
+    kinds = chunk.rows.kinds
+    if kinds.any() and (refused := np.isin(kinds, NEED_A_STORE) & (chunk.rows.problems == 0)).any():
         row = int(refused.argmax())
         raise InputError(
-            f"{lines.path}, line {piece.locate(row)[0] + lines.lines_above()}: "
+            f"{lines.path}, line {chunk.locate(row)[0] + lines.lines_above()}: "
             f"{Kind(kinds[row]).word} needs a store, so it cannot be read across workers; "
             "leave out --dask, or give the final links as a table of friendships"
         )
-    return piece
+    return chunk
 
 
-def _names(share: Share) -> Names:
+def _names(share: WorkerState) -> StringArray:
     return share.kept.pop("names")
 
 
-def _renumber(share: Share, numbers: np.ndarray) -> None:
+def _renumber(share: WorkerState, numbers: np.ndarray) -> None:
     share.kept["numbers"] = numbers
 
 
-def _edges(share: Share) -> Iterator[Edges]:
+def _edges(share: WorkerState) -> Iterator[Edges]:
     """What this worker read, with the client's numbers. It then forgets them."""
     numbers = share.kept.pop("numbers")
     for first, second, weights in share.kept.pop("batches"):
         yield numbers[first], numbers[second], weights if len(weights) else np.ones(len(first))
 
 
-def _all_edges(share: Share) -> list[Edges]:
+def _all_edges(share: WorkerState) -> list[Edges]:
     return list(_edges(share))
 
 
-def _draft(share: Share, count: int, scale: float) -> None:
+def _draft(share: WorkerState, count: int, scale: float) -> None:
     share.kept["draft"] = _sorted(_edges(share), share.scratch).graph(count, scale)
 
 

@@ -12,17 +12,17 @@ from coterie.partition.online.membership import CLUSTER, STALE
 from coterie.recommend.blend.dependencies import MODELS_IN_REACH, reach_of
 from coterie.recommend.blend.state import GLOBAL_TERM, NEIGHBORS
 from coterie.recommend.queries import Blocks, rows_for, warn_of
-from coterie.recommend.ranking.context import Desk
+from coterie.recommend.ranking.context import QueryContext
 from coterie.recommend.ranking.exclusion import Picks
 from coterie.recommend.ranking.fallbacks import Ranked, rank
 from coterie.recommend.ranking.filters import Query
 from coterie.recommend.registry import chain_of
 from coterie.stream.errors import UsageError
-from coterie.stream.events.strings import Names
+from coterie.stream.events.strings import StringArray
 from coterie.stream.runtime.sorting import stable_order
 from coterie.stream.runtime.spill import spill_folder
-from coterie.stream.store.detached_view import Excerpt
-from coterie.stream.store.pages import Rows
+from coterie.stream.store.detached_view import DetachedView
+from coterie.stream.store.pages import SparseRows
 from coterie.stream.store.schema import BLOCKS, ITEMS, RATERS, RATINGS, TIES, USERS
 from coterie.stream.store.table import TableSpec, heap_table
 from coterie.stream.store.verify import column_names, raw_column
@@ -40,11 +40,11 @@ class _Shared(NamedTuple):
 
 class _Task(NamedTuple):
     users: np.ndarray
-    rows: dict[TableSpec, Rows]
+    rows: dict[TableSpec, SparseRows]
 
 
-def spread_picks(
-    view: View, names: Names | None, query: Query, model: str | None, client: Any
+def distributed_picks(
+    view: View, names: StringArray | None, query: Query, model: str | None, client: Any
 ) -> Blocks:
     """The same rows as one process gives. None comes until all the tasks are done."""
     chain = chain_of(model)
@@ -58,20 +58,20 @@ def spread_picks(
     groups = np.split(users[order], np.flatnonzero(np.diff(labels[order])) + 1)
     wanted = {*column_names(view)} - {spec.name for spec in TREE_COLUMNS}
     shared = _Shared(view.manifest, {x: raw_column(view, x).array for x in wanted}, query, model)
-    desk, counts = Desk(view), np.zeros(view.count(USERS) + 1, np.int64)
+    context, counts = QueryContext(view), np.zeros(view.count(USERS) + 1, np.int64)
     width = max(min(query.end, view.count(ITEMS)) - query.offset, 1)
     with tempfile.TemporaryFile(dir=spill_folder()) as file, executor_for(client) as executor:
         # One more row, which is where an unknown user's -1 leads.
         table = np.memmap(
             file, [("item", np.int32), ("score", np.float32)], "w+", shape=(len(counts), width)
         )
-        tasks = (_task_for(desk, group) for group in groups if len(group))
+        tasks = (_task_for(context, group) for group in groups if len(group))
         for group, picks in zip(groups, executor.map(_rank_all, shared, tasks), strict=False):
             _note(table, counts, group, picks)
         nobody = np.array([-1], np.int32)
-        _note(table, counts, nobody, rank(desk, chain, nobody, query)[0])
+        _note(table, counts, nobody, rank(context, chain, nobody, query)[0])
 
-        def look_up(_: Desk, users: np.ndarray) -> Ranked:
+        def look_up(_: QueryContext, users: np.ndarray) -> Ranked:
             found = np.asarray(table[users])
             return Picks(counts[users], found["item"], found["score"], found, found), []
 
@@ -83,8 +83,8 @@ def _note(table: np.ndarray, counts: np.ndarray, users: np.ndarray, picks: Picks
     table["item"][users, given], table["score"][users, given] = picks.items, picks.scores
 
 
-def _task_for(desk: Desk, users: np.ndarray) -> _Task:
-    view, reach = desk.view, reach_of(desk, users)
+def _task_for(context: QueryContext, users: np.ndarray) -> _Task:
+    view, reach = context.view, reach_of(context, users)
 
     def items_of(owners: np.ndarray) -> np.ndarray:
         return np.unique(view.table(RATINGS).rows(owners).columns)
@@ -100,9 +100,12 @@ def _task_for(desk: Desk, users: np.ndarray) -> _Task:
 
 def _rank_all(shared: _Shared, task: _Task) -> Picks:
     tables = {spec: heap_table(spec, x.only(slice(None))) for spec, x in task.rows.items()}
-    desk, chain = Desk(Excerpt(shared.manifest, tables, shared.columns)), chain_of(shared.model)
+    context, chain = (
+        QueryContext(DetachedView(shared.manifest, tables, shared.columns)),
+        chain_of(shared.model),
+    )
     parts = [
-        rank(desk, chain, task.users[start : start + _USERS_AT_ONCE], shared.query)[0]
+        rank(context, chain, task.users[start : start + _USERS_AT_ONCE], shared.query)[0]
         for start in range(0, len(task.users), _USERS_AT_ONCE)
     ]
     return Picks(*map(np.concatenate, zip(*parts, strict=True)))

@@ -6,8 +6,8 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from coterie.distributed.array_sync import marked, pack_mask
-from coterie.distributed.graph import SpreadGraph
-from coterie.distributed.worker_pool import Share
+from coterie.distributed.graph import DistributedGraph
+from coterie.distributed.worker_pool import WorkerState
 from coterie.partition.kway.chains import Sweep
 from coterie.partition.kway.moves import Anchors
 from coterie.partition.kway.refinement import Refiner, new_refiner
@@ -17,9 +17,9 @@ Result = TypeVar("Result")
 Moves = tuple[np.ndarray, np.ndarray, np.ndarray]  # nodes, new parts, packed mask of the dirty
 
 
-class SpreadRefiner(Refiner):
+class DistributedRefiner(Refiner):
     def __init__(
-        self, graph: SpreadGraph, parts: np.ndarray, limits: np.ndarray, anchors: Anchors
+        self, graph: DistributedGraph, parts: np.ndarray, limits: np.ndarray, anchors: Anchors
     ) -> None:
         super().__init__(cast(Graph, graph), parts, limits, anchors)
         self._spread = graph
@@ -57,14 +57,14 @@ class SpreadRefiner(Refiner):
         """
         state = self.state
         self._record(self._run(_rebalance, ["gains"], state.loads, None))
-        for turn in range(len(self._spread.level.crew.workers)):
+        for turn in range(len(self._spread.level.pool.workers)):
             if (state.loads > state.limits).any():
                 self._record(self._run(_rebalance, ["gains"], state.loads, turn))
 
     def exchange(self, sweep: Sweep) -> int:
         """In turn, each among its own nodes."""
         state, read = self.state, 0
-        for turn in range(len(self._spread.level.crew.workers)):
+        for turn in range(len(self._spread.level.pool.workers)):
             if (state.loads > state.limits).any():
                 replies = self._run(_exchange, [], state.loads, turn, sweep)
                 self._record([moves for _, moves in replies])
@@ -87,10 +87,10 @@ class SpreadRefiner(Refiner):
             state.dirty[marked(dirty)] = True
 
 
-new_refiner.register(SpreadGraph, SpreadRefiner)
+new_refiner.register(DistributedGraph, DistributedRefiner)
 
 
-def _refiner(share: Share, rows: Graph, *needs: str) -> Refiner:
+def _refiner(share: WorkerState, rows: Graph, *needs: str) -> Refiner:
     """The share's own, with the client's state and nothing dirty. Others' nodes weigh nothing."""
     arrays = share.arrays
     anchors = Anchors(arrays["homes"], arrays["pulls"])
@@ -108,12 +108,12 @@ def _refiner(share: Share, rows: Graph, *needs: str) -> Refiner:
     return refiner
 
 
-def _own_marked(share: Share, packed: np.ndarray) -> np.ndarray:
+def _own_marked(share: WorkerState, packed: np.ndarray) -> np.ndarray:
     nodes = marked(packed)
     return nodes[nodes % share.workers == share.number]
 
 
-def _assess(share: Share, rows: Graph, dirty: np.ndarray) -> tuple[Any, ...]:
+def _assess(share: WorkerState, rows: Graph, dirty: np.ndarray) -> tuple[Any, ...]:
     refiner, nodes = _refiner(share, rows), _own_marked(share, dirty)
     state = refiner.state
     state.dirty[nodes] = True
@@ -121,12 +121,12 @@ def _assess(share: Share, rows: Graph, dirty: np.ndarray) -> tuple[Any, ...]:
     return read, state.targets[nodes], state.gains[nodes], state.ties[nodes], state.costs[nodes]
 
 
-def _confirm(share: Share, rows: Graph) -> tuple[int, np.ndarray]:
+def _confirm(share: WorkerState, rows: Graph) -> tuple[int, np.ndarray]:
     refiner = _refiner(share, rows, "targets", "ranks")
     return refiner.confirm(), pack_mask(refiner.state.moving[share.own])
 
 
-def _shift(share: Share, rows: Graph, moving: np.ndarray) -> Moves:
+def _shift(share: WorkerState, rows: Graph, moving: np.ndarray) -> Moves:
     refiner = _refiner(share, rows, "targets")
     refiner.state.moving[:] = False
     refiner.state.moving[_own_marked(share, moving)] = True
@@ -134,7 +134,7 @@ def _shift(share: Share, rows: Graph, moving: np.ndarray) -> Moves:
     return _moves(share, refiner)
 
 
-def _rebalance(share: Share, rows: Graph, loads: np.ndarray, turn: int | None) -> Moves:
+def _rebalance(share: WorkerState, rows: Graph, loads: np.ndarray, turn: int | None) -> Moves:
     refiner = _refiner(share, rows, "gains")
     state = refiner.state
     if turn is None:
@@ -146,7 +146,7 @@ def _rebalance(share: Share, rows: Graph, loads: np.ndarray, turn: int | None) -
 
 
 def _exchange(
-    share: Share, rows: Graph, loads: np.ndarray, turn: int, sweep: Sweep
+    share: WorkerState, rows: Graph, loads: np.ndarray, turn: int, sweep: Sweep
 ) -> tuple[int, Moves]:
     refiner = _refiner(share, rows)
     refiner.state.loads[:] = loads
@@ -154,7 +154,7 @@ def _exchange(
     return read, _moves(share, refiner)
 
 
-def _moves(share: Share, refiner: Refiner) -> Moves:
+def _moves(share: WorkerState, refiner: Refiner) -> Moves:
     state = refiner.state
     nodes = np.flatnonzero(state.parts != share.arrays["parts"]).astype(np.int32)
     return nodes, state.parts[nodes], pack_mask(state.dirty)

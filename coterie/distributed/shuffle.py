@@ -6,7 +6,7 @@ the input or from contracting its share. Rows move a range of nodes at a time, w
 
 import numpy as np
 
-from coterie.distributed.worker_pool import Crew, Share, owned
+from coterie.distributed.worker_pool import WorkerPool, WorkerState, owned
 from coterie.stream.graph.builder import Assembly, Slice, even_spans
 from coterie.stream.graph.csr import Graph, edges_of
 from coterie.stream.graph.from_edges import merge_repeats
@@ -16,62 +16,62 @@ _WAVE_ENTRIES = 1 << 22  # that a worker receives at once
 _BIN = 16  # nodes, by which waves are planned
 
 
-def shuffle(crew: Crew, level: int, count: int, weighted: bool, add: bool) -> np.ndarray:
+def shuffle(pool: WorkerPool, level: int, count: int, weighted: bool, add: bool) -> np.ndarray:
     """Make a level of the drafts, and return its degrees.
 
     An edge in several drafts weighs their sum if `add`, and otherwise what the last one says.
     """
-    traffic, numbers = crew.usage.account("shuffling", count), range(len(crew.workers))
+    traffic, numbers = pool.usage.stats("shuffling", count), range(len(pool.workers))
     traffic.rounds += 1
-    loads = np.sum(crew.call(traffic, _begin), axis=0)
+    loads = np.sum(pool.call(traffic, _begin), axis=0)
     for low, high in even_spans(loads, _WAVE_ENTRIES * len(numbers)):
         tasks = []
         for owner in numbers:
             nodes = owned(owner, len(numbers), low * _BIN, min(high * _BIN, count))
-            parcels = [crew.submit(sender, _pack, nodes, weighted) for sender in numbers]
-            tasks.append(crew.submit(owner, _unpack, add, *parcels))
-        traffic.bytes += sum(crew.gather(tasks))
+            requests = [pool.submit(sender, _pack, nodes, weighted) for sender in numbers]
+            tasks.append(pool.submit(owner, _unpack, add, *requests))
+        traffic.bytes += sum(pool.gather(tasks))
     degrees = np.empty(count, np.int32)
-    for owner, own in enumerate(crew.call(traffic, _finish, level)):
+    for owner, own in enumerate(pool.call(traffic, _finish, level)):
         degrees[owner :: len(numbers)] = own
     return degrees
 
 
-def _begin(share: Share) -> np.ndarray:
+def _begin(share: WorkerState) -> np.ndarray:
     """The draft's entries in each bin."""
     degrees = share.kept["draft"].degrees
     share.kept |= {"assembly": Assembly(len(degrees), share.scratch), "slices": {}}
     return np.add.reduceat(degrees, np.arange(0, len(degrees), _BIN), dtype=np.int64)
 
 
-def _pack(share: Share, nodes: slice, weighted: bool) -> Slice:
+def _pack(share: WorkerState, nodes: slice, weighted: bool) -> Slice:
     draft = share.kept["draft"]
     degrees = draft.degrees[nodes].copy()
-    parcel = _room_for(nodes, degrees, weighted)
+    request = _room_for(nodes, degrees, weighted)
     rows = np.arange(nodes.start, nodes.stop, nodes.step)
-    _copy_rows(draft, rows, np.cumsum(degrees) - degrees, parcel.neighbors, parcel.weights)
-    return parcel
+    _copy_rows(draft, rows, np.cumsum(degrees) - degrees, request.neighbors, request.weights)
+    return request
 
 
-def _unpack(share: Share, add: bool, *parcels: Slice) -> int:
+def _unpack(share: WorkerState, add: bool, *requests: Slice) -> int:
     """Keep one range of rows. Returns the bytes that came from other workers."""
-    nodes, weighted = parcels[0].nodes, any(len(parcel.weights) for parcel in parcels)
+    nodes, weighted = requests[0].nodes, any(len(request.weights) for request in requests)
     assert isinstance(nodes, slice)
-    rows = _room_for(nodes, np.sum([parcel.degrees for parcel in parcels], axis=0), weighted)
+    rows = _room_for(nodes, np.sum([request.degrees for request in requests], axis=0), weighted)
     offsets = np.append(0, np.cumsum(rows.degrees))
     places = offsets[:-1].copy()
-    for parcel in parcels:
-        _copy_rows(_as_graph(parcel), np.arange(len(places)), places, rows.neighbors, rows.weights)
-        places += parcel.degrees
+    for request in requests:
+        _copy_rows(_as_graph(request), np.arange(len(places)), places, rows.neighbors, rows.weights)
+        places += request.degrees
     seen = np.zeros(len(share.kept["draft"].degrees), np.uint32)
     degrees, end = merge_repeats(offsets, rows.neighbors, rows.weights, seen, add)
     made = Slice(nodes, degrees, rows.neighbors[:end], rows.weights[:end])
     share.kept["slices"][nodes.start, nodes.stop] = share.kept["assembly"].keep(made)
-    others = parcels[: share.number] + parcels[share.number + 1 :]
-    return sum(array.nbytes for parcel in others for array in parcel[1:])
+    others = requests[: share.number] + requests[share.number + 1 :]
+    return sum(array.nbytes for request in others for array in request[1:])
 
 
-def _finish(share: Share, level: int) -> np.ndarray:
+def _finish(share: WorkerState, level: int) -> np.ndarray:
     del share.kept["draft"]
     slices = list(share.kept.pop("slices").values())
     share.levels[level] = graph = share.kept.pop("assembly").finish(slices)
@@ -84,9 +84,9 @@ def _room_for(nodes: slice, degrees: np.ndarray, weighted: bool) -> Slice:
     return Slice(nodes, degrees, np.empty(entries, np.uint32), weights)
 
 
-def _as_graph(parcel: Slice) -> Graph:
+def _as_graph(request: Slice) -> Graph:
     """Dask may hand over arrays that are read-only or unaligned, and each kind would compile."""
-    degrees, neighbors, weights = (np.require(array, None, ["A", "W"]) for array in parcel[1:])
+    degrees, neighbors, weights = (np.require(array, None, ["A", "W"]) for array in request[1:])
     starts = np.cumsum(degrees) - degrees
     weights = weights if len(weights) else neighbors.view(np.float32)  # which are then not read
     return Graph(starts, degrees, neighbors, starts, weights, np.empty(0))

@@ -4,7 +4,7 @@ Of W workers, number i owns the nodes i, i + W, i + 2W and so on. Ids that come 
 hubs, so ranges of nodes would load the workers unevenly.
 
 All that a worker holds can be made again from the input and from what the client holds. When one
-is lost, the crew is mustered anew from those that are there, and the step is repeated.
+is lost, the pool is started anew from those that are there, and the step is repeated.
 """
 
 import asyncio
@@ -21,7 +21,7 @@ from typing import Any, TypeVar
 
 from distributed import Client, Future, KilledWorker, Scheduler, Status, Worker, get_worker
 
-from coterie.distributed.array_sync import Arrays, Mirror
+from coterie.distributed.array_sync import Arrays, ArraySync
 from coterie.distributed.client import PATIENCE, live_workers
 from coterie.inputs.usage import Traffic, Usage
 from coterie.stream.errors import CoterieError
@@ -35,14 +35,14 @@ _ATTEMPTS = 5  # at one step
 _POLL_SECONDS = 0.5
 _RESTART_SECONDS = 10
 _log = logging.getLogger("coterie")
-_shares: weakref.WeakValueDictionary[tuple[str, str], "Share"] = weakref.WeakValueDictionary()
+_shares: weakref.WeakValueDictionary[tuple[str, str], "WorkerState"] = weakref.WeakValueDictionary()
 
 
 class WorkerLostError(Exception):
     """A worker has gone, or has come back without its share."""
 
 
-class Share:
+class WorkerState:
     """What one worker holds. As an actor it lasts no longer than its client, even a killed one."""
 
     def __init__(self, job: str, number: int, workers: int) -> None:
@@ -76,12 +76,12 @@ def named(name: Name) -> Callable[..., Any]:
     return getattr(importlib.import_module(name[0]), name[1])
 
 
-class Crew:
+class WorkerPool:
     """One thread may use it. `work` is a top-level function whose first argument is a share."""
 
     def __init__(self, client: Client) -> None:
-        self.usage, self.mirror = Usage(), Mirror()
-        self.job = ""  # changes with each muster
+        self.usage, self.mirror = Usage(), ArraySync()
+        self.job = ""  # changes with each start
         self.workers: list[str] = []
         self.level_numbers = itertools.count()
         self.dropped: list[int] = []  # levels that the workers have yet to be told to free
@@ -93,7 +93,7 @@ class Crew:
         for _ in range(_ATTEMPTS):
             try:
                 if not self.workers:
-                    self._muster()
+                    self._start()
                 return step()
             except WorkerLostError:
                 _log.warning("warning: lost a Dask worker; rebuilding from the input")
@@ -108,7 +108,7 @@ class Crew:
         """Let the workers free all that they hold."""
         for actor in self._actors:
             actor.release()
-        self._actors, self.workers, self.mirror = [], [], Mirror()
+        self._actors, self.workers, self.mirror = [], [], ArraySync()
 
     def call(
         self, traffic: Traffic, work: Callable[..., Result], *arguments: Any, only: int = -1
@@ -176,11 +176,11 @@ class Crew:
         with contextlib.suppress(TimeoutError):
             self._client.wait_for_workers(count, timeout=_RESTART_SECONDS)
 
-    def _muster(self) -> None:
+    def _start(self) -> None:
         self.job, self.workers = uuid.uuid4().hex, live_workers(self._client)
         self._actors = [
             self._client.submit(
-                Share, self.job, number, len(self.workers), workers=[worker], actor=True
+                WorkerState, self.job, number, len(self.workers), workers=[worker], actor=True
             )
             for number, worker in enumerate(self.workers)
         ]
@@ -212,7 +212,7 @@ async def _answer(job: str, message: bytes, dask_worker: Worker) -> bytes:
     )
 
 
-def _obey(share: Share, message: bytes) -> bytes:
+def _obey(share: WorkerState, message: bytes) -> bytes:
     dropped, work, arguments = pickle.loads(message)
     for number in dropped:
         share.levels.pop(number, None)

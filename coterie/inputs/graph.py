@@ -18,14 +18,14 @@ from coterie.inputs.usage import Usage
 from coterie.stream.errors import CoterieError, InputError, UsageError, warn_of
 from coterie.stream.events.interner import Vocabulary
 from coterie.stream.events.kinds import Batch, Events, Kind
-from coterie.stream.events.strings import Names, pack_names
+from coterie.stream.events.strings import StringArray, pack_strings
 from coterie.stream.graph.csr import Graph, entry_count
 from coterie.stream.graph.from_edges import EdgeSorter
 from coterie.stream.graph.from_store import link_graph, link_scale
 from coterie.stream.parse.batches import gather_batches
 from coterie.stream.plurals import counted
 from coterie.stream.readers.dump_folders import dump_format
-from coterie.stream.readers.read import Account, ReadOptions, read_pieces
+from coterie.stream.readers.read import ReadOptions, ReadStats, read_chunks
 from coterie.stream.runtime.memory import buffer_bytes, needed_bytes, show_size
 from coterie.stream.runtime.progress import Progress, quietly
 from coterie.stream.runtime.scratch import Scratch
@@ -47,7 +47,7 @@ _log = logging.getLogger("coterie")
 class OpenGraph:
     """An input's users are its nodes, in order of first appearance, and its links its edges."""
 
-    names: Names
+    names: StringArray
     load: Callable[[], Graph]  # call it once
     scale: Callable[[], float]  # what multiplies the weights, so that float32 can hold their sums
     scratch: Scratch
@@ -67,10 +67,10 @@ class Opening:
     in_store: bool = False  # ingest into a temporary store what is not in one
     progress: Progress = quietly
 
-    def needs(self, names: Names) -> int:
+    def needs(self, names: StringArray) -> int:
         return needed_bytes(names.size, len(names.text), self.k)
 
-    def check_memory(self, names: Names, whole: bool = True) -> None:
+    def check_memory(self, names: StringArray, whole: bool = True) -> None:
         if self.memory is not None and self.needs(names) > self.memory:
             nodes = f"{names.size:,} nodes" if whole else f"the first {names.size:,} nodes alone"
             raise CoterieError(
@@ -89,10 +89,8 @@ def open_graph(source: Any, opening: Opening) -> Iterator[OpenGraph]:
         with _open_store(Path(source), opening, scratch) as opened:
             yield opened
         return
-    vocabulary, sorter, account, seen = Vocabulary(), EdgeSorter(scratch), Account(), Seen()
-    batches: Iterator[Batch] = map(
-        seen.count, _checked_batches(source, vocabulary, opening, account)
-    )
+    vocabulary, sorter, stats, seen = Vocabulary(), EdgeSorter(scratch), ReadStats(), Seen()
+    batches: Iterator[Batch] = map(seen.count, _checked_batches(source, vocabulary, opening, stats))
     if not opening.in_store:
         batches = _sort_plain_edges(batches, sorter, vocabulary)
     if (first := next(batches, None)) is None and not opening.in_store:
@@ -101,18 +99,18 @@ def open_graph(source: Any, opening: Opening) -> Iterator[OpenGraph]:
 
         def load() -> Graph:
             graph = sorter.graph(names.size, scale)
-            seen.tell(entry_count(graph) // 2, account)
+            seen.tell(entry_count(graph) // 2, stats)
             return graph
 
-        yield OpenGraph(names, load, lambda: scale, scratch, node_weights=account.node_weights)
+        yield OpenGraph(names, load, lambda: scale, scratch, node_weights=stats.node_weights)
         return
     with tempfile.TemporaryDirectory(prefix="coterie-", dir=spill_folder()) as folder:
         _ingest(Path(folder), itertools.chain([first] if first else [], batches))
         del first, vocabulary
         with _open_store(Path(folder), opening, scratch) as opened:
             assert opened.view is not None
-            seen.tell(opened.view.facts.get("links", 0), account)
-            yield replace(opened, node_weights=account.node_weights)
+            seen.tell(opened.view.facts.get("links", 0), stats)
+            yield replace(opened, node_weights=stats.node_weights)
 
 
 def _is_store(source: Any, options: ReadOptions) -> bool:
@@ -138,14 +136,14 @@ class Seen:
         self.ratings += int(np.count_nonzero(rated))
         return batch
 
-    def tell(self, edges: int, account: Account) -> None:
+    def tell(self, edges: int, stats: ReadStats) -> None:
         # METIS lists every edge from both of its ends, and that is no repeat.
-        listed = 2 * edges if account.format == "metis" else edges
+        listed = 2 * edges if stats.format == "metis" else edges
         counts = [
             (self.pairs - self.loops - listed, "repeated, reversed or withdrawn links", ""),
             (self.loops, "loops", ""),
             (self.ratings, "ratings and visits", "rating or visit"),
-            *((count, rule, "") for rule, count in account.removed.items()),
+            *((count, rule, "") for rule, count in stats.removed.items()),
         ]
         if others := ", ".join(counted(*entry) for entry in counts if entry[0] > 0):
             _log.info(f"Read {counted(edges, 'edges')}, not counting {others}.")
@@ -154,11 +152,11 @@ class Seen:
 
 
 def _checked_batches(
-    source: Any, vocabulary: Vocabulary, opening: Opening, account: Account
+    source: Any, vocabulary: Vocabulary, opening: Opening, stats: ReadStats
 ) -> Iterator[Batch]:
     def read() -> Iterator[Batch]:
-        name, pieces = read_pieces(source, opening.options, account)
-        admitted = Admission(vocabulary, Settings(), ()).admit(name, pieces, drops := Drops())
+        name, chunks = read_chunks(source, opening.options, stats)
+        admitted = Admission(vocabulary, Settings(), ()).admit(name, chunks, drops := Drops())
         batches = gather_batches(admitted, vocabulary, name, _BATCH_EVENTS)
         for batch in batches:
             if (
@@ -207,7 +205,7 @@ def _replay(sorter: EdgeSorter, vocabulary: Vocabulary, counts: np.ndarray) -> I
     """Batches with the first `counts` of each namespace's names, and the sorter's edges."""
     interners = vocabulary.users, vocabulary.items, vocabulary.words
     users, items, words = (x.names.first(count) for x, count in zip(interners, counts, strict=True))
-    nothing, no_names = np.empty(0, np.int32), pack_names([])
+    nothing, no_names = np.empty(0, np.int32), pack_strings([])
     no_events = Events(nothing.astype(np.uint8), nothing, nothing, np.empty(0), np.empty(0))
     yield (names := Batch(no_events, users, items, words, 0, [], []))
     for first, second, weights in sorter.edges():
@@ -219,12 +217,12 @@ def _replay(sorter: EdgeSorter, vocabulary: Vocabulary, counts: np.ndarray) -> I
 
 
 def _ingest(folder: Path, batches: Iterator[Batch]) -> None:
-    from coterie.operations.ingest import Writing
+    from coterie.operations.ingest import WriteSession
     from coterie.stream.write.apply import sort_batch
 
     with (
         contextlib.closing(Store(folder, create=True)) as store,
-        contextlib.closing(Writing(store)) as writing,
+        contextlib.closing(WriteSession(store)) as writing,
     ):
         for batch in batches:
             writing.write(sort_batch(batch))

@@ -8,8 +8,8 @@ import numpy as np
 
 from coterie.recommend.related.metrics import Labels
 from coterie.recommend.related.source import Network
-from coterie.stream.events.strings import pack_names
-from coterie.stream.parse.blocks import Feed
+from coterie.stream.events.strings import pack_strings
+from coterie.stream.parse.blocks import ByteSource
 
 
 def read_labels(source: Any, network: Network, encoding: str | None = None) -> Labels | None:
@@ -30,8 +30,8 @@ def read_labels(source: Any, network: Network, encoding: str | None = None) -> L
 def read_communities(path: Path, network: Network, encoding: str | None) -> Labels:
     """The form in which SNAP publishes communities: the ids of one on each line."""
     with path.open("rb") as file:
-        text = b"".join(Feed(file, str(path), encoding)).decode(errors="replace")
+        text = b"".join(ByteSource(file, str(path), encoding)).decode(errors="replace")
     lines = [line.split() for line in text.splitlines() if not line.startswith("#")]
-    nodes = network.find_all(pack_names(itertools.chain.from_iterable(lines)))
+    nodes = network.find_all(pack_strings(itertools.chain.from_iterable(lines)))
     codes = np.repeat(np.arange(len(lines)), list(map(len, lines)))
     return Labels(nodes[nodes >= 0], codes[nodes >= 0], network.names.size)

@@ -19,7 +19,7 @@ class Usage:
     traffic: list[Traffic] = field(default_factory=list)
     rebuilds: int = 0  # after the loss of a worker
 
-    def account(self, phase: str, nodes: int) -> Traffic:
+    def stats(self, phase: str, nodes: int) -> Traffic:
         for traffic in self.traffic:
             if (traffic.phase, traffic.nodes) == (phase, nodes):
                 return traffic

@@ -10,7 +10,7 @@ from coterie.partition.online.membership import CLUSTER, cluster_sizes
 from coterie.stream.runtime.jit import hot
 from coterie.stream.runtime.progress import Progress
 from coterie.stream.store import schema
-from coterie.stream.store.pages import Rows
+from coterie.stream.store.pages import SparseRows
 from coterie.stream.store.rating_counts import (
     ITEM_TOTALS,
     count_values,
@@ -65,7 +65,7 @@ def _mirrors(view: View) -> Iterator[str]:
 
 
 @hot
-def _fingerprint(rows: Rows, turned: bool, fields: np.ndarray) -> int:
+def _fingerprint(rows: SparseRows, turned: bool, fields: np.ndarray) -> int:
     total = np.int64(0)
     for index, row in enumerate(rows.ids):
         for entry in range(rows.offsets[index], rows.offsets[index + 1]):

@@ -19,7 +19,7 @@ from coterie.partition.online.membership import CLUSTER, SETTLED, STALE
 from coterie.stream.errors import CoterieError
 from coterie.stream.runtime.progress import Progress, quietly
 from coterie.stream.store.folder import Store, put_value, segment_key, sync_folder
-from coterie.stream.store.pages import TOMBSTONES, Rows
+from coterie.stream.store.pages import TOMBSTONES, SparseRows
 from coterie.stream.store.schema import (
     ATTRIBUTE_COUNT,
     CATEGORIES,
@@ -36,7 +36,7 @@ from coterie.stream.store.view import View
 from coterie.stream.store.words import count_attributes_afresh
 from coterie.stream.store.writer import PAGES_PER_COMMIT, Writer
 
-Keep = Callable[[TableSpec, Rows], np.ndarray]  # a flag for each entry
+Keep = Callable[[TableSpec, SparseRows], np.ndarray]  # a flag for each entry
 _BYTES_PER_COMMIT = 1 << 24
 _OF_THE_ABSENT = {FORGOTTEN: 1, CLUSTER: -1, SETTLED: 0, DEGREE: 0, STALE: 0, RATING_COUNT: 0}
 
@@ -136,7 +136,7 @@ def copy_store(
 def _copy_tables(
     view: View, writer: Writer, absent: np.ndarray, keep: Keep | None, progress: Progress
 ) -> None:
-    def kept(spec: TableSpec, rows: Rows) -> Rows:
+    def kept(spec: TableSpec, rows: SparseRows) -> SparseRows:
         chosen = keep(spec, rows) if keep else np.ones(len(rows.columns), np.bool_)
         if TABLES[spec][1] is USERS:  # what others derived from a user lasts until their next fit
             chosen &= ~absent[rows.columns]

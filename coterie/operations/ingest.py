@@ -10,7 +10,7 @@ from coterie.partition.online.engine import Engine
 from coterie.recommend.blend.state import NEIGHBORS
 from coterie.stream.events.interner import Vocabulary
 from coterie.stream.events.kinds import Batch, Directive, Kind
-from coterie.stream.parse.batches import Piece, gather_batches
+from coterie.stream.parse.batches import Chunk, gather_batches
 from coterie.stream.runtime.threads import in_order
 from coterie.stream.store.folder import Store
 from coterie.stream.store.marks import change_marks, mark_of, read_mark, stored_marks
@@ -26,7 +26,7 @@ _TIDY_SHARE = 0.15  # of the time, at most
 _BULK_EVENTS = 1 << 17  # a commit this large is part of a load, which wants all the time itself
 
 
-class Writing:
+class WriteSession:
     """All that the writer keeps between batches. After an error, close it and make another."""
 
     def __init__(self, store: Store) -> None:
@@ -44,10 +44,10 @@ class Writing:
         self.writer.commit()
 
     def batches(
-        self, source: str, pieces: Iterable[Piece], drops: Drops, batch_events: int
+        self, source: str, chunks: Iterable[Chunk], drops: Drops, batch_events: int
     ) -> Iterator[Batch]:
         """What the store admits of an input. The batches must be written in their order."""
-        admitted = self.admission.admit(source, pieces, drops)
+        admitted = self.admission.admit(source, chunks, drops)
         return gather_batches(admitted, self.vocabulary, source, batch_events)
 
     def write(self, batch: SortedBatch) -> Changes:
@@ -82,7 +82,7 @@ class Writing:
         change_marks(writer, marks)
 
     def write_group(self, group: Group) -> None:
-        """Store parcels. Their facts go last, so that no event before them can be missing."""
+        """Store requests. Their facts go last, so that no event before them can be missing."""
         with self.writer.store.translate_errors():
             self.rejects.add(group.unreadable, self.admission.marks)
         for batch in group.batches[:-1]:
@@ -96,7 +96,7 @@ class Writing:
     def tidy(self, group: Group) -> None:
         """Merge runs early while that is cheap, since a query searches each of them."""
         started = time.monotonic()
-        if started < self._tidy_due or sum(x.accepted for x in group.receipts) > _BULK_EVENTS:
+        if started < self._tidy_due or sum(x.accepted for x in group.acks) > _BULK_EVENTS:
             return
         for spec in (RATINGS, RATERS, TIES):
             self.writer.compact(spec)

@@ -1,6 +1,6 @@
 """Refresh: bringing what is derived from the graph up to date."""
 
-from coterie.partition.online.refresh_context import Refreshing
+from coterie.partition.online.refresh_context import RefreshContext
 from coterie.partition.online.regroup import regroup
 from coterie.recommend.blend.fit import (
     fit_globally,
@@ -12,7 +12,7 @@ from coterie.recommend.ratings.fit import refitting_ratings
 from coterie.stream.store.schema import RATERS, RATINGS, TIES
 
 
-def refresh(refreshing: Refreshing, partitions: int | None) -> int:
+def refresh(refreshing: RefreshContext, partitions: int | None) -> int:
     """Returns the number of clusters that were stale."""
     refreshing.compact(TIES, RATINGS, RATERS)
     outdate_fits_on_another_scale(refreshing)

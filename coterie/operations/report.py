@@ -9,7 +9,7 @@ import numpy as np
 
 from coterie.stream.errors import InputError
 from coterie.stream.events.kinds import Batch, Kind, Rejected
-from coterie.stream.parse.read_stats import Account
+from coterie.stream.parse.read_stats import ReadStats
 from coterie.stream.write.admission import Drops
 from coterie.stream.write.apply import Changes
 
@@ -46,12 +46,12 @@ class IngestReport:
                 raise
             raise InputError(f"{fault}. {self.accepted:,} events from it are stored") from None
 
-    def close(self, account: Account, source: str, drops: Drops) -> None:
+    def close(self, stats: ReadStats, source: str, drops: Drops) -> None:
         self.dropped = drops.count
         self.notes += drops.notes(source)
-        self.comments, self.implied = account.comments, account.implied
-        self.removed = dict(account.removed)
-        if account.node_weights is not None:
+        self.comments, self.implied = stats.comments, stats.implied
+        self.removed = dict(stats.removed)
+        if stats.node_weights is not None:
             self.notes.append(
                 "a store keeps no node weights; partition the file itself to use them"
             )

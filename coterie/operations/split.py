@@ -7,14 +7,14 @@ import numpy as np
 
 from coterie.operations.copy import copy_store, drafting, new_writer
 from coterie.operations.tables import SHARD, TABLES
-from coterie.partition.kway.balance import mend
+from coterie.partition.kway.balance import repair
 from coterie.partition.multilevel.coarsening import contract
 from coterie.partition.multilevel.partitioner import multilevel
 from coterie.partition.online.membership import CLUSTER
 from coterie.partition.online.taste_graph import link_and_taste_graph
 from coterie.partition.problem import Problem
 from coterie.recommend.blend.dependencies import reach_of
-from coterie.recommend.ranking.context import at_desks
+from coterie.recommend.ranking.context import map_with_context
 from coterie.stream.errors import InputError, UsageError
 from coterie.stream.events.tsv import Picked, format_rows
 from coterie.stream.plurals import counted
@@ -23,7 +23,7 @@ from coterie.stream.runtime.progress import Progress
 from coterie.stream.runtime.scratch import Scratch
 from coterie.stream.runtime.sorting import stable_order
 from coterie.stream.store import schema
-from coterie.stream.store.pages import Rows
+from coterie.stream.store.pages import SparseRows
 from coterie.stream.store.schema import FORGOTTEN, ITEMS, USERS
 from coterie.stream.store.table import TableSpec
 from coterie.stream.store.view import View
@@ -67,7 +67,7 @@ def _assign(view: View, users: np.ndarray, k: int) -> np.ndarray:
     graph = contract(link_and_taste_graph(view, users, scratch), labels, len(ids), scratch)
     targets = np.full(k, len(users) / k)
     problem = Problem(graph.sizes, targets, targets + graph.sizes.max(), lambda: graph, scratch)
-    return mend(problem, multilevel(problem))[labels]
+    return repair(problem, multilevel(problem))[labels]
 
 
 class _Shard:
@@ -77,10 +77,10 @@ class _Shard:
         self._view = view
         self._own, self._raters, self._linkers = np.zeros((3, view.count(USERS)), np.bool_)
         self._own[own] = True
-        # A partition's members hear much the same users, whose rows then stay in the cache.
+        # A partition's members have much the same neighbours, whose rows then stay in the cache.
         own = own[stable_order(view.array(CLUSTER, USERS)[own])]
         groups = np.split(own, range(_USERS_AT_ONCE, len(own), _USERS_AT_ONCE))
-        for reach in at_desks(view, reach_of, groups):
+        for reach in map_with_context(view, reach_of, groups):
             self._raters[reach.raters] = self._linkers[reach.linkers] = True
         self._held = self._raters | self._linkers
         for spec in (schema.TIES, schema.BLOCKS):
@@ -94,7 +94,7 @@ class _Shard:
         ends = sum(ties.map(lambda rows: int(np.count_nonzero(schema.link_weights(rows.values)))))
         writer.facts.update(links=ends // 2, ratings=sum(ratings.map(lambda x: len(x.columns))))
 
-    def _keep(self, spec: TableSpec, rows: Rows) -> np.ndarray:
+    def _keep(self, spec: TableSpec, rows: SparseRows) -> np.ndarray:
         owners, columns = rows.owners(), rows.columns
         if spec is schema.TIES:
             return self._linkers[owners] | self._linkers[columns]

@@ -1,6 +1,6 @@
 """Every table that a store can hold, and what its rows and columns are numbers of."""
 
-from coterie.partition.online.floating import FLOATED, KINDRED
+from coterie.partition.online.floating import FLOATED, TASTE_KNN
 from coterie.recommend.blend.state import GLOBAL_TERM, NEIGHBORS
 from coterie.stream.store import schema
 from coterie.stream.store.schema import ITEMS, USERS, WORDS, Namespace
@@ -22,7 +22,7 @@ TABLES: dict[TableSpec, Spaces] = {
     schema.USER_ATTRIBUTES: (USERS, WORDS),
     schema.ITEM_ATTRIBUTES: (ITEMS, WORDS),
     FLOATED: (USERS, USERS),
-    KINDRED: (USERS, USERS),
+    TASTE_KNN: (USERS, USERS),
     NEIGHBORS: (USERS, USERS),
     GLOBAL_TERM: (ITEMS, ITEMS),
 }

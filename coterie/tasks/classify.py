@@ -15,7 +15,7 @@ from coterie.recommend.gnn.gather import gather_features
 from coterie.recommend.gnn.models import DEFAULT_MODEL, MODELS, TEXT_MODEL
 from coterie.stream.errors import InputError, UsageError, warn_of
 from coterie.stream.events.interner import Interner
-from coterie.stream.events.strings import Names
+from coterie.stream.events.strings import StringArray
 from coterie.stream.events.tsv import Picked, format_rows
 from coterie.stream.plurals import counted
 from coterie.stream.readers.node_values import NodeValues, read_values
@@ -32,8 +32,8 @@ _MOST_LABELS = 1000
 class Classification:
     """`ids[i]` has the label `labels[i]`. Nodes that have only features come last."""
 
-    names: Names
-    classes: Names
+    names: StringArray
+    classes: StringArray
     codes: np.ndarray  # into `classes`
     confidence: np.ndarray  # the network's probability for each label; 1 for one that was given
     accuracy: float | None  # on the validation labels, which also chose the pass to keep
@@ -86,7 +86,7 @@ def classify(
     if labels is None:
         raise UsageError("classify learns from some known labels; give rows of node and label")
     check_count("epochs", epochs, 1)
-    from coterie.recommend.gnn.training import Lesson, learn_labels
+    from coterie.recommend.gnn.training import TrainingLabels, learn_labels
 
     given = read_values(labels, "the labels", encoding)
     held = None if validation is None else read_values(validation, "the validation", encoding)
@@ -99,7 +99,7 @@ def classify(
         matrix = found.matrix(nodes.find_all(found.ids), len(nodes))
         batches = Batches(opened.load(), matrix, seed, progress)
         chances = learn_labels(
-            batches, Lesson(known, checked), MODELS[model], epochs, seed, progress
+            batches, TrainingLabels(known, checked), MODELS[model], epochs, seed, progress
         )
     codes = np.where(known >= 0, known, chances.argmax(axis=1))
     accuracy = None if checked is None else float((codes == checked)[checked >= 0].mean())
@@ -116,7 +116,7 @@ def _stored(opened: OpenGraph) -> Features:
     return Features(opened.names, owners, rows.columns, rows.values[:, 0])
 
 
-def _with_featured(names: Names, features: Features) -> Interner:
+def _with_featured(names: StringArray, features: Features) -> Interner:
     nodes = Interner()
     nodes.extend(names)
     lone = np.flatnonzero(nodes.find_all(features.ids) < 0)
@@ -129,7 +129,7 @@ def _with_featured(names: Names, features: Features) -> Interner:
     return nodes
 
 
-def _codes(labels: NodeValues, nodes: Names) -> np.ndarray:
+def _codes(labels: NodeValues, nodes: StringArray) -> np.ndarray:
     codes = labels.codes_of(nodes)
     if not (codes >= 0).any():
         raise InputError(f"{labels.source} labels no node; check that its ids match the graph's")
@@ -139,7 +139,7 @@ def _codes(labels: NodeValues, nodes: Names) -> np.ndarray:
     return codes
 
 
-def _known_labels(labels: NodeValues, nodes: Names) -> tuple[Names, np.ndarray]:
+def _known_labels(labels: NodeValues, nodes: StringArray) -> tuple[StringArray, np.ndarray]:
     codes = _codes(labels, nodes)
     used = np.unique(codes[codes >= 0])
     if not 2 <= len(used) <= _MOST_LABELS:
@@ -151,7 +151,7 @@ def _known_labels(labels: NodeValues, nodes: Names) -> tuple[Names, np.ndarray]:
 
 
 def _checked_labels(
-    labels: NodeValues, nodes: Names, classes: Names, known: np.ndarray
+    labels: NodeValues, nodes: StringArray, classes: StringArray, known: np.ndarray
 ) -> np.ndarray:
     """A label that was never taught gets a number that no prediction has."""
     codes, taught = _codes(labels, nodes), Interner()

@@ -88,7 +88,7 @@ def partition_graph(
         raise UsageError("an update of an earlier result has no presets; leave the preset out")
     check_one_pipe(source, node_weights, start)
     if client is not None:
-        _check_spreadable(source, method, memory)
+        _check_distributable(source, method, memory)
     weights = read_weights(node_weights, balance, encoding)
     start = None if start is None else read_parts(start, encoding)
     options = ReadOptions(kind=kind, columns=columns, encoding=encoding, format=format)
@@ -162,9 +162,9 @@ def _open(source: Any, opening: Opening, client: Any) -> Iterator[OpenGraph]:
             yield opened
         return
     with connect(client) as connected:
-        from coterie.distributed.read import open_spread
+        from coterie.distributed.read import open_distributed
 
-        with open_spread(os.path.abspath(source), opening, connected) as opened:
+        with open_distributed(os.path.abspath(source), opening, connected) as opened:
             yield opened
 
 
@@ -193,7 +193,7 @@ def _pose(
     )
 
 
-def _check_spreadable(source: Any, method: str, memory: int | str | None) -> None:
+def _check_distributable(source: Any, method: str, memory: int | str | None) -> None:
     if not isinstance(source, str | os.PathLike) or re.fullmatch(_PIPES, str(source)):
         raise UsageError(
             "Dask workers read the edges themselves; save them in a file and give that"

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from coterie.stream.errors import warn_of
-from coterie.stream.events.strings import Names
+from coterie.stream.events.strings import StringArray
 from coterie.stream.events.tsv import Picked, format_rows
 from coterie.stream.readers.node_values import whole_numbers
 from coterie.tasks.partition_result import Partitioning
@@ -55,7 +55,7 @@ def dgl_files(result: Partitioning, folder: Path, node_type: str) -> dict[Path, 
     }
 
 
-def _rows(names: Names, nodes: np.ndarray, *columns: np.ndarray) -> Iterator[bytes]:
+def _rows(names: StringArray, nodes: np.ndarray, *columns: np.ndarray) -> Iterator[bytes]:
     for start in range(0, len(nodes), _ROWS_AT_ONCE):
         some = nodes[start : start + _ROWS_AT_ONCE]
         yield format_rows(Picked(names, some), *(column[some] for column in columns))

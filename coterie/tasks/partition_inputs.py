@@ -10,7 +10,7 @@ import numpy as np
 from coterie.inputs.checks import check_choice
 from coterie.inputs.graph import OpenGraph
 from coterie.stream.errors import InputError, UsageError, warn_of
-from coterie.stream.events.strings import Names
+from coterie.stream.events.strings import StringArray
 from coterie.stream.graph.csr import Graph
 from coterie.stream.plurals import counted
 from coterie.stream.readers.node_values import NodeValues, read_values, whole_numbers
@@ -18,7 +18,7 @@ from coterie.stream.readers.node_values import NodeValues, read_values, whole_nu
 _log = logging.getLogger("coterie")
 
 
-def earlier_parts(start: NodeValues, nodes: Names) -> np.ndarray:
+def earlier_parts(start: NodeValues, nodes: StringArray) -> np.ndarray:
     codes = start.codes_of(nodes)
     old = np.flatnonzero(codes >= 0)
     if not len(old):
@@ -64,7 +64,7 @@ def weigh_nodes(
     return opened.load, sizes if sizes.any() else np.ones(len(sizes))
 
 
-def _given_sizes(weights: NodeValues, nodes: Names) -> np.ndarray:
+def _given_sizes(weights: NodeValues, nodes: StringArray) -> np.ndarray:
     if len(strangers := weights.strangers(nodes)):
         raise InputError(
             f"{weights.source} weighs {weights.describe(strangers[0])}, which is not in the graph; "
@@ -82,7 +82,7 @@ def _given_sizes(weights: NodeValues, nodes: Names) -> np.ndarray:
     return sizes / sizes.max() if sizes.max() > 1e100 else sizes
 
 
-def id_order(names: Names) -> np.ndarray:
+def id_order(names: StringArray) -> np.ndarray:
     """The nodes by rising id."""
     numbers = whole_numbers(names)
     first = int(numbers.min() > 0)
@@ -94,7 +94,7 @@ def id_order(names: Names) -> np.ndarray:
     return np.argsort(numbers)
 
 
-def number_parts(labels: NodeValues, nodes: Names, k: int | None) -> tuple[np.ndarray, int]:
+def number_parts(labels: NodeValues, nodes: StringArray, k: int | None) -> tuple[np.ndarray, int]:
     """Each node's part from 0, and the number of parts.
 
     Whole numbers keep their order, and other labels come in order of first appearance.

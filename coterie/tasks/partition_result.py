@@ -8,7 +8,7 @@ import numpy as np
 
 from coterie.inputs.usage import Usage
 from coterie.partition.kway.metrics import Score
-from coterie.stream.events.strings import Names, pack_names
+from coterie.stream.events.strings import StringArray, pack_strings
 from coterie.stream.readers.node_values import NodeValues, keyed_values, read_values
 from coterie.tasks.partition_inputs import id_order
 
@@ -23,7 +23,7 @@ class Move(NamedTuple):
 class Partitioning:
     """`ids[i]` is in part `parts[i]`. Ids are in order of first appearance."""
 
-    names: Names
+    names: StringArray
     parts: np.ndarray
     score: Score | None  # None if it was not asked for
     earlier: np.ndarray | None = None  # each node's part in `start`, or -1
@@ -60,5 +60,5 @@ class Partitioning:
 def read_parts(parts: Any, encoding: str | None) -> NodeValues:
     if not isinstance(parts, Partitioning):
         return read_values(parts, "the assignment", encoding)
-    labels = pack_names(map(str, range(parts.parts.max() + 1)))
+    labels = pack_strings(map(str, range(parts.parts.max() + 1)))
     return keyed_values("the result", parts.names, labels, parts.parts)

@@ -11,8 +11,8 @@ from coterie.inputs.graph import Opening, open_graph
 from coterie.inputs.labels import read_labels
 from coterie.recommend.gnn.models import TEXT_MODEL
 from coterie.recommend.related.embedding import Embedding
-from coterie.recommend.related.methods import Recipe, method_of
-from coterie.recommend.related.query import Question, Related, Seeds
+from coterie.recommend.related.methods import Params, method_of
+from coterie.recommend.related.query import Related, RelatedQuery, Seeds
 from coterie.recommend.related.source import Network, StoredNetwork
 from coterie.stream.errors import InputError, UsageError
 from coterie.stream.readers.read import ReadOptions
@@ -37,7 +37,7 @@ def related(
 ) -> Related:
     """The `n` nodes most related to the seeds, in a store or anything that `ingest` reads.
 
-    `settings` are those of `Recipe`. With `labels`, a mapping or a file of id and label, the answer
+    `settings` are those of `Params`. With `labels`, a mapping or a file of id and label, the answer
     has `measures`. `format="sessions"` reads a log of session, page and time. For `gnn`,
     the named entities in `text`, a mapping or a file of id and text, add to the `features`.
 
@@ -46,15 +46,15 @@ def related(
     """
     check_text_model(text, text_model)
     table = settings.pop("features", None)
-    recipe = Recipe.of(settings | {"features": text if table is None else table}, progress)
-    question = Question(seeds, n, method, recipe)
-    if recipe.features is not None:
+    params = Params.of(settings | {"features": text if table is None else table}, progress)
+    query = RelatedQuery(seeds, n, method, params)
+    if params.features is not None:
         from coterie.recommend.gnn.gather import gather_features
 
         features = gather_features(table, text, text_model, encoding, progress)
-        question.recipe = replace(recipe, features=features)
+        query.params = replace(params, features=features)
     with open_network(source, format, kind, columns, encoding, progress) as network:
-        return question.answer(network, read_labels(labels, network, encoding))
+        return query.answer(network, read_labels(labels, network, encoding))
 
 
 def embed(
@@ -75,15 +75,15 @@ def embed(
     """
     from coterie.recommend.related.node2vec import embed_nodes
 
-    recipe = Recipe.of(settings | {"dimensions": dimensions}, progress)
-    if recipe.features is not None:
+    params = Params.of(settings | {"dimensions": dimensions}, progress)
+    if params.features is not None:
         raise UsageError("embed reads no features; leave them out")
-    method_of("node2vec", recipe)  # refuses the settings of other methods
+    method_of("node2vec", params)  # refuses the settings of other methods
     with open_network(source, format, kind, columns, encoding, progress) as network:
         live = np.flatnonzero(~network.gone(np.arange(network.names.size)))
         if not len(live):
             raise InputError("the input has no nodes; give links between users, or see --kind")
-        vectors = embed_nodes(network, recipe)
+        vectors = embed_nodes(network, params)
         whole = len(live) == len(vectors)
         return Embedding(network.names.take(live), vectors if whole else vectors[live])
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from coterie.partition.cst.forest import Forest, absorb
 from coterie.stream.store.column import ColumnSpec
-from coterie.stream.store.pages import Rows
+from coterie.stream.store.pages import SparseRows
 from coterie.stream.store.schema import TIES, USERS, link_weights
 from coterie.stream.store.view import View
 from coterie.stream.store.writer import Writer
@@ -139,7 +139,7 @@ def _tops(upward: np.ndarray) -> np.ndarray:
     return tops
 
 
-def _as_new_links(ties: Rows) -> LinkChanges:
+def _as_new_links(ties: SparseRows) -> LinkChanges:
     owners = ties.owners()
     weights = link_weights(ties.values) * (owners < ties.columns)  # each is stored from both ends
     return LinkChanges(owners, ties.columns, np.zeros(len(owners)), weights)

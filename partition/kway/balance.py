@@ -1,4 +1,4 @@
-"""What each part may weigh, and mending a result that breaks a limit or leaves a part empty."""
+"""What each part may weigh, and repairing a result that breaks a limit or leaves a part empty."""
 
 import math
 from collections.abc import Sequence
@@ -47,7 +47,7 @@ def cut_within(problem: Problem, partition: Partitioner, imbalance: float) -> np
     raise InputError(f"{cause}; lower k, or raise the imbalance to {imbalance:g}")
 
 
-def mend(problem: Problem, parts: np.ndarray) -> np.ndarray:
+def repair(problem: Problem, parts: np.ndarray) -> np.ndarray:
     """The same parts if they are valid, and otherwise valid ones that are near them."""
     if not _repair(problem, parts):
         raise InputError(f"found no way to make {len(problem.limits):,} even parts; ask for fewer")

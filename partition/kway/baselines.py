@@ -7,7 +7,7 @@ import numpy as np
 from coterie.partition.kway.bin_packing import complete
 from coterie.partition.kway.connectivity import Tallies, Tally, add_edges
 from coterie.partition.problem import Problem
-from coterie.stream.events.strings import Names
+from coterie.stream.events.strings import StringArray
 from coterie.stream.graph.csr import Graph, total_weight
 from coterie.stream.runtime.jit import hot, inline
 from coterie.stream.runtime.random import draw
@@ -32,7 +32,7 @@ def hash_ids(problem: Problem) -> np.ndarray:
 
 
 @hot
-def _hash_texts(names: Names, seed: int, draws: np.ndarray) -> None:
+def _hash_texts(names: StringArray, seed: int, draws: np.ndarray) -> None:
     for index in range(len(draws)):
         state = draw(seed, 0)
         for at in range(names.offsets[index], names.offsets[index + 1]):

@@ -48,6 +48,6 @@ def complete(
         # Only gaps are left. Heavy nodes go first this time, and push light ones out to fill them.
         turns = order[np.lexsort((parts[order] < 0, -sizes[order]))]
         first_fit(new_tournament(limits), sizes, turns, parts)
-    parts = (parts - 1) % k  # a node that still fits nowhere overloads a part, for `mend` to find
+    parts = (parts - 1) % k  # a node that still fits nowhere overloads a part, for `repair` to find
     fill_empty(sizes, order[::-1].astype(np.int64), problem.limits, parts)
     return parts

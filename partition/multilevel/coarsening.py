@@ -60,20 +60,22 @@ def _round_in_steps(
     moves, each = 0, int(graph.degrees.sum()) // _STEPS + 1
     for low, high in reversed(even_spans(graph.degrees, each)):
         step = nodes[low:high]
-        moves += _grant(graph.sizes, labels, step, step_wishes(graph, labels, step, tallies, seed))
+        moves += _grant(
+            graph.sizes, labels, step, propose_labels(graph, labels, step, tallies, seed)
+        )
     return moves
 
 
 @singledispatch
-def step_wishes(
+def propose_labels(
     graph: Graph, labels: Labels, step: np.ndarray, tallies: Tallies, seed: int
 ) -> np.ndarray:
     """The cluster that each of some nodes would join. Their favourites are noted too."""
-    wishes, degrees = np.empty(len(step), np.int32), graph.degrees[step]
+    proposals, degrees = np.empty(len(step), np.int32), graph.degrees[step]
     spans = even_spans(degrees, int(degrees.sum()) // (2 * thread_count()) + 1)
-    tasks = [(step[start:stop], wishes[start:stop]) for start, stop in spans]
+    tasks = [(step[start:stop], proposals[start:stop]) for start, stop in spans]
     sum(in_order(lambda task: _choose(graph, labels, *task, tallies.own, seed), tasks))
-    return wishes
+    return proposals
 
 
 @inline
@@ -85,9 +87,9 @@ def _join(sizes: np.ndarray, labels: Labels, node: int, cluster: int) -> None:
 
 @hot
 def _choose(
-    graph: Graph, labels: Labels, nodes: np.ndarray, wishes: np.ndarray, tally: Tally, seed: int
+    graph: Graph, labels: Labels, nodes: np.ndarray, proposals: np.ndarray, tally: Tally, seed: int
 ) -> int:
-    """Find each node's best cluster with room. It moves at once, unless `wishes` is to hold it."""
+    """Find each node's best cluster with room. It moves at once, unless `proposals` takes it."""
     moves, mask = 0, np.uint32(len(tally.sums) - 1)
     for index, node in enumerate(nodes):
         best = own = labels.of[node]
@@ -107,8 +109,8 @@ def _choose(
                 if rating > top_rating:
                     favorite, top_rating = cluster, rating
         labels.favorites[node] = favorite
-        if len(wishes):
-            wishes[index] = best
+        if len(proposals):
+            proposals[index] = best
         elif best != own:
             _join(graph.sizes, labels, node, best)
             moves += 1
@@ -116,15 +118,15 @@ def _choose(
 
 
 @hot
-def _grant(sizes: np.ndarray, labels: Labels, nodes: np.ndarray, wishes: np.ndarray) -> int:
+def _grant(sizes: np.ndarray, labels: Labels, nodes: np.ndarray, proposals: np.ndarray) -> int:
     moves = 0
     for index, node in enumerate(nodes):
-        prefetch(labels.sizes, wishes[min(index + 8, len(nodes) - 1)])
-        wish, size = wishes[index], labels.sizes[wishes[index]]
+        prefetch(labels.sizes, proposals[min(index + 8, len(nodes) - 1)])
+        proposal, size = proposals[index], labels.sizes[proposals[index]]
         # No node joins a cluster that has just been left, or two would only swap.
-        alive = size > 0 or labels.of[wish] == wish
-        if wish != labels.of[node] and alive and size <= labels.cap - sizes[node]:
-            _join(sizes, labels, node, wish)
+        alive = size > 0 or labels.of[proposal] == proposal
+        if proposal != labels.of[node] and alive and size <= labels.cap - sizes[node]:
+            _join(sizes, labels, node, proposal)
             moves += 1
     return moves
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from coterie.partition.multilevel.bisection import grow_side, improve_sides
-from coterie.partition.online.floating import FLOATED, KINDRED
+from coterie.partition.online.floating import FLOATED, TASTE_KNN
 from coterie.partition.online.membership import CLUSTER, SETTLED, STALE
-from coterie.partition.online.residency import PEAK, SLOTS, Lender
+from coterie.partition.online.residency import PEAK, SLOTS, ClusterSlots
 from coterie.partition.online.three_case import (
     ID_COUNT,
     LOWEST_FREE,
@@ -33,7 +33,7 @@ class Engine:
 
     def __init__(self, writer: Writer) -> None:
         self.writer = writer
-        self.lender = Lender()
+        self.slots = ClusterSlots()
         self._edited = Column(ColumnSpec("edited since a refresh began", np.bool_, True))
         self._moved = Column(ColumnSpec("moved", np.bool_))
         self._counters = np.array([0, 0, 0, writer.facts.get("pool", -1)])
@@ -83,8 +83,8 @@ class Engine:
         edited = self._edited.grow(self.writer.count(USERS))
         self.writer.column(STALE).set(users[~edited[users]], False)
 
-    def record_peak(self, lender: Lender) -> None:
-        self.writer.facts[PEAK] = max(self.writer.facts.get(PEAK, 0), lender.peak)
+    def record_peak(self, slots: ClusterSlots) -> None:
+        self.writer.facts[PEAK] = max(self.writer.facts.get(PEAK, 0), slots.peak)
 
     def split_oversized(self) -> None:
         cap = self.writer.settings.max_cluster_size
@@ -92,18 +92,18 @@ class Engine:
             oversized := np.flatnonzero(self._clusters.size[: self._counters[ID_COUNT]] > cap)
         ):
             self._grow(len(oversized))
-            with self.lender.turn:
+            with self.slots.turn:
                 for leavers in in_order(self._lighter_side, self.members(oversized), SLOTS):
                     move_users(self._clusters, leavers, True)
-            self.record_peak(self.lender)
+            self.record_peak(self.slots)
         self._record_moves()
 
     def _lighter_side(self, members: np.ndarray) -> np.ndarray:
         """The members on the smaller side of a light cut."""
         most = max((len(members) + 1) // 2, int(len(members) * _SPLIT_SHARE))
-        with self.lender.lend(self.writer, members) as resident:
-            sides = grow_side(resident.links, float(len(members) // 2), float(most), 0)
-            improve_sides(resident.links, sides, np.full(2, float(most)), 2, 0)
+        with self.slots.load(self.writer, members) as loaded:
+            sides = grow_side(loaded.links, float(len(members) // 2), float(most), 0)
+            improve_sides(loaded.links, sides, np.full(2, float(most)), 2, 0)
         return members[sides == int(2 * sides.sum() < len(members))]
 
     def _forget(self, users: np.ndarray) -> None:
@@ -111,7 +111,7 @@ class Engine:
         for members in self.members(np.unique(self._clusters.label[users]).astype(np.int64)):
             self.mark_stale(members)
         move_users(self._clusters, users, False)
-        for spec in (FLOATED, KINDRED):
+        for spec in (FLOATED, TASTE_KNN):
             self.writer.erase_rows(spec, users)
 
     def _recount(self) -> None:

@@ -13,14 +13,14 @@ from coterie.partition.online.trust_weight import NEUTRAL, trust_weight, vote, w
 from coterie.stream.graph.csr import Graph, edges_of
 from coterie.stream.runtime.jit import hot, inline, kernel
 from coterie.stream.runtime.sorting import stable_order
-from coterie.stream.store.pages import Rows
+from coterie.stream.store.pages import SparseRows
 from coterie.stream.store.scale import Scale
 from coterie.stream.store.schema import VALUE
 from coterie.stream.store.table import TableSpec, sort_entries
 
 FLOATED = TableSpec("floated", 1, whole_rows=True)  # user by user: the trust weight
 # The users nearest in taste across all clusters, and their similarity. Regrouping follows them.
-KINDRED = TableSpec("kindred", 1, whole_rows=True)
+TASTE_KNN = TableSpec("kindred", 1, whole_rows=True)
 
 THRESHOLD = NEUTRAL
 BY_CHAIN = 10  # each user keeps this many of the strongest edges found by chains,
@@ -38,7 +38,9 @@ class _Raters(NamedTuple):
     values: np.ndarray
 
 
-def float_edges(links: Graph, ratings: Rows, scale: Scale, by_taste: int = BY_TASTE) -> Rows:
+def float_edges(
+    links: Graph, ratings: SparseRows, scale: Scale, by_taste: int = BY_TASTE
+) -> SparseRows:
     """The floated edges of each member, which replace those they had."""
     members = ratings.ids
     owners = np.repeat(np.arange(len(members), dtype=np.int32), np.diff(ratings.offsets))
@@ -48,11 +50,11 @@ def float_edges(links: Graph, ratings: Rows, scale: Scale, by_taste: int = BY_TA
     raters = _Raters(starts, stops, owners[order], ratings.values[order, VALUE])
     counts, others, weights = _float(links, ratings, raters, scale, by_taste)
     floated = sort_entries(np.repeat(members, counts), members[others], weights[:, None])
-    return Rows(members, np.append(0, np.cumsum(counts)), floated.columns, floated.values)
+    return SparseRows(members, np.append(0, np.cumsum(counts)), floated.columns, floated.values)
 
 
 @inline
-def _weigh(ratings: Rows, one: int, other: int, scale: Scale) -> float:
+def _weigh(ratings: SparseRows, one: int, other: int, scale: Scale) -> float:
     first = slice(ratings.offsets[one], ratings.offsets[one + 1])
     second = slice(ratings.offsets[other], ratings.offsets[other + 1])
     return trust_weight(
@@ -64,7 +66,7 @@ def _weigh(ratings: Rows, one: int, other: int, scale: Scale) -> float:
 
 @hot
 def _weigh_all(
-    ratings: Rows,
+    ratings: SparseRows,
     raters: _Raters,
     user: int,
     scale: Scale,
@@ -105,7 +107,7 @@ def _keep_strongest(kept: np.ndarray, count: int, other: int, weights: np.ndarra
 
 @kernel
 def _float(
-    links: Graph, ratings: Rows, raters: _Raters, scale: Scale, by_taste: int
+    links: Graph, ratings: SparseRows, raters: _Raters, scale: Scale, by_taste: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     size = len(ratings.ids)
     strong = np.zeros(len(links.neighbors), np.bool_)

@@ -5,7 +5,7 @@ import numpy as np
 from coterie.stream.runtime.jit import hot
 from coterie.stream.runtime.sorting import stable_order
 from coterie.stream.store.column import ColumnSpec
-from coterie.stream.store.pages import Rows
+from coterie.stream.store.pages import SparseRows
 from coterie.stream.store.schema import TIES, USERS, link_weight
 from coterie.stream.store.view import View
 
@@ -38,7 +38,7 @@ def count_cut_links(view: View) -> int:
 
 
 @hot
-def _cut_ends(ties: Rows, labels: np.ndarray) -> int:
+def _cut_ends(ties: SparseRows, labels: np.ndarray) -> int:
     count = 0
     for index, user in enumerate(ties.ids):
         for entry in range(ties.offsets[index], ties.offsets[index + 1]):

@@ -4,7 +4,7 @@ import numpy as np
 
 from coterie.partition.kway.bin_packing import capacities, complete, first_fit
 from coterie.partition.online.membership import CLUSTER
-from coterie.partition.online.residency import Lender
+from coterie.partition.online.residency import ClusterSlots
 from coterie.partition.problem import Problem
 from coterie.stream.graph.csr import Graph, edges_of
 from coterie.stream.runtime.heap import Heap, new_heap, pop, set_key
@@ -24,11 +24,11 @@ def pack_clusters(problem: Problem) -> np.ndarray:
     first_fit(new_tournament(rooms), weights, heaviest_first, homes)
 
     order, ends = np.argsort(labels, kind="stable"), np.cumsum(counts)
-    lender = Lender()
+    slots = ClusterSlots()
     for cluster in np.flatnonzero((homes < 0) & (counts > 2)):
         nodes = order[ends[cluster] - counts[cluster] : ends[cluster]]
-        with lender.lend(problem.view, problem.users[nodes]) as resident:
-            nodes[:] = nodes[growth_order(resident.links)]
+        with slots.load(problem.view, problem.users[nodes]) as loaded:
+            nodes[:] = nodes[growth_order(loaded.links)]
     return complete(problem, rooms, homes[labels], order)
 
 

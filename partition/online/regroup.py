@@ -8,12 +8,12 @@ import os
 
 import numpy as np
 
-from coterie.partition.kway.balance import mend
+from coterie.partition.kway.balance import repair
 from coterie.partition.multilevel.partitioner import multilevel
 from coterie.partition.multilevel.repartition import update_parts
 from coterie.partition.online.engine import EDITS
 from coterie.partition.online.membership import CLUSTER, SETTLED
-from coterie.partition.online.refresh_context import Refreshing
+from coterie.partition.online.refresh_context import RefreshContext
 from coterie.partition.online.taste_graph import link_and_taste_graph
 from coterie.partition.problem import Problem
 from coterie.stream.errors import InputError
@@ -30,10 +30,10 @@ _IMBALANCE = 0.05  # when a number of partitions is asked for
 _AFRESH = 0.3  # from which it is cut afresh, counted since it last was
 _UPDATE = 0.01  # from which the partitions are updated; in a small store, any edit will do
 _SMALL = 100_000
-_RESIDENT_BYTES = 64  # for each link and rating of a cluster in a slot
+_LOADED_BYTES = 64  # for each link and rating of a cluster in a slot
 
 
-def regroup(refreshing: Refreshing, partitions: int | None) -> None:
+def regroup(refreshing: RefreshContext, partitions: int | None) -> None:
     """Commit new labels. With `partitions`, make exactly that many and set the cap to suit."""
     view, facts = refreshing.view, refreshing.view.facts
     users, edits = view.live_users(), facts.get(EDITS, 0)
@@ -71,7 +71,7 @@ def regroup(refreshing: Refreshing, partitions: int | None) -> None:
         earlier = np.where(np.isin(labels, ids), np.searchsorted(ids, labels), -1)
         parts = update_parts(problem, earlier)
     if partitions is not None:
-        parts = mend(problem, parts)
+        parts = repair(problem, parts)
     labels = _keep_ids(parts, labels, ids)[parts]
     with refreshing.committing() as engine:
         engine.settle(users, labels, cap)
@@ -90,7 +90,7 @@ def _cap_for(view: View, partitions: int) -> int:
     entries = 2 * view.facts.get("links", 0) + view.facts.get("ratings", 0)
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     # Two clusters are in memory at a time, and may take half of it.
-    fewest = max(users / _FILL / MOST_CLUSTER_SIZE, 4 * entries * _RESIDENT_BYTES / _FILL / memory)
+    fewest = max(users / _FILL / MOST_CLUSTER_SIZE, 4 * entries * _LOADED_BYTES / _FILL / memory)
     if partitions < fewest:
         raise InputError(
             f"partitions of {cap:,} users would not fit: one holds at most {MOST_CLUSTER_SIZE:,}, "

@@ -9,7 +9,7 @@ import numpy as np
 
 from coterie.stream.graph.csr import Graph, packed_graph
 from coterie.stream.runtime.jit import kernel
-from coterie.stream.store.pages import Cursor, Rows, read_row, row_bound
+from coterie.stream.store.pages import Cursor, SparseRows, read_row, row_bound
 from coterie.stream.store.schema import RATINGS, TIES, link_weight
 from coterie.stream.store.view import View
 
@@ -17,7 +17,7 @@ SLOTS = 2
 PEAK = "peak resident clusters"
 
 
-class Resident:
+class LoadedCluster:
     """A cluster or a halo in a slot. Each part of it is read when first used."""
 
     def __init__(self, view: View, members: np.ndarray) -> None:
@@ -30,12 +30,12 @@ class Resident:
         return _inner_links(self._ties.cursor(), self.members)
 
     @cached_property
-    def ratings(self) -> Rows:
+    def ratings(self) -> SparseRows:
         return self._ratings.rows(self.members)
 
 
-class Lender:
-    """Lends the slots, and counts the most that were out at once.
+class ClusterSlots:
+    """Hands out the slots, and counts the most that were out at once.
 
     Splits and a background refresh each use both slots, so each holds `turn` while it does.
     """
@@ -46,18 +46,18 @@ class Lender:
         self._lock = threading.Lock()
 
     @contextlib.contextmanager
-    def lend(self, view: View, members: np.ndarray) -> Iterator[Resident]:
+    def load(self, view: View, members: np.ndarray) -> Iterator[LoadedCluster]:
         """`members` are user numbers in rising order. The resident is emptied on return."""
         with self._lock:
             if self._lent == SLOTS:
                 raise RuntimeError(f"a third cluster was asked for while {SLOTS} are in memory")
-            resident = Resident(view, members)
+            loaded = LoadedCluster(view, members)
             self._lent += 1
             self.peak = max(self.peak, self._lent)
         try:
-            yield resident
+            yield loaded
         finally:
-            vars(resident).clear()
+            vars(loaded).clear()
             with self._lock:
                 self._lent -= 1
 

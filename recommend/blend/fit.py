@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from coterie.partition.online.floating import FLOATED, KINDRED
+from coterie.partition.online.floating import FLOATED, TASTE_KNN
 from coterie.partition.online.membership import STALE, stale_clusters
-from coterie.partition.online.refresh_context import Refreshing, replace_user_rows
+from coterie.partition.online.refresh_context import RefreshContext, replace_user_rows
 from coterie.recommend.blend.item_model import FULL, fit_global_term
 from coterie.recommend.blend.state import (
     FITTED_SCALE,
@@ -28,7 +28,7 @@ from coterie.recommend.blend.user_model import (
 )
 from coterie.stream.runtime.progress import Progress
 from coterie.stream.runtime.threads import Result, in_order
-from coterie.stream.store.pages import Rows, join_rows
+from coterie.stream.store.pages import SparseRows, join_rows
 from coterie.stream.store.schema import ITEMS, RATER_COUNT, RATERS, RATING_COUNT, RATINGS, USERS
 
 _ENTRIES_PER_COMMIT = 1 << 18
@@ -39,7 +39,7 @@ _SMALL = 50_000
 _ABLATED = {"partition": "partition", "trust": "social", "global": "overall"}
 
 
-def outdate_fits_on_another_scale(refreshing: Refreshing) -> None:
+def outdate_fits_on_another_scale(refreshing: RefreshContext) -> None:
     if is_on_another_scale(view := refreshing.view):
         with refreshing.committing() as engine:
             engine.mark_stale(engine.writer.live_users())
@@ -49,8 +49,8 @@ def outdate_fits_on_another_scale(refreshing: Refreshing) -> None:
         view.advance()
 
 
-def float_by_taste(refreshing: Refreshing) -> None:
-    """Find the kindred of each user who has changed."""
+def float_by_taste(refreshing: RefreshContext) -> None:
+    """Find the nearest users by taste for each user who has changed."""
     view = refreshing.view
     users = np.flatnonzero(view.array(STALE, USERS)).astype(np.int32)
     if len(users) and view.facts.get("rating edits"):
@@ -61,11 +61,11 @@ def float_by_taste(refreshing: Refreshing) -> None:
         ):
             refreshing.progress("Floating edges by taste", done := done + len(rows.ids), len(users))
             with refreshing.committing() as engine:
-                replace_user_rows(engine.writer, KINDRED, rows)
-        refreshing.compact(KINDRED)
+                replace_user_rows(engine.writer, TASTE_KNN, rows)
+        refreshing.compact(TASTE_KNN)
 
 
-def fit_globally(refreshing: Refreshing) -> None:
+def fit_globally(refreshing: RefreshContext) -> None:
     """The mix and the global term, when they are due. This makes no cluster stale."""
     view = refreshing.view
     ratings, edits = view.facts.get("ratings", 0), view.facts.get("rating edits", 0)
@@ -92,9 +92,9 @@ def fit_globally(refreshing: Refreshing) -> None:
     refreshing.compact(GLOBAL_TERM)
 
 
-def fit_stale_clusters(refreshing: Refreshing) -> int:
+def fit_stale_clusters(refreshing: RefreshContext) -> int:
     """Float and fit a cluster at a time, the stalest first. Returns how many there were."""
-    view, lender = refreshing.view, refreshing.lender
+    view, slots = refreshing.view, refreshing.slots
     stale = stale_clusters(view)
     if not stale:
         return 0
@@ -108,12 +108,12 @@ def fit_stale_clusters(refreshing: Refreshing) -> int:
     executor, regression = refreshing.executor, user_regression(view, mix_of(view))
     shared = executor.share(ClusterFit(regression, view.scale, executor.inner))
 
-    def start(members: np.ndarray) -> Callable[[], tuple[Rows, Rows]]:
+    def start(members: np.ndarray) -> Callable[[], tuple[SparseRows, SparseRows]]:
         outsiders = halo_of(view, members)
         with (
-            lender.turn,
-            lender.lend(view, members) as cluster,
-            lender.lend(view, outsiders) as halo,
+            slots.turn,
+            slots.load(view, members) as cluster,
+            slots.load(view, outsiders) as halo,
         ):
             return executor.start(
                 fit_cluster, shared, (cluster.links, cluster.ratings, halo.ratings)
@@ -139,7 +139,7 @@ def _telling(
         yield step
 
 
-def _in_groups(results: Iterable[tuple[Rows, ...]]) -> Iterator[list[Rows]]:
+def _in_groups(results: Iterable[tuple[SparseRows, ...]]) -> Iterator[list[SparseRows]]:
     """Results joined, field by field, into groups that are worth a commit."""
     group, entries = [], 0
     for result in results:

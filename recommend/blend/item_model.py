@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
-from coterie.partition.online.refresh_context import Refreshing
+from coterie.partition.online.refresh_context import RefreshContext
 from coterie.recommend.blend.ridge import Regression, Ridge
 from coterie.recommend.blend.state import Mix
 from coterie.recommend.ranking.top_k import strongest
 from coterie.stream.runtime.jit import kernel
 from coterie.stream.runtime.threads import in_order
-from coterie.stream.store.pages import Rows
+from coterie.stream.store.pages import SparseRows
 from coterie.stream.store.schema import USERS
 from coterie.stream.store.table import Table
 
@@ -24,12 +24,12 @@ _ITEMS_PER_PART = 1 << 11
 
 
 def fit_global_term(
-    refreshing: Refreshing,
+    refreshing: RefreshContext,
     tables: tuple[Table, Table],
     counts: np.ndarray,
     mix: Mix,
     ridge: Ridge,
-) -> Iterator[Rows]:
+) -> Iterator[SparseRows]:
     """For each covered item, its weight in the regressions of others.
 
     `tables` are the ratings and the raters, and `counts` each item's number of raters.
@@ -80,7 +80,7 @@ def _strongest_rows(
     covered: np.ndarray,
     sources: np.ndarray,
     most: int,
-) -> Rows:
+) -> SparseRows:
     ends, end = np.zeros(len(sources) + 1, np.int64), 0
     items, kept = np.empty(len(sources) * most, np.int32), np.empty((len(sources) * most, 1))
     for index, source in enumerate(sources):
@@ -89,4 +89,4 @@ def _strongest_rows(
             items[end], kept[end, 0] = covered[targets[start + at]], weights[start + at]
             end += 1
         ends[index + 1] = end
-    return Rows(sources, ends, items[:end], kept[:end])
+    return SparseRows(sources, ends, items[:end], kept[:end])

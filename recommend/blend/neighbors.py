@@ -1,11 +1,11 @@
-"""Whom the default model hears for a user: learned neighbours, co-raters, and their circle."""
+"""A user's neighbours in the default model: the learned ones, co-raters, and friends."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from coterie.recommend.ranking.preference import endorsement
-from coterie.recommend.ranking.relations import Relations, say_of
+from coterie.recommend.ranking.relations import Relations, trust_factor
 from coterie.recommend.ranking.top_k import strongest
 from coterie.stream.runtime.intrinsics import prefetch
 from coterie.stream.runtime.jit import hot, inline, kernel
@@ -14,7 +14,7 @@ from coterie.stream.store.scale import Scale
 from coterie.stream.store.schema import FRIENDSHIP, TRUST_GIVEN, VALUE, link_weight
 
 MOST_FRIENDS = 128
-SHORT_HISTORY = 10  # under this, friends of friends are heard too
+SHORT_HISTORY = 10  # under this, friends of friends count too
 OWN_PATHS = 2.0  # and a friend counts as this many paths through a friend
 MOST_CO_RATERS = 24
 _MOST_READ = 1 << 13  # entries, in search of either
@@ -32,26 +32,34 @@ class People(NamedTuple):
     sums: np.ndarray
 
 
-class Heard(NamedTuple):
-    """Room for one user's voices."""
+class NeighborBuffer(NamedTuple):
+    """Room for one user's neighbours."""
 
     users: np.ndarray
     weights: np.ndarray
-    tie: np.ndarray  # scratch for `say_of`
+    tie: np.ndarray  # scratch for `trust_factor`
 
 
 @inline
-def _hear(people: People, user: int, other: int, weight: float, heard: Heard, end: int) -> int:
-    heard.users[end] = other
-    heard.weights[end] = weight * say_of(people.relations, user, other, heard.tie)
-    return end + (heard.weights[end] > 0)
+def _collect(
+    people: People, user: int, other: int, weight: float, collected: NeighborBuffer, end: int
+) -> int:
+    collected.users[end] = other
+    collected.weights[end] = weight * trust_factor(people.relations, user, other, collected.tie)
+    return end + (collected.weights[end] > 0)
 
 
 @kernel
-def _hear_strongest(
-    people: People, user: int, found: np.ndarray, most: int, say: float, heard: Heard, end: int
+def _collect_strongest(
+    people: People,
+    user: int,
+    found: np.ndarray,
+    most: int,
+    factor: float,
+    collected: NeighborBuffer,
+    end: int,
 ) -> int:
-    """Hear the users with the greatest sums, who share `say` between them, and clear the sums."""
+    """Collect the users with the greatest sums, who share `factor`, and clear the sums."""
     sums = np.empty(len(found), np.float32)
     for at, other in enumerate(found):
         sums[at], people.sums[other] = people.sums[other] * (other != user), 0
@@ -60,30 +68,30 @@ def _hear_strongest(
         total += float(sums[at])
     for at in best:
         if sums[at] > 1e-12:  # less is only the mark of having been found
-            end = _hear(people, user, found[at], sums[at] * say / total, heard, end)
+            end = _collect(people, user, found[at], sums[at] * factor / total, collected, end)
     return end
 
 
 @inline
-def hear_neighbors(people: People, user: int, heard: Heard) -> int:
+def collect_learned(people: People, user: int, collected: NeighborBuffer) -> int:
     end = 0
     for entry in range(read_row(people.neighbors, user)):
         other, weight = people.neighbors.columns[entry], people.neighbors.values[entry, 0]
-        end = _hear(people, user, other, weight, heard, end)
+        end = _collect(people, user, other, weight, collected, end)
     return end
 
 
 @kernel
-def hear_co_raters(
+def collect_co_raters(
     people: People,
     user: int,
     items: np.ndarray,
     likings: np.ndarray,
     scale: Scale,
-    heard: Heard,
+    collected: NeighborBuffer,
     end: int,
 ) -> int:
-    """A live walk through items that nothing fitted covers, as a share of the neighbours' say."""
+    """A live walk through items that nothing fitted covers, for a share of the weight."""
     raters, count, read = people.raters, 0, 0
     found = np.empty(_MOST_READ + 1, np.int32)
     for at, item in enumerate(items):
@@ -96,8 +104,8 @@ def hear_co_raters(
             liked = endorsement(raters.values[entry, VALUE], scale)
             people.sums[other] += likings[at] * liked / np.sqrt(length) + 1e-20
         read += length
-    say = 0.2 * heard.weights[:end].sum() if end else 1.0
-    return _hear_strongest(people, user, found[:count], MOST_CO_RATERS, say, heard, end)
+    factor = 0.2 * collected.weights[:end].sum() if end else 1.0
+    return _collect_strongest(people, user, found[:count], MOST_CO_RATERS, factor, collected, end)
 
 
 @inline
@@ -119,7 +127,9 @@ def hub_damping(count: int) -> np.float32:
 
 
 @kernel
-def hear_circle(people: People, user: int, wider: bool, heard: Heard, end: int) -> int:
+def collect_friends(
+    people: People, user: int, wider: bool, collected: NeighborBuffer, end: int
+) -> int:
     """A user's links, in any partition, or with `wider` the closest of them and of their links."""
     ties, start, count = people.relations.ties, end, 0
     room = _MOST_READ + MOST_FRIENDS + 1 if wider else 0
@@ -128,26 +138,26 @@ def hear_circle(people: People, user: int, wider: bool, heard: Heard, end: int) 
     for entry in range(length - 1, -1, -max(1, -(-length // MOST_FRIENDS))):
         other, weight = ties.columns[entry], _closeness(people, entry)
         if weight > 0:
-            end = _hear(people, user, other, weight, heard, end)
+            end = _collect(people, user, other, weight, collected, end)
             if wider:
                 found[count], paths[count] = other, OWN_PATHS * weight
                 count += 1
     if not wider:
         return end
-    fetch_rows(ties, heard.users[start:end])
+    fetch_rows(ties, collected.users[start:end])
     read = 0
     for at in range(start, end):
-        if read + row_bound(ties, heard.users[at]) <= _MOST_READ:
-            length = read_row(ties, heard.users[at])
+        if read + row_bound(ties, collected.users[at]) <= _MOST_READ:
+            length = read_row(ties, collected.users[at])
             read += length
             for entry in range(length):
                 place = np.uint32(count)
-                found[place], paths[place] = ties.columns[entry], heard.weights[at] + 1e-20
+                found[place], paths[place] = ties.columns[entry], collected.weights[at] + 1e-20
                 prefetch(people.rating_counts, found[place])
                 distrusted = ties.values[entry, TRUST_GIVEN] < 0
                 count += (link_weight(ties.values, entry) > 0) & (not distrusted)
     count = _sum_paths(people, found[:count], paths)
-    return _hear_strongest(people, user, found[:count], MOST_FRIENDS, 1.0, heard, start)
+    return _collect_strongest(people, user, found[:count], MOST_FRIENDS, 1.0, collected, start)
 
 
 @hot

@@ -18,7 +18,14 @@ from coterie.recommend.ranking.preference import endorsement
 from coterie.recommend.ranking.top_k import strongest
 from coterie.stream.runtime.executor import Executor
 from coterie.stream.runtime.jit import hot, inline, kernel
-from coterie.stream.store.pages import Cursor, Rows, fetch_rows, read_around, read_row, row_bound
+from coterie.stream.store.pages import (
+    Cursor,
+    SparseRows,
+    fetch_rows,
+    read_around,
+    read_row,
+    row_bound,
+)
 from coterie.stream.store.scale import Scale
 from coterie.stream.store.schema import VALUE
 from coterie.stream.store.table import Table
@@ -74,7 +81,7 @@ class Regression:
 
     def fit(
         self, rows: Table, transposed: Table, targets: np.ndarray, ridge: Ridge, executor: Executor
-    ) -> Iterator[Rows]:
+    ) -> Iterator[SparseRows]:
         """Each target's weights on other rows, in rising order of both, a few targets at a time."""
         weights, damping, scale = self._column_weights, self._damping, self._scales[0]
         for _ in rows.map(lambda part: _fill_damping(part, weights, scale, damping)):
@@ -84,7 +91,9 @@ class Regression:
         return executor.map(Regression._fit_some, (self, rows, transposed, ridge), tasks)
 
     @staticmethod
-    def _fit_some(shared: tuple["Regression", Table, Table, Ridge], targets: np.ndarray) -> Rows:
+    def _fit_some(
+        shared: tuple["Regression", Table, Table, Ridge], targets: np.ndarray
+    ) -> SparseRows:
         self, rows, transposed, ridge = shared
         cursors, scratch = (rows.cursor(), transposed.cursor()), self._borrow_scratch()
         matrix = _Matrix(*cursors, self._column_weights, self._damping, *self._scales)
@@ -110,7 +119,7 @@ class Regression:
 
 @hot
 def _fill_damping(
-    rows: Rows, column_weights: np.ndarray, scale: Scale, damping: np.ndarray
+    rows: SparseRows, column_weights: np.ndarray, scale: Scale, damping: np.ndarray
 ) -> None:
     """Between a cosine and a mean, and shrunk, so that one shared column is no perfect match."""
     for index, row in enumerate(rows.ids):
@@ -223,7 +232,7 @@ def _solve(
 
 
 @kernel
-def _regress(matrix: _Matrix, targets: np.ndarray, ridge: Ridge, scratch: _Scratch) -> Rows:
+def _regress(matrix: _Matrix, targets: np.ndarray, ridge: Ridge, scratch: _Scratch) -> SparseRows:
     rows, offsets, end = matrix.rows, np.zeros(len(targets) + 1, np.int64), 0
     others = np.empty(len(targets) * ridge.candidates, np.int32)
     fitted = np.empty((len(others), 1))
@@ -242,4 +251,4 @@ def _regress(matrix: _Matrix, targets: np.ndarray, ridge: Ridge, scratch: _Scrat
             others[end], fitted[end, 0] = candidates[at], weights[at]
             end += weights[at] > 0
         offsets[index + 1] = end
-    return Rows(targets, offsets, others[:end], fitted[:end])
+    return SparseRows(targets, offsets, others[:end], fitted[:end])

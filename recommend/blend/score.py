@@ -17,16 +17,16 @@ from coterie.recommend.blend.neighbors import (
     MOST_CO_RATERS,
     MOST_FRIENDS,
     SHORT_HISTORY,
-    Heard,
+    NeighborBuffer,
     People,
-    hear_circle,
-    hear_co_raters,
-    hear_neighbors,
+    collect_co_raters,
+    collect_friends,
+    collect_learned,
     hub_damping,
 )
 from coterie.recommend.blend.state import GLOBAL_TERM, NEIGHBORS, Mix, mix_of
-from coterie.recommend.ranking.candidates import Candidates, Voices
-from coterie.recommend.ranking.context import Desk
+from coterie.recommend.ranking.candidates import Candidates, Neighbors
+from coterie.recommend.ranking.context import QueryContext
 from coterie.recommend.ranking.popularity import popularity
 from coterie.recommend.ranking.preference import endorsement, liking, likings_on
 from coterie.recommend.ranking.relations import relations_of
@@ -41,7 +41,7 @@ PARTITION, SOCIAL, GLOBAL, MARK = range(4)  # the first three are also their ter
 _LISTED, _SEEN = 1, 2
 
 MOST_OWN = 1024  # of a user's items that feed the global term
-MOST_HEARD = 1 << 15  # ratings that one term reads
+MOST_READ = 1 << 15  # ratings that one term reads
 _HALF_FADED = 30  # the length of history at which the social term has half its weight
 _POWERS = 4096
 _USER_SUMS = ColumnSpec("user sums", np.float32)
@@ -60,25 +60,25 @@ class _Items(NamedTuple):
 
 class Blended(NamedTuple):
     candidates: Candidates
-    voices: Voices
+    neighbors: Neighbors
     terms: np.ndarray  # of each candidate, scaled by the mix; empty unless they were asked for
 
 
-def blend(desk: Desk, users: np.ndarray) -> tuple[Candidates, Voices]:
-    view = desk.view
+def blend(context: QueryContext, users: np.ndarray) -> tuple[Candidates, Neighbors]:
+    view = context.view
     mix, popular = view.derived(mix_of), view.derived(popularity)
-    return blend_with(desk, users, mix, popular, view.array(STALE, USERS))[:2]
+    return blend_with(context, users, mix, popular, view.array(STALE, USERS))[:2]
 
 
-def item_shares(desk: Desk, user: int, items: np.ndarray) -> np.ndarray:
+def item_shares(context: QueryContext, user: int, items: np.ndarray) -> np.ndarray:
     """For each of these items, its global term as the user's own items add up to it."""
-    view, asker = desk.view, np.array([user], np.int32)
+    view, query_index = context.view, np.array([user], np.int32)
     mix, popular = view.derived(mix_of), view.derived(popularity)
-    found, _, terms = blend_with(desk, asker, mix, popular, view.array(STALE, USERS), True)
-    own = gather_rows(desk.cursor(RATINGS), asker)
+    found, _, terms = blend_with(context, query_index, mix, popular, view.array(STALE, USERS), True)
+    own = gather_rows(context.cursor(RATINGS), query_index)
     liked = likings_on(view.scale.lenient(mix.leniency), own.values[:, VALUE])
     step = max(1, -(-len(liked) // MOST_OWN))
-    rows = gather_rows(desk.cursor(GLOBAL_TERM), np.ascontiguousarray(own.columns[::step]))
+    rows = gather_rows(context.cursor(GLOBAL_TERM), np.ascontiguousarray(own.columns[::step]))
     sources = np.repeat(np.arange(0, len(liked), step), np.diff(rows.offsets))
     amounts = (liked * (2 - liked))[sources] * rows.values[:, 0]
     shares = np.zeros((len(items), len(liked)), np.float32)
@@ -90,24 +90,24 @@ def item_shares(desk: Desk, user: int, items: np.ndarray) -> np.ndarray:
 
 
 def blend_with(
-    desk: Desk,
+    context: QueryContext,
     users: np.ndarray,
     mix: Mix,
     popular: np.ndarray,
     stale: np.ndarray,
     with_terms: bool = False,
 ) -> Blended:
-    view = desk.view
+    view = context.view
     people = People(
-        relations_of(desk),
-        desk.cursor(NEIGHBORS),
-        desk.cursor(RATERS),
+        relations_of(context),
+        context.cursor(NEIGHBORS),
+        context.cursor(RATERS),
         view.array(DEGREE, USERS),
         view.array(RATING_COUNT, USERS),
-        desk.scratch(_USER_SUMS, USERS),
+        context.scratch(_USER_SUMS, USERS),
     )
-    terms = desk.scratch(_TERMS, ITEMS).view(np.float32).reshape(-1, 4)
-    cursors = desk.cursor(RATINGS), desk.cursor(GLOBAL_TERM)
+    terms = context.scratch(_TERMS, ITEMS).view(np.float32).reshape(-1, 4)
+    cursors = context.cursor(RATINGS), context.cursor(GLOBAL_TERM)
     scale = view.scale
     items = _Items(*cursors, scale, scale.lenient(mix.leniency), popular, _powers(mix), terms)
     return _score(people, items, users, stale, mix, with_terms)
@@ -132,21 +132,21 @@ def _add(
 
 
 @hot
-def _add_voices(
+def _add_neighbors(
     items: _Items, term: int, users: np.ndarray, weights: np.ndarray, listed: np.ndarray, end: int
 ) -> int:
-    """A voice that there is no time to hear loses its weight, so that it is given as no reason."""
-    ratings, left = items.ratings, MOST_HEARD
-    for voice, other in enumerate(users):
+    """A neighbour whom there is no time to read loses their weight, and so is no reason."""
+    ratings, left = items.ratings, MOST_READ
+    for neighbor, other in enumerate(users):
         if left < len(ratings.columns) and row_bound(ratings, other) > left:
-            weights[voice] = 0
+            weights[neighbor] = 0
             continue
         length = read_row(ratings, other)
         left -= length
         if term == SOCIAL:  # someone who likes everything says little about any one thing
-            weights[voice] *= np.sqrt(hub_damping(length))
+            weights[neighbor] *= np.sqrt(hub_damping(length))
         for entry in range(length):
-            amount = weights[voice] * liking(ratings.values[entry, VALUE], items.scale)
+            amount = weights[neighbor] * liking(ratings.values[entry, VALUE], items.scale)
             end = _add(items.terms, ratings.columns[entry], term, np.float32(amount), listed, end)
     return end
 
@@ -176,7 +176,7 @@ def _combine(
     sources: np.ndarray,
     scaled: np.ndarray,
 ) -> tuple[np.float32, np.float32]:
-    """Score the listed items and clear their terms. Returns what scaled the terms with voices."""
+    """Score the listed items and clear their terms. Returns what scaled the terms of neighbours."""
     terms, newcomer = items.terms, np.int64(history == 0)
     partition = social = overall = np.float32(1e-30)
     for item in listed:
@@ -208,54 +208,67 @@ def _score(
     people: People, items: _Items, users: np.ndarray, stale: np.ndarray, mix: Mix, with_terms: bool
 ) -> Blended:
     ratings, terms = items.ratings, items.terms
-    most_voices = len(people.neighbors.columns) + MOST_CO_RATERS + MOST_FRIENDS + 1
-    voices = Voices(
+    most_neighbors = len(people.neighbors.columns) + MOST_CO_RATERS + MOST_FRIENDS + 1
+    neighbors = Neighbors(
         np.zeros(len(users) + 1, np.int64),
-        np.empty(len(users) * most_voices, np.int32),
-        np.empty(len(users) * most_voices, np.float32),
+        np.empty(len(users) * most_neighbors, np.int32),
+        np.empty(len(users) * most_neighbors, np.float32),
     )
-    most_listed = min(len(terms), 2 * MOST_HEARD + MOST_OWN * len(items.global_term.columns))
+    most_listed = min(len(terms), 2 * MOST_READ + MOST_OWN * len(items.global_term.columns))
     offsets, tie = np.zeros(len(users) + 1, np.int64), np.empty((1, 3))
     # Most of this room is never touched, and so takes no memory.
     listed = np.empty(len(users) * most_listed + 1, np.int32)
     scores, sources = np.empty(len(listed), np.float32), np.empty(len(listed), np.uint8)
     scaled = np.empty((len(listed) * with_terms, 3), np.float32)
-    for asker, user in enumerate(users):
+    for query_index, user in enumerate(users):
         own = ratings.columns[: read_row(ratings, user)].copy()
         likings, history = np.empty(len(own), np.float32), 0
         for at, item in enumerate(own):
             likings[at] = endorsement(ratings.values[at, VALUE], items.interest_scale)
             terms[item, MARK] = _SEEN
             history += likings[at] > 0
-        start, first = offsets[asker], voices.offsets[asker]
-        heard = Heard(voices.users[first:], voices.weights[first:], tie)
-        near = hear_neighbors(people, user, heard)
+        start, first = offsets[query_index], neighbors.offsets[query_index]
+        collected = NeighborBuffer(neighbors.users[first:], neighbors.weights[first:], tie)
+        near = collect_learned(people, user, collected)
         uncovered = likings.copy()
         fetch_rows(items.global_term, own[:MOST_OWN])
         end = _add_global(items, own, uncovered, listed, start)
         if history and stale[user] and mix.partition > 0:
             walked = uncovered if near else likings
-            near = hear_co_raters(people, user, own, walked, items.interest_scale, heard, near)
+            near = collect_co_raters(
+                people, user, own, walked, items.interest_scale, collected, near
+            )
         count = near
         if mix.social > 0:
-            count = hear_circle(people, user, history < SHORT_HISTORY, heard, near)
-        fetch_rows(ratings, heard.users[:count])
-        end = _add_voices(items, PARTITION, heard.users[:near], heard.weights[:near], listed, end)
-        circle = slice(near, count)
-        end = _add_voices(items, SOCIAL, heard.users[circle], heard.weights[circle], listed, end)
+            count = collect_friends(people, user, history < SHORT_HISTORY, collected, near)
+        fetch_rows(ratings, collected.users[:count])
+        end = _add_neighbors(
+            items, PARTITION, collected.users[:near], collected.weights[:near], listed, end
+        )
+        contributors = slice(near, count)
+        end = _add_neighbors(
+            items,
+            SOCIAL,
+            collected.users[contributors],
+            collected.weights[contributors],
+            listed,
+            end,
+        )
         span = slice(start, end)
         factors = _combine(
             items, mix, history, listed[span], scores[span], sources[span], scaled[span]
         )
-        for voice in range(count):
-            heard.weights[voice] *= factors[0] if voice < near else factors[1]
+        for neighbor in range(count):
+            collected.weights[neighbor] *= factors[0] if neighbor < near else factors[1]
         for item in own:
             for field in range(4):
                 terms[item, field] = 0
-        offsets[asker + 1], voices.offsets[asker + 1] = end, first + count
-    end, heard_end = offsets[-1], voices.offsets[-1]
+        offsets[query_index + 1], neighbors.offsets[query_index + 1] = end, first + count
+    end, neighbors_end = offsets[-1], neighbors.offsets[-1]
     return Blended(
         Candidates(offsets[:-1], offsets[1:], listed[:end], scores[:end], sources[:end]),
-        Voices(voices.offsets, voices.users[:heard_end], voices.weights[:heard_end]),
+        Neighbors(
+            neighbors.offsets, neighbors.users[:neighbors_end], neighbors.weights[:neighbors_end]
+        ),
         scaled[:end],
     )

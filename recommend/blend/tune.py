@@ -10,19 +10,19 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from coterie.partition.online.membership import STALE
-from coterie.partition.online.refresh_context import Refreshing
+from coterie.partition.online.refresh_context import RefreshContext
 from coterie.recommend.blend.item_model import QUICK, fit_global_term
 from coterie.recommend.blend.score import blend_with
 from coterie.recommend.blend.state import GLOBAL_TERM, NEIGHBORS, Mix
 from coterie.recommend.blend.user_model import LEARNED, user_regression
 from coterie.recommend.ranking.candidates import Candidates
-from coterie.recommend.ranking.context import Desk
+from coterie.recommend.ranking.context import QueryContext
 from coterie.recommend.ranking.popularity import popularity
 from coterie.recommend.ranking.preference import liking
 from coterie.recommend.ranking.top_k import strongest
 from coterie.stream.runtime.jit import kernel
 from coterie.stream.runtime.threads import in_order, thread_count
-from coterie.stream.store.pages import Cursor, Rows
+from coterie.stream.store.pages import Cursor, SparseRows
 from coterie.stream.store.scale import Scale
 from coterie.stream.store.schema import (
     ITEMS,
@@ -52,8 +52,8 @@ _LENIENCIES = (0.0, 1.0)
 _WITHIN_A_CLUSTER = 0.625  # what neighbours are worth, beside those chosen from everyone
 
 
-class _Trial(Desk):
-    """A desk at which some tables are stood in for."""
+class _Trial(QueryContext):
+    """A context in which some tables are stood in for."""
 
     def __init__(self, view: View, tables: dict[TableSpec, Table]) -> None:
         super().__init__(view)
@@ -63,7 +63,7 @@ class _Trial(Desk):
         return self._stand_ins.get(spec) or super().cursor(spec)
 
 
-def choose_mix(refreshing: Refreshing) -> Mix:
+def choose_mix(refreshing: RefreshContext) -> Mix:
     view, executor, random = refreshing.view, refreshing.executor, np.random.default_rng(0)
     able = np.concatenate([x.ids[np.diff(x.offsets) > 2] for x in view.table(RATINGS).scan()])
     users = np.sort(random.permutation(able)[:_USERS])
@@ -98,11 +98,11 @@ def choose_mix(refreshing: Refreshing) -> Mix:
     return _best_mix(mix, ("newcomer_popularity",), _judge(view, tables, lost, mix, True))
 
 
-def _on_the_heap(spec: TableSpec, parts: Iterator[Rows]) -> Table:
+def _on_the_heap(spec: TableSpec, parts: Iterator[SparseRows]) -> Table:
     return heap_table(spec, *(sort_entries(x.owners(), x.columns, x.values) for x in parts))
 
 
-def _without(view: View, held: Rows) -> dict[TableSpec, Table]:
+def _without(view: View, held: SparseRows) -> dict[TableSpec, Table]:
     owners, gone = held.owners(), np.full(held.values.shape, np.nan)
     return {
         RATINGS: view.table(RATINGS).under(held._replace(values=gone)),
@@ -111,7 +111,7 @@ def _without(view: View, held: Rows) -> dict[TableSpec, Table]:
 
 
 def _judge(
-    view: View, tables: dict[TableSpec, Table], held: Rows, start: Mix, new: bool
+    view: View, tables: dict[TableSpec, Table], held: SparseRows, start: Mix, new: bool
 ) -> Callable[[Mix], float]:
     """A measure of how well a mix ranks the held ratings."""
     popular = popularity(view)
@@ -123,10 +123,10 @@ def _judge(
     evenly = Mix(1.0, 1.0, 1.0, 0.0, 0.0, start.leniency)
 
     def shortlists(firsts: np.ndarray) -> list[np.ndarray]:
-        desk, lists = _Trial(view, tables), []
+        context, lists = _Trial(view, tables), []
         for first in firsts.tolist():
             users = held.ids[first : first + _USERS_AT_ONCE]
-            found, _, terms = blend_with(desk, users, evenly, popular, fresh, with_terms=True)
+            found, _, terms = blend_with(context, users, evenly, popular, fresh, with_terms=True)
             lists.append(_shortlist(found, terms, held, first, popular, view.scale))
         return lists
 
@@ -159,26 +159,28 @@ def _best_mix(mix: Mix, names: tuple[str, ...], judge: Callable[[Mix], float]) -
 def _shortlist(
     found: Candidates,
     terms: np.ndarray,
-    held: Rows,
+    held: SparseRows,
     start: int,
     popular: np.ndarray,
     scale: Scale,
 ) -> np.ndarray:
     """For each user's likeliest items: the three terms, the popularity, and the gain if picked."""
     lists = np.zeros((len(found.starts), 5, _SHORTLIST), np.float32)
-    for asker in range(len(lists)):
-        first = found.starts[asker]
-        low, high = held.offsets[start + asker], held.offsets[start + asker + 1]
-        for place, at in enumerate(strongest(found.scores[first : found.stops[asker]], _SHORTLIST)):
+    for query_index in range(len(lists)):
+        first = found.starts[query_index]
+        low, high = held.offsets[start + query_index], held.offsets[start + query_index + 1]
+        for place, at in enumerate(
+            strongest(found.scores[first : found.stops[query_index]], _SHORTLIST)
+        ):
             item = found.items[first + at]
             for term in range(3):
-                lists[asker, term, place] = terms[first + at, term]
-            lists[asker, _POPULARITY, place] = popular[item]
+                lists[query_index, term, place] = terms[first + at, term]
+            lists[query_index, _POPULARITY, place] = popular[item]
             entry = low + np.searchsorted(held.columns[low:high], item)
             if entry < high and held.columns[entry] == item:
                 # Roughly over the best possible gain, so that every user counts alike.
                 gain = liking(held.values[entry, VALUE], scale)
-                lists[asker, _GAIN, place] = gain / min(high - low, 10) ** 0.65
+                lists[query_index, _GAIN, place] = gain / min(high - low, 10) ** 0.65
     return lists
 
 

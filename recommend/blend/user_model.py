@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coterie.partition.online.floating import KINDRED, float_edges
+from coterie.partition.online.floating import TASTE_KNN, float_edges
 from coterie.recommend.blend.ridge import Regression, Ridge
 from coterie.recommend.blend.state import Mix
 from coterie.stream.graph.csr import Graph
 from coterie.stream.runtime.executor import Executor
-from coterie.stream.store.pages import Rows, join_rows
+from coterie.stream.store.pages import SparseRows, join_rows
 from coterie.stream.store.scale import Scale
 from coterie.stream.store.schema import ITEMS, RATER_COUNT, RATERS, USERS
 from coterie.stream.store.table import heap_table, sort_entries
@@ -38,15 +38,17 @@ def user_regression(view: View, mix: Mix) -> Regression:
 
 def halo_of(view: View, members: np.ndarray) -> np.ndarray:
     """The outsiders who are nearest in taste to the members, as many as a cluster may hold."""
-    kindred = view.table(KINDRED).rows(members)
-    others, places = np.unique(kindred.columns, return_inverse=True)
-    votes = np.bincount(places, kindred.values[:, 0], len(others))
+    nearest = view.table(TASTE_KNN).rows(members)
+    others, places = np.unique(nearest.columns, return_inverse=True)
+    votes = np.bincount(places, nearest.values[:, 0], len(others))
     outside = np.flatnonzero(~np.isin(others, members, assume_unique=True))
     room = 0 if "halo" in view.settings.without else view.settings.max_cluster_size
     return np.sort(others[outside[np.argsort(-votes[outside], kind="stable")[:room]]])
 
 
-def fit_cluster(fit: ClusterFit, task: tuple[Graph, Rows, Rows]) -> tuple[Rows, Rows]:
+def fit_cluster(
+    fit: ClusterFit, task: tuple[Graph, SparseRows, SparseRows]
+) -> tuple[SparseRows, SparseRows]:
     """From the members' links and ratings, and the halo's ratings: weights and floated edges."""
     links, ratings, halo = task
     jobs = [
@@ -57,7 +59,7 @@ def fit_cluster(fit: ClusterFit, task: tuple[Graph, Rows, Rows]) -> tuple[Rows, 
     return weights, floated
 
 
-def _learn_weights(fit: ClusterFit, ratings: Rows, halo: Rows) -> Rows:
+def _learn_weights(fit: ClusterFit, ratings: SparseRows, halo: SparseRows) -> SparseRows:
     rows = join_rows([ratings, halo])
     owners, items, values = rows.owners(), rows.columns, rows.values[:, :1]
     by_user = heap_table(RATERS, sort_entries(owners, items, values))

@@ -94,7 +94,7 @@ def _with_lone_nodes(graph: Graph, count: int) -> Graph:
 def _cut(
     graph: Graph, sizes: np.ndarray, k: int, seed: int, progress: Progress
 ) -> list[np.ndarray]:
-    from coterie.partition.kway.balance import mend, part_bounds
+    from coterie.partition.kway.balance import part_bounds, repair
     from coterie.partition.multilevel.partitioner import multilevel
     from coterie.partition.problem import Problem
 
@@ -102,5 +102,5 @@ def _cut(
     bounds, scratch = part_bounds(sizes, [1] * k, 0.5), Scratch(buffer_bytes(None))
     problem = Problem(sizes, *bounds, lambda: graph, scratch, "fast", seed % 2**32)
     problem.progress = progress
-    parts = mend(problem, multilevel(problem))
+    parts = repair(problem, multilevel(problem))
     return np.split(np.argsort(parts, kind="stable"), np.cumsum(np.bincount(parts))[:-1])

@@ -9,7 +9,7 @@ from scipy import sparse
 from coterie.stream.errors import InputError, warn_of
 from coterie.stream.events.interner import Vocabulary
 from coterie.stream.events.kinds import Kind
-from coterie.stream.events.strings import Names
+from coterie.stream.events.strings import StringArray
 from coterie.stream.readers.read import ReadOptions, read_batches
 from coterie.stream.runtime.sorting import pair_order
 
@@ -19,7 +19,7 @@ _ROW_LENGTH = 0.25  # about that of a bag of words that sums to 1, which the usu
 class Features(NamedTuple):
     """Entry i says that the node `ids.at(owners[i])` has `values[i]` of feature `words[i]`."""
 
-    ids: Names
+    ids: StringArray
     owners: np.ndarray
     words: np.ndarray
     values: np.ndarray

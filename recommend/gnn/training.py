@@ -23,7 +23,7 @@ _MOST_DECAY, _PRIOR = 5e-4, 0.07  # weight decay is a prior, and so counts for l
 _LEAST_FOR_DROPOUT = 8  # features of a node, on average: of fewer, none can be spared
 
 
-class Lesson(NamedTuple):
+class TrainingLabels(NamedTuple):
     """Each node's label from 0, or -1."""
 
     known: np.ndarray
@@ -78,29 +78,29 @@ def descend(optimizer: Any, loss: Any) -> None:
 
 def learn_labels(
     batches: Batches,
-    lesson: Lesson,
+    training: TrainingLabels,
     design: Design,
     epochs: int | None,
     seed: int,
     progress: Progress,
 ) -> np.ndarray:
     """The probability of each label for each node."""
-    classes, passes = int(lesson.known.max()) + 1, epochs or batches.passes(_STEPS)
+    classes, passes = int(training.known.max()) + 1, epochs or batches.passes(_STEPS)
     dropout, best, kept = dropout_for(batches, design.dropout), -1.0, None
-    decay = min(_MOST_DECAY, _PRIOR / np.count_nonzero(lesson.known >= 0))
+    decay = min(_MOST_DECAY, _PRIOR / np.count_nonzero(training.known >= 0))
     with repeatably(seed):
         network = design.build(layers, batches.features.shape[1], classes)
         optimizer = torch.optim.Adam(network.parameters(), _RATE, weight_decay=decay)
         for done in range(passes):
             progress("Training, passes", done, passes)
             for batch in batches.one_pass():
-                labels = torch.from_numpy(lesson.known[batch.nodes]).long()
+                labels = torch.from_numpy(training.known[batch.nodes]).long()
                 if (labels >= 0).any():
                     outputs = forward(network, batch, dropout)[: len(labels)]
                     descend(optimizer, functional.cross_entropy(outputs, labels, ignore_index=-1))
-            if lesson.checked is not None:
+            if training.checked is not None:
                 outputs = outputs_of(network, batches, classes)
-                if (right := (outputs.argmax(axis=1) == lesson.checked).sum()) >= best:
+                if (right := (outputs.argmax(axis=1) == training.checked).sum()) >= best:
                     best, kept = right, outputs
         kept = outputs_of(network, batches, classes) if kept is None else kept
         return torch.from_numpy(kept).softmax(dim=1).numpy()

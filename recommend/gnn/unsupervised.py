@@ -7,11 +7,11 @@ import numpy as np
 from coterie.recommend.gnn.batches import BATCH_ENTRIES, Batch, Batches, edges_from
 from coterie.recommend.gnn.features import Features, read_features
 from coterie.recommend.gnn.training import descend, dropout_for, forward, outputs_of, repeatably
-from coterie.recommend.related.methods import Recipe, Scores
+from coterie.recommend.related.methods import Params, Scores
 from coterie.recommend.related.node2vec import nearest_to_seeds
 from coterie.recommend.related.random_walk import walk
 from coterie.recommend.related.source import Network
-from coterie.recommend.related.transitions import whole_ways
+from coterie.recommend.related.transitions import all_transitions
 from coterie.stream.errors import UsageError
 from coterie.stream.graph.csr import Graph, packed_graph
 from coterie.stream.graph.from_edges import EdgeSorter
@@ -31,35 +31,35 @@ _MOST_STARTS = 4096  # of walks, in one step
 _NOISE_NODES = 256  # shared by all starts, so that scoring them is one matrix product
 
 
-def gnn(network: Network, seeds: np.ndarray, _: int, recipe: Recipe) -> Scores:
-    if recipe.features is None:
+def gnn(network: Network, seeds: np.ndarray, _: int, params: Params) -> Scores:
+    if params.features is None:
         raise UsageError("gnn learns from the nodes' features; give --features or --text")
-    return nearest_to_seeds(network.learned(_embed_features, recipe), seeds)
+    return nearest_to_seeds(network.learned(_embed_features, params), seeds)
 
 
-def _embed_features(network: Network, recipe: Recipe) -> np.ndarray:
-    features = recipe.features
+def _embed_features(network: Network, params: Params) -> np.ndarray:
+    features = params.features
     features = features if isinstance(features, Features) else read_features([features])
     nodes = network.find_all(features.ids)
     matrix = features.matrix(
         np.where(np.isin(nodes, network.closed), -1, nodes), network.names.size
     )
     graph = _both_ways(network)
-    batches = Batches(graph, matrix, recipe.seed, recipe.progress)
+    batches = Batches(graph, matrix, params.seed, params.progress)
     passes, dropout = batches.passes(_STEPS), dropout_for(batches, _DROPOUT)
-    recipe, random = (
-        recipe.walking(walks=1, steps=recipe.window),
-        np.random.default_rng(recipe.seed),
+    params, random = (
+        params.walking(walks=1, steps=params.window),
+        np.random.default_rng(params.seed),
     )
-    with repeatably(recipe.seed):
-        model = GCN(matrix.shape[1], _WIDTH, 2, recipe.dimensions)
+    with repeatably(params.seed):
+        model = GCN(matrix.shape[1], _WIDTH, 2, params.dimensions)
         optimizer = torch.optim.Adam(model.parameters(), _RATE)
         for done in range(passes):
-            recipe.progress("Training, passes", done, passes)
+            params.progress("Training, passes", done, passes)
             for batch in batches.one_pass():
-                if len(walks := _walks_in(batch, recipe, random)):
+                if len(walks := _walks_in(batch, params, random)):
                     descend(optimizer, _walk_loss(forward(model, batch, dropout), walks))
-        vectors = outputs_of(model, batches, recipe.dimensions)
+        vectors = outputs_of(model, batches, params.dimensions)
     vectors[(graph.degrees == 0) & (np.diff(matrix.indptr) == 0)] = 0  # nothing is known of these
     return vectors
 
@@ -76,15 +76,18 @@ def _both_ways(network: Network) -> Graph:
     return sorter.graph(count, 1.0, add_repeats=True)
 
 
-def _walks_in(batch: Batch, recipe: Recipe, random: np.random.Generator) -> np.ndarray:
+def _walks_in(batch: Batch, params: Params, random: np.random.Generator) -> np.ndarray:
     """From nodes that have edges, so that none ends early."""
     edges = batch.adjacency
     offsets, neighbors = edges.indptr.astype(np.int64), edges.indices.astype(np.uint32)
     graph = packed_graph(offsets, neighbors, edges.data, np.ones(edges.shape[0]))
     linked = np.flatnonzero(graph.degrees[: len(batch.nodes)])
     starts = random.permutation(linked)[:_MOST_STARTS]
-    ways, seed = whole_ways(graph, Scratch(buffer_bytes(None))), int(random.integers(2**62))
-    return walk(ways, starts, recipe.steps, recipe.p, recipe.q, seed)
+    transitions, seed = (
+        all_transitions(graph, Scratch(buffer_bytes(None))),
+        int(random.integers(2**62)),
+    )
+    return walk(transitions, starts, params.steps, params.p, params.q, seed)
 
 
 def _walk_loss(vectors: Any, walks: np.ndarray) -> Any:

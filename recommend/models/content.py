@@ -8,11 +8,11 @@ import numpy as np
 
 from coterie.recommend.models.co_raters import likings, ratings_of, shares_of_scale
 from coterie.recommend.ranking.candidates import Source
-from coterie.recommend.ranking.context import Desk
+from coterie.recommend.ranking.context import QueryContext
 from coterie.recommend.ranking.filters import lists_by_category
 from coterie.recommend.ranking.per_user import NOTHING, Answer, Weighted, every_item, one_by_one
 from coterie.recommend.ranking.popularity import popularity
-from coterie.stream.store.cache import kept, stamp_of
+from coterie.stream.store.cache import cached, version_of
 from coterie.stream.store.schema import CATEGORIES, ITEMS, RATER_COUNT
 from coterie.stream.store.view import View
 
@@ -39,7 +39,7 @@ class _Catalogue(NamedTuple):
 
 
 def _catalogue(view: View) -> _Catalogue:
-    return kept(view, stamp_of(view, ITEMS, CATEGORIES), _build_catalogue)
+    return cached(view, version_of(view, ITEMS, CATEGORIES), _build_catalogue)
 
 
 def _build_catalogue(view: View) -> _Catalogue:
@@ -50,23 +50,27 @@ def _build_catalogue(view: View) -> _Catalogue:
     return _Catalogue(list_of, np.bincount(lists, minlength=len(words)), lists, categories)
 
 
-def cosines(desk: Desk, user: int) -> np.ndarray:
+def cosines(context: QueryContext, user: int) -> np.ndarray:
     """For each item, the cosine of its categories with the user's, weighted by liking."""
-    catalogue, (items, values) = _catalogue(desk.view), ratings_of(desk, user)
-    profile = catalogue.by_category(Weighted(items, likings(desk, values)))
+    catalogue, (items, values) = _catalogue(context.view), ratings_of(context, user)
+    profile = catalogue.by_category(Weighted(items, likings(context, values)))
     lengths = np.sqrt(catalogue.sizes * (profile**2).sum())
     return (catalogue.by_list(profile) / np.where(lengths, lengths, 1))[catalogue.list_of]
 
 
-def _by_profile(desk: Desk, user: int) -> Answer:
-    return every_item(cosines(desk, user)), Source.CATEGORY, NOTHING
+def _by_profile(context: QueryContext, user: int) -> Answer:
+    return every_item(cosines(context, user)), Source.CATEGORY, NOTHING
 
 
-def _by_top_categories(desk: Desk, user: int) -> Answer:
+def _by_top_categories(context: QueryContext, user: int) -> Answer:
     """The best items of the categories with the user's highest mean rating, then most ratings."""
-    view, catalogue, (items, values) = desk.view, _catalogue(desk.view), ratings_of(desk, user)
+    view, catalogue, (items, values) = (
+        context.view,
+        _catalogue(context.view),
+        ratings_of(context, user),
+    )
     counts = catalogue.by_category(Weighted(items, np.ones(len(items))))
-    sums = catalogue.by_category(Weighted(items, shares_of_scale(desk, values)))
+    sums = catalogue.by_category(Weighted(items, shares_of_scale(context, values)))
     means = np.round(sums / np.maximum(counts, 1), 12)  # so that equal means tie
     liked = np.zeros(len(counts))
     top = np.lexsort((-counts, -means))[:TOP_CATEGORIES]

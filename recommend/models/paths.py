@@ -11,14 +11,14 @@ import numpy as np
 from coterie.recommend.models.co_raters import (
     MOST_KEPT,
     add_up,
-    heard_by,
     likings,
     ratings_of,
     read_bounded,
-    says_of,
+    strongest_neighbors,
+    trust_factors,
 )
 from coterie.recommend.ranking.candidates import Source
-from coterie.recommend.ranking.context import Desk
+from coterie.recommend.ranking.context import QueryContext
 from coterie.recommend.ranking.per_user import Answer, Weighted, one_by_one
 from coterie.stream.store.schema import RATERS, RATINGS, VALUE
 from coterie.stream.store.table import TableSpec
@@ -28,36 +28,38 @@ NEAREST = 20
 _SAME = 1e-9  # a smaller distance is rounding
 
 
-def by_paths(desk: Desk, user: int, longest: int = 3, norm: int | None = None) -> Answer:
+def by_paths(context: QueryContext, user: int, longest: int = 3, norm: int | None = None) -> Answer:
     """With `norm`, 1 or 2, paths go only through the users who are nearest by it."""
-    items, values = ratings_of(desk, user)
-    own = Weighted(items, likings(desk, values))
-    reached = _step(desk, RATERS, own)
+    items, values = ratings_of(context, user)
+    own = Weighted(items, likings(context, values))
+    reached = _step(context, RATERS, own)
     if longest == 5:
-        reached = _with_longer_paths(desk, user, reached)
-    heard = heard_by(desk, user, Weighted(reached.ids, reached.weights * ALPHA**3))
+        reached = _with_longer_paths(context, user, reached)
+    collected = strongest_neighbors(
+        context, user, Weighted(reached.ids, reached.weights * ALPHA**3)
+    )
     if norm is not None:
-        heard = _nearest(desk, own, heard, norm)
-    return _step(desk, RATINGS, heard), Source.GLOBAL, heard
+        collected = _nearest(context, own, collected, norm)
+    return _step(context, RATINGS, collected), Source.GLOBAL, collected
 
 
-def _step(desk: Desk, spec: TableSpec, sources: Weighted) -> Weighted:
-    rows, weights = read_bounded(desk, spec, sources.take(sources.weights > 0))
-    return add_up(rows.columns, weights * likings(desk, rows.values[:, VALUE]))
+def _step(context: QueryContext, spec: TableSpec, sources: Weighted) -> Weighted:
+    rows, weights = read_bounded(context, spec, sources.take(sources.weights > 0))
+    return add_up(rows.columns, weights * likings(context, rows.values[:, VALUE]))
 
 
-def _with_longer_paths(desk: Desk, user: int, near: Weighted) -> Weighted:
-    through = near.take(says_of(desk, user, near.ids) > 0).strongest(MOST_KEPT)
-    far = _step(desk, RATERS, _step(desk, RATINGS, through).strongest(MOST_KEPT))
+def _with_longer_paths(context: QueryContext, user: int, near: Weighted) -> Weighted:
+    through = near.take(trust_factors(context, user, near.ids) > 0).strongest(MOST_KEPT)
+    far = _step(context, RATERS, _step(context, RATINGS, through).strongest(MOST_KEPT))
     return add_up(np.append(near.ids, far.ids), np.append(near.weights, far.weights * ALPHA**2))
 
 
-def _nearest(desk: Desk, own: Weighted, others: Weighted, norm: int) -> Weighted:
+def _nearest(context: QueryContext, own: Weighted, others: Weighted, norm: int) -> Weighted:
     """Distances are between vectors of likings, with 0 for an item that a user lacks."""
-    rows, _ = read_bounded(desk, RATINGS, others)
+    rows, _ = read_bounded(context, RATINGS, others)
     places = np.minimum(np.searchsorted(own.ids, rows.columns), len(own.ids) - 1)
     mine = own.weights[places] * (own.ids[places] == rows.columns)
-    gaps = np.abs(likings(desk, rows.values[:, VALUE]) - mine)
+    gaps = np.abs(likings(context, rows.values[:, VALUE]) - mine)
     users, beyond = add_up(rows.owners(), gaps**norm - mine**norm)
     distances = beyond + (own.weights**norm).sum()
     order = np.argsort(distances, kind="stable")

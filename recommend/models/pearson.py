@@ -12,14 +12,14 @@ import numpy as np
 
 from coterie.recommend.models.co_raters import (
     add_up,
-    heard_by,
     likings,
     ratings_of,
     read_bounded,
     shares_of_scale,
+    strongest_neighbors,
 )
 from coterie.recommend.ranking.candidates import Source
-from coterie.recommend.ranking.context import Desk
+from coterie.recommend.ranking.context import QueryContext
 from coterie.recommend.ranking.per_user import Answer, Weighted, one_by_one
 from coterie.stream.runtime.sorting import stable_order
 from coterie.stream.store.schema import RATERS, RATINGS, VALUE, VISITED
@@ -29,32 +29,32 @@ NEAREST = 40
 _ROUNDING = 1e-12  # a smaller sum of products of deviations is none
 
 
-def _by_neighbors(desk: Desk, user: int) -> Answer:
-    low, high, *_ = desk.view.scale
-    heard = heard_by(desk, user, _similarities(desk, user))
-    rows, weights = read_bounded(desk, RATINGS, heard)
+def _by_neighbors(context: QueryContext, user: int) -> Answer:
+    low, high, *_ = context.view.scale
+    collected = strongest_neighbors(context, user, _similarities(context, user))
+    rows, weights = read_bounded(context, RATINGS, collected)
     # The rows are in falling similarity, so each item's first entries are its nearest raters.
     order = stable_order(rows.columns)
     items = rows.columns[order]
     near = order[np.arange(len(items)) - np.searchsorted(items, items) < NEAREST]
-    shares = shares_of_scale(desk, rows.values[near, VALUE])
+    shares = shares_of_scale(context, rows.values[near, VALUE])
     totals = add_up(rows.columns[near], weights[near])
     means = add_up(rows.columns[near], weights[near] * shares).weights / totals.weights
-    scored = Weighted(totals.ids, likings(desk, low * (1 - means) + high * means))
+    scored = Weighted(totals.ids, likings(context, low * (1 - means) + high * means))
     # Only the nearest of all are sure to have counted for every item that they rated.
-    return scored, Source.GLOBAL, heard.strongest(NEAREST)
+    return scored, Source.GLOBAL, collected.strongest(NEAREST)
 
 
-def _similarities(desk: Desk, user: int) -> Weighted:
-    own = ratings_of(desk, user)
-    rows, values = read_bounded(desk, RATERS, own.take(own.weights != VISITED))
+def _similarities(context: QueryContext, user: int) -> Weighted:
+    own = ratings_of(context, user)
+    rows, values = read_bounded(context, RATERS, own.take(own.weights != VISITED))
     valued = rows.values[:, VALUE] != VISITED
     others, places, shared = np.unique(
         rows.columns[valued], return_inverse=True, return_counts=True
     )
 
     def deviations(values: np.ndarray) -> np.ndarray:
-        shares = shares_of_scale(desk, values[valued])
+        shares = shares_of_scale(context, values[valued])
         return shares - (np.bincount(places, shares) / shared)[places]
 
     mine, theirs = deviations(values), deviations(rows.values[:, VALUE])

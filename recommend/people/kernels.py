@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from coterie.recommend.ranking.candidates import Candidates, Source, Voices
-from coterie.recommend.ranking.relations import Relations, say_of
+from coterie.recommend.ranking.candidates import Candidates, Neighbors, Source
+from coterie.recommend.ranking.relations import Relations, trust_factor
 from coterie.stream.runtime.jit import inline, kernel
 from coterie.stream.store.pages import Cursor, read_row, row_bound
 from coterie.stream.store.schema import FRIENDSHIP, TRUST_GIVEN, link_weight
 
-# Kinds of ties: the links that have a say; the ties that have none; the user and whoever they know.
-HEARD, SILENCED, KNOWN = range(3)
+# Kinds of ties: the links that count; the ties that do not; the user and whoever they know.
+FOLLOWED, SILENCED, KNOWN = range(3)
 MOST_STEPS = 1 << 17  # links followed for one user in one step of a walk
 _LEAST_HUB = 64
 _FRIENDS = int(Source.FRIENDS)
@@ -23,7 +23,7 @@ def ties_of(relations: Relations, users: np.ndarray, kind: int) -> tuple[np.ndar
         room += row_bound(ties, user)
     offsets, others = np.zeros(len(users) + 1, np.int64), np.empty(room, np.int32)
     end, tie = 0, np.empty((1, 3))
-    for asker, user in enumerate(users):
+    for query_index, user in enumerate(users):
         others[end] = user
         end += kind == KNOWN and user >= 0
         for entry in range(read_row(ties, user)):
@@ -31,11 +31,11 @@ def ties_of(relations: Relations, users: np.ndarray, kind: int) -> tuple[np.ndar
             if kind == KNOWN:
                 trusts = not np.isnan(ties.values[entry, TRUST_GIVEN])
                 end += trusts or ties.values[entry, FRIENDSHIP] > 0
-            elif say_of(relations, user, others[end], tie) > 0:
-                end += kind == HEARD and link_weight(ties.values, entry) > 0
+            elif trust_factor(relations, user, others[end], tie) > 0:
+                end += kind == FOLLOWED and link_weight(ties.values, entry) > 0
             else:
                 end += kind == SILENCED
-        offsets[asker + 1] = end
+        offsets[query_index + 1] = end
     return offsets, others[:end]
 
 
@@ -49,53 +49,55 @@ def _drop_hubs(users: np.ndarray, weights: np.ndarray, degrees: np.ndarray) -> N
         for user in users:
             steps += degrees[user] * (degrees[user] <= ceiling)
     steps = 0
-    for voice, user in enumerate(users):
+    for neighbor, user in enumerate(users):
         if degrees[user] <= min(ceiling, MOST_STEPS - steps):
             steps += degrees[user]
         else:
-            weights[voice] = 0
+            weights[neighbor] = 0
 
 
 @kernel
 def step(
     ties: Cursor,
-    voices: Voices,
+    neighbors: Neighbors,
     reached: Candidates,
     degrees: np.ndarray,
     sums: np.ndarray,
     marks: np.ndarray,
 ) -> Candidates:
-    """What each asker had `reached`, plus each voice's weight at every user linked to that voice.
+    """What each query had `reached`, plus each neighbour's weight at every user linked to them.
 
-    A voice that is left out to bound the work has its weight zeroed, so it is no reason either.
+    A neighbour who is left out to bound the work gets the weight 0, and so is no reason either.
     """
-    askers, room = len(voices.offsets) - 1, 1
-    for asker in range(askers):
-        span = slice(voices.offsets[asker], voices.offsets[asker + 1])
-        _drop_hubs(voices.users[span], voices.weights[span], degrees)
-        found = reached.stops[asker] - reached.starts[asker]
-        for voice in range(span.start, span.stop):
-            found += row_bound(ties, voices.users[voice]) if voices.weights[voice] > 0 else 0
+    query_count, room = len(neighbors.offsets) - 1, 1
+    for query_index in range(query_count):
+        span = slice(neighbors.offsets[query_index], neighbors.offsets[query_index + 1])
+        _drop_hubs(neighbors.users[span], neighbors.weights[span], degrees)
+        found = reached.stops[query_index] - reached.starts[query_index]
+        for neighbor in range(span.start, span.stop):
+            found += (
+                row_bound(ties, neighbors.users[neighbor]) if neighbors.weights[neighbor] > 0 else 0
+            )
         room += min(found, len(sums))
-    offsets, end = np.zeros(askers + 1, np.int64), 0
+    offsets, end = np.zeros(query_count + 1, np.int64), 0
     people, scores = np.empty(room, np.int32), np.empty(room, np.float32)
-    for asker in range(askers):
-        for at in range(reached.starts[asker], reached.stops[asker]):
+    for query_index in range(query_count):
+        for at in range(reached.starts[query_index], reached.stops[query_index]):
             other = people[end] = reached.items[at]
             sums[other], marks[other] = reached.scores[at], True
             end += 1
-        for voice in range(voices.offsets[asker], voices.offsets[asker + 1]):
-            weight = voices.weights[voice]
-            for entry in range(read_row(ties, voices.users[voice]) if weight > 0 else 0):
+        for neighbor in range(neighbors.offsets[query_index], neighbors.offsets[query_index + 1]):
+            weight = neighbors.weights[neighbor]
+            for entry in range(read_row(ties, neighbors.users[neighbor]) if weight > 0 else 0):
                 if link_weight(ties.values, entry) > 0:
                     linked = np.uint32(ties.columns[entry])
                     sums[linked] += weight
                     people[end] = linked
                     end += not marks[linked]
                     marks[linked] = True
-        for at in range(offsets[asker], end):
+        for at in range(offsets[query_index], end):
             linked = np.uint32(people[at])
             scores[at], sums[linked], marks[linked] = sums[linked], 0, False
-        offsets[asker + 1] = end
+        offsets[query_index + 1] = end
     sources = np.full(end, _FRIENDS, np.uint8)
     return Candidates(offsets[:-1], offsets[1:], people[:end], scores[:end], sources)

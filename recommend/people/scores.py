@@ -2,7 +2,7 @@
 
 Links count once each, whatever their weight or direction. With d for a user's number of links:
 
-    walk(u, v) = sum over mutual friends w of say(d_w)
+    walk(u, v) = sum over mutual friends w of weight(d_w)
                  + sum over x linked to v of onward(two steps' walk(u, x), d_x)
 """
 
@@ -19,7 +19,7 @@ KATZ_DECAY = 0.01
 class LinkScore(NamedTuple):
     """All take and give arrays. A score is `walk` over `norm` of the two users' degrees."""
 
-    say: Callable[[np.ndarray], np.ndarray] = np.ones_like
+    factor: Callable[[np.ndarray], np.ndarray] = np.ones_like
     norm: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray] | None = None  # walk, d_u, d_v
     onward: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
     most_onward: int = 0  # third steps start from this many users, those who pass on most

@@ -1,11 +1,11 @@
-"""Scoring items by the weighted say of other users, which every neighbour model shares."""
+"""Scoring items by the weighted likings of other users, which every neighbour model shares."""
 
 from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
-from coterie.recommend.ranking.context import Desk
+from coterie.recommend.ranking.context import QueryContext
 from coterie.recommend.ranking.preference import liking
 from coterie.stream.runtime.jit import kernel
 from coterie.stream.store.pages import Cursor, read_row, row_bound
@@ -23,8 +23,8 @@ class Source(IntEnum):
     CATEGORY = 4
 
 
-class Voices(NamedTuple):
-    """Asker i hears `users[offsets[i]:offsets[i + 1]]`."""
+class Neighbors(NamedTuple):
+    """Query i has the neighbours `users[offsets[i]:offsets[i + 1]]`."""
 
     offsets: np.ndarray  # int64
     users: np.ndarray  # int32
@@ -32,7 +32,7 @@ class Voices(NamedTuple):
 
 
 class Candidates(NamedTuple):
-    """Asker i has the distinct items in `starts[i]:stops[i]`, in any order, before exclusion."""
+    """Query i has the distinct items in `starts[i]:stops[i]`, in any order, before exclusion."""
 
     starts: np.ndarray  # int64
     stops: np.ndarray  # int64
@@ -41,40 +41,44 @@ class Candidates(NamedTuple):
     sources: np.ndarray  # uint8
 
 
-def tally(desk: Desk, voices: Voices, source: Source) -> Candidates:
+def tally(context: QueryContext, neighbors: Neighbors, source: Source) -> Candidates:
     """Each item scores the sum, over those who rated it, of their weight times their liking."""
-    ratings, scale = desk.cursor(RATINGS), desk.view.scale
-    return _tally(ratings, voices, scale, int(source), desk.sums, desk.marks)
+    ratings, scale = context.cursor(RATINGS), context.view.scale
+    return _tally(ratings, neighbors, scale, int(source), context.sums, context.marks)
 
 
 @kernel
 def _tally(
     ratings: Cursor,
-    voices: Voices,
+    neighbors: Neighbors,
     scale: Scale,
     source: int,
     sums: np.ndarray,
     marks: np.ndarray,
 ) -> Candidates:
-    askers, room = len(voices.offsets) - 1, 1
-    for asker in range(askers):
-        heard = 0
-        for user in voices.users[voices.offsets[asker] : voices.offsets[asker + 1]]:
-            heard += row_bound(ratings, user)
-        room += min(heard, len(sums))
-    offsets, end = np.zeros(askers + 1, np.int64), 0
+    query_count, room = len(neighbors.offsets) - 1, 1
+    for query_index in range(query_count):
+        collected = 0
+        for user in neighbors.users[
+            neighbors.offsets[query_index] : neighbors.offsets[query_index + 1]
+        ]:
+            collected += row_bound(ratings, user)
+        room += min(collected, len(sums))
+    offsets, end = np.zeros(query_count + 1, np.int64), 0
     items, scores = np.empty(room, np.int32), np.empty(room, np.float32)
-    for asker in range(askers):
-        for voice in range(voices.offsets[asker], voices.offsets[asker + 1]):
-            for entry in range(read_row(ratings, voices.users[voice])):
+    for query_index in range(query_count):
+        for neighbor in range(neighbors.offsets[query_index], neighbors.offsets[query_index + 1]):
+            for entry in range(read_row(ratings, neighbors.users[neighbor])):
                 item = np.uint32(ratings.columns[entry])
-                sums[item] += voices.weights[voice] * liking(ratings.values[entry, VALUE], scale)
+                sums[item] += neighbors.weights[neighbor] * liking(
+                    ratings.values[entry, VALUE], scale
+                )
                 items[end] = item
                 end += not marks[item]
                 marks[item] = True
-        for at in range(offsets[asker], end):
+        for at in range(offsets[query_index], end):
             item = np.uint32(items[at])
             scores[at], sums[item], marks[item] = sums[item], 0, False
-        offsets[asker + 1] = end
+        offsets[query_index + 1] = end
     sources = np.full(end, source, np.uint8)
     return Candidates(offsets[:-1], offsets[1:], items[:end], scores[:end], sources)

@@ -13,7 +13,7 @@ from coterie.stream.store.table import Table, TableSpec
 from coterie.stream.store.view import View
 
 
-class Desk:
+class QueryContext:
     """Cursors and scratch arrays, kept between queries. Kernels leave the scratch all zero.
 
     While a scorer runs, `banned` flags the items that the query cannot give to anyone, and `wanted`
@@ -52,15 +52,15 @@ class Desk:
         return self._marks.grow(self.view.count(ITEMS))
 
 
-def at_desks(
-    view: View, work: Callable[[Desk, Task], Result], tasks: Iterable[Task]
+def map_with_context(
+    view: View, work: Callable[[QueryContext, Task], Result], tasks: Iterable[Task]
 ) -> Generator[Result, None, None]:
-    """Like `in_order`, with a desk for each thread."""
-    desks = threading.local()
+    """Like `in_order`, with a context for each thread."""
+    contexts = threading.local()
 
-    def at_own_desk(task: Task) -> Result:
-        if not hasattr(desks, "desk"):
-            desks.desk = Desk(view)
-        return work(desks.desk, task)
+    def in_own_context(task: Task) -> Result:
+        if not hasattr(contexts, "context"):
+            contexts.context = QueryContext(view)
+        return work(contexts.context, task)
 
-    return in_order(at_own_desk, tasks)
+    return in_order(in_own_context, tasks)

@@ -8,11 +8,11 @@ from coterie.recommend.ranking.candidates import Candidates
 from coterie.stream.runtime.jit import hot, inline
 from coterie.stream.store.pages import Cursor, read_row
 
-NOBODY = -1  # in place of a user, for an asker with no history
+NOBODY = -1  # in place of a user, for a query with no history
 
 
 class Picks(NamedTuple):
-    """Asker i has `counts[i]` picks, best first, in row i of the others."""
+    """Query i has `counts[i]` picks, best first, in row i of the others."""
 
     counts: np.ndarray
     items: np.ndarray
@@ -22,7 +22,7 @@ class Picks(NamedTuple):
 
 
 class Exclusion(NamedTuple):
-    """Asker i is given nothing that is banned, in their row of `own`, or in their barred span."""
+    """Query i is given nothing that is banned, in their row of `own`, or in their barred span."""
 
     own: Cursor
     barred_offsets: np.ndarray  # int64
@@ -32,10 +32,10 @@ class Exclusion(NamedTuple):
     popularity: np.ndarray  # float32; breaks ties
 
 
-def no_picks(askers: int, wanted: int) -> Picks:
-    shape = askers, wanted
+def no_picks(query_count: int, wanted: int) -> Picks:
+    shape = query_count, wanted
     return Picks(
-        np.zeros(askers, np.int64),
+        np.zeros(query_count, np.int64),
         np.empty(shape, np.int32),
         np.empty(shape, np.float32),
         np.empty(shape, np.uint8),
@@ -67,10 +67,12 @@ def _sink(candidates: Candidates, popularity: np.ndarray, heap: np.ndarray, plac
 
 
 @inline
-def _select(candidates: Candidates, asker: int, exclusion: Exclusion, best: np.ndarray) -> int:
+def _select(
+    candidates: Candidates, query_index: int, exclusion: Exclusion, best: np.ndarray
+) -> int:
     """Put the places of the best eligible candidates in `best`, best first. Returns how many."""
     count, floor, popularity = 0, np.float32(1e-37), exclusion.popularity
-    for at in range(candidates.starts[asker], candidates.stops[asker]):
+    for at in range(candidates.starts[query_index], candidates.stops[query_index]):
         if not candidates.scores[np.uint64(at)] >= floor:
             continue
         item = candidates.items[at]
@@ -117,12 +119,12 @@ def take_best(
     """
     own, offsets, marks = exclusion.own, exclusion.barred_offsets, exclusion.marks
     short, wanted = 0, picks.items.shape[1]
-    for asker in range(len(rows)):
-        row, had = rows[asker], picks.counts[rows[asker]]
+    for query_index in range(len(rows)):
+        row, had = rows[query_index], picks.counts[rows[query_index]]
         items, barred = picks.items[row], exclusion.barred[offsets[row] : offsets[row + 1]]
         excluded = own.columns[: read_row(own, users[row])], barred, items[:had]
         _mark(marks, excluded, True)
-        count = _select(candidates, asker, exclusion, items[had:]) if had < wanted else 0
+        count = _select(candidates, query_index, exclusion, items[had:]) if had < wanted else 0
         _mark(marks, excluded, False)
         # A fallback's scores are scaled to lie under those before it, so a list always falls.
         scale = 1.0

@@ -5,19 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coterie.recommend.ranking.candidates import Candidates, Source, Voices
-from coterie.recommend.ranking.context import Desk
+from coterie.recommend.ranking.candidates import Candidates, Neighbors, Source
+from coterie.recommend.ranking.context import QueryContext
 from coterie.recommend.ranking.exclusion import NOBODY, Exclusion, Picks, no_picks, take_best
 from coterie.recommend.ranking.filters import Query, banned_items
 from coterie.recommend.ranking.popularity import popularity
 from coterie.stream.store import schema
-from coterie.stream.store.cache import kept, stamp_of
+from coterie.stream.store.cache import cached, version_of
 from coterie.stream.store.schema import ITEMS, RATINGS
 from coterie.stream.store.view import View
 
-# Scores items or people for users, and says whom it heard.
-Scorer = Callable[[Desk, np.ndarray], tuple[Candidates, Voices]]
-Ranked = tuple[Picks, list[Voices]]
+# Scores items or people for users, and gives the neighbours that it used.
+Scorer = Callable[[QueryContext, np.ndarray], tuple[Candidates, Neighbors]]
+Ranked = tuple[Picks, list[Neighbors]]
 
 _SHORTLIST = 64
 _NONE_BARRED = np.empty(0, np.int32)
@@ -32,26 +32,26 @@ class Pool(NamedTuple):
     shortlists: dict[int, Picks]  # the most popular that are not banned, by how many were sought
 
 
-def rank(desk: Desk, chain: Sequence[Scorer], users: np.ndarray, query: Query) -> Ranked:
+def rank(context: QueryContext, chain: Sequence[Scorer], users: np.ndarray, query: Query) -> Ranked:
     """A page of each user's unseen items."""
-    pool = item_pool(desk.view, query)
-    return fill(desk, chain, users, query, pool, item_exclusion(desk, pool, len(users)))
+    pool = item_pool(context.view, query)
+    return fill(context, chain, users, query, pool, item_exclusion(context, pool, len(users)))
 
 
 def item_pool(view: View, query: Query) -> Pool:
     if not query.categories and query.near is None:
         return view.derived(_all_items)
     stamp = view.derived(_pool_stamp)
-    return kept(view, stamp, _new_pool, query.categories, query.near, query.within)
+    return cached(view, stamp, _new_pool, query.categories, query.near, query.within)
 
 
-def item_exclusion(desk: Desk, pool: Pool, askers: int) -> Exclusion:
-    offsets, ratings = np.zeros(askers + 1, np.int64), desk.cursor(RATINGS)
-    return Exclusion(ratings, offsets, _NONE_BARRED, pool.banned, desk.marks, pool.popularity)
+def item_exclusion(context: QueryContext, pool: Pool, query_count: int) -> Exclusion:
+    offsets, ratings = np.zeros(query_count + 1, np.int64), context.cursor(RATINGS)
+    return Exclusion(ratings, offsets, _NONE_BARRED, pool.banned, context.marks, pool.popularity)
 
 
 def fill(
-    desk: Desk,
+    context: QueryContext,
     chain: Sequence[Scorer],
     users: np.ndarray,
     query: Query,
@@ -60,36 +60,38 @@ def fill(
 ) -> Ranked:
     """Fill each user's list from one scorer after another, and last from the most popular.
 
-    Also returns whom each scorer heard, for the users who still needed it.
+    Also returns each scorer's neighbours, for the users who still needed it.
     """
-    desk.banned, desk.wanted = pool.banned, min(query.end, len(pool.banned))
-    picks, short, heard = no_picks(len(users), desk.wanted), np.arange(len(users)), []
+    context.banned, context.wanted = pool.banned, min(query.end, len(pool.banned))
+    picks, short, collected = no_picks(len(users), context.wanted), np.arange(len(users)), []
     for stage, scorer in enumerate(chain):
-        candidates, voices = scorer(desk, users[short] if stage else users)
-        heard.append(voices)
+        candidates, neighbors = scorer(context, users[short] if stage else users)
+        collected.append(neighbors)
         if not (left := take_best(candidates, exclusion, users, short, stage, picks)):
-            return _page(picks, query), heard
+            return _page(picks, query), collected
         short = short[:left]
     count, before = _SHORTLIST, picks.counts.copy()
     while True:
         candidates = _most_popular(pool, exclusion, count, len(short))
         short = short[: take_best(candidates, exclusion, users, short, len(chain), picks)]
         if not len(short) or len(candidates.items) < count:
-            return _page(picks, query), heard
+            return _page(picks, query), collected
         count *= 8
         picks.counts[short] = before[short]
 
 
 def shared_candidates(
-    items: np.ndarray, scores: np.ndarray, source: Source, askers: int
+    items: np.ndarray, scores: np.ndarray, source: Source, query_count: int
 ) -> Candidates:
-    """The same candidates for every asker."""
-    starts, sources = np.zeros(askers, np.int64), np.full(len(items), int(source), np.uint8)
+    """The same candidates for every query."""
+    starts, sources = np.zeros(query_count, np.int64), np.full(len(items), int(source), np.uint8)
     return Candidates(starts, starts + len(items), items, scores, sources)
 
 
-def no_voices(askers: int) -> Voices:
-    return Voices(np.zeros(askers + 1, np.int64), np.empty(0, np.int32), np.empty(0, np.float32))
+def no_neighbors(query_count: int) -> Neighbors:
+    return Neighbors(
+        np.zeros(query_count + 1, np.int64), np.empty(0, np.int32), np.empty(0, np.float32)
+    )
 
 
 def _page(picks: Picks, query: Query) -> Picks:
@@ -99,7 +101,7 @@ def _page(picks: Picks, query: Query) -> Picks:
     return Picks(np.maximum(picks.counts - skipped, 0), *(x[:, skipped:] for x in picks[1:]))
 
 
-def _most_popular(pool: Pool, exclusion: Exclusion, count: int, askers: int) -> Candidates:
+def _most_popular(pool: Pool, exclusion: Exclusion, count: int, query_count: int) -> Candidates:
     """The head of the one order in which the exclusion step would take them, so pages agree."""
     if (picks := pool.shortlists.get(count)) is None:
         ids = np.arange(len(pool.banned), dtype=np.int32)
@@ -110,15 +112,15 @@ def _most_popular(pool: Pool, exclusion: Exclusion, count: int, askers: int) -> 
         pool.shortlists[count] = picks
     found = picks.counts.item(0)
     items, scores = picks.items[0, :found], picks.scores[0, :found]
-    return shared_candidates(items, scores, Source.POPULAR, askers)
+    return shared_candidates(items, scores, Source.POPULAR, query_count)
 
 
 def _pool_stamp(view: View) -> object:
-    return stamp_of(view, ITEMS, *_FILTERED_BY), view.facts.get("rating edits"), view.scale
+    return version_of(view, ITEMS, *_FILTERED_BY), view.facts.get("rating edits"), view.scale
 
 
 def _all_items(view: View) -> Pool:
-    return kept(view, view.derived(_pool_stamp), _new_pool, (), None, None)
+    return cached(view, view.derived(_pool_stamp), _new_pool, (), None, None)
 
 
 def _new_pool(

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from coterie.stream.errors import UsageError
-from coterie.stream.store.cache import kept, stamp_of
+from coterie.stream.store.cache import cached, version_of
 from coterie.stream.store.schema import CATEGORIES, HIDDEN, ITEMS, LATITUDE, LONGITUDE, WORDS
 from coterie.stream.store.view import View
 
@@ -66,11 +66,11 @@ def banned_items(
     """A flag for each item that is hidden, or fails a filter."""
     banned = view.array(HIDDEN, ITEMS)
     if categories:
-        stamp = stamp_of(view, ITEMS, CATEGORIES)
-        banned = banned | kept(view, stamp, _outside_categories, *map(_folded, categories))
+        stamp = version_of(view, ITEMS, CATEGORIES)
+        banned = banned | cached(view, stamp, _outside_categories, *map(_folded, categories))
     if near is not None:
-        stamp = stamp_of(view, ITEMS, LATITUDE, LONGITUDE)
-        banned = banned | kept(view, stamp, _outside_circle, near, within)
+        stamp = version_of(view, ITEMS, LATITUDE, LONGITUDE)
+        banned = banned | cached(view, stamp, _outside_circle, near, within)
     return banned
 
 
@@ -88,7 +88,7 @@ def categories_in(view: View, word: int) -> list[str]:
 
 def lists_by_category(view: View) -> dict[str, list[int]]:
     """For each category, the words of the lists that some item has and that hold it."""
-    return kept(view, stamp_of(view, ITEMS, CATEGORIES), _index_categories)
+    return cached(view, version_of(view, ITEMS, CATEGORIES), _index_categories)
 
 
 def by_word(view: View, dtype: type) -> np.ndarray:

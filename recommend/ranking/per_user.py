@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coterie.recommend.ranking.candidates import Candidates, Source, Voices
-from coterie.recommend.ranking.context import Desk
+from coterie.recommend.ranking.candidates import Candidates, Neighbors, Source
+from coterie.recommend.ranking.context import QueryContext
 from coterie.recommend.ranking.exclusion import no_picks, take_best
 from coterie.recommend.ranking.fallbacks import Pool, item_exclusion, shared_candidates
 from coterie.recommend.ranking.popularity import popularity
@@ -29,7 +29,7 @@ class Weighted(NamedTuple):
 
 NOTHING = Weighted(np.empty(0, np.int32), np.empty(0))
 
-# Scored items, the source of all or of each, and who was heard.
+# Scored items, the source of all or of each, and the neighbours.
 Answer = tuple[Weighted, Source | np.ndarray, Weighted]
 
 
@@ -38,25 +38,28 @@ def every_item(scores: np.ndarray) -> Weighted:
 
 
 def one_by_one(
-    desk: Desk, users: np.ndarray, answer: Callable[[Desk, int], Answer]
-) -> tuple[Candidates, Voices]:
+    context: QueryContext, users: np.ndarray, answer: Callable[[QueryContext, int], Answer]
+) -> tuple[Candidates, Neighbors]:
     """An answer may score every item, so a batch could not keep them all."""
-    pool = Pool(desk.banned, desk.view.derived(popularity), {})
-    exclusion, best = item_exclusion(desk, pool, len(users)), no_picks(len(users), desk.wanted)
-    heard = []
-    for asker, user in enumerate(users.tolist()):
-        (items, scores), source, voices = answer(desk, user)
+    pool = Pool(context.banned, context.view.derived(popularity), {})
+    exclusion, best = (
+        item_exclusion(context, pool, len(users)),
+        no_picks(len(users), context.wanted),
+    )
+    collected = []
+    for query_index, user in enumerate(users.tolist()):
+        (items, scores), source, neighbors = answer(context, user)
         scored = shared_candidates(items, scores.astype(np.float32), Source.GLOBAL, 1)
         scored.sources[:] = source
-        take_best(scored, exclusion, users, np.array([asker]), 0, best)
-        heard.append(voices)
-    starts = np.arange(len(users)) * desk.wanted
+        take_best(scored, exclusion, users, np.array([query_index]), 0, best)
+        collected.append(neighbors)
+    starts = np.arange(len(users)) * context.wanted
     columns = best.items.ravel(), best.scores.ravel(), best.sources.ravel()
-    return Candidates(starts, starts + best.counts, *columns), voices_of(heard)
+    return Candidates(starts, starts + best.counts, *columns), neighbors_of(collected)
 
 
-def voices_of(heard: Sequence[Weighted]) -> Voices:
-    offsets = np.cumsum([0, *(len(one.ids) for one in heard)])
-    users = np.concatenate([np.empty(0, np.int32), *(one.ids for one in heard)])
-    weights = np.concatenate([[], *(one.weights for one in heard)], dtype=np.float32)
-    return Voices(offsets, users, weights)
+def neighbors_of(collected: Sequence[Weighted]) -> Neighbors:
+    offsets = np.cumsum([0, *(len(one.ids) for one in collected)])
+    users = np.concatenate([np.empty(0, np.int32), *(one.ids for one in collected)])
+    weights = np.concatenate([[], *(one.weights for one in collected)], dtype=np.float32)
+    return Neighbors(offsets, users, weights)

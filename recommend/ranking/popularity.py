@@ -4,7 +4,7 @@ import numpy as np
 
 from coterie.recommend.ranking.preference import liking
 from coterie.stream.runtime.jit import hot
-from coterie.stream.store.cache import kept
+from coterie.stream.store.cache import cached
 from coterie.stream.store.column import Column, ColumnSpec
 from coterie.stream.store.pages import END, scan_rows
 from coterie.stream.store.rating_counts import ITEM_TOTALS
@@ -48,7 +48,7 @@ def popularity(view: View) -> np.ndarray:
 
     Ask through `view.derived`, which lets one thread at a time bring it up to date.
     """
-    return kept(view, view.scale, _Popularity).follow(view)
+    return cached(view, view.scale, _Popularity).follow(view)
 
 
 @hot

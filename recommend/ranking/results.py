@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from coterie.recommend.ranking.candidates import Source
-from coterie.recommend.ranking.context import Desk
+from coterie.recommend.ranking.context import QueryContext
 from coterie.recommend.ranking.exclusion import Picks
 from coterie.stream.store import schema
 from coterie.stream.store.schema import ITEMS, USERS, WORDS, Namespace
@@ -119,19 +119,21 @@ def item_texts(view: View) -> tuple[_Texts, _Texts, memoryview]:
     return _Texts(view, ITEMS), _Texts(view, WORDS), view.array(schema.TITLE, ITEMS).data
 
 
-def name_picks(desk: Desk, picks: Picks, asker: int = 0) -> list[Pick]:
-    """The items of one asker."""
-    names, words, titles = desk.view.derived(item_texts)
-    items = picks.items[asker, : picks.counts.item(asker)].tolist()
-    return _named(picks, asker, names.of(items), words.of([titles[item] for item in items]))
+def name_picks(context: QueryContext, picks: Picks, query_index: int = 0) -> list[Pick]:
+    """The items of one query."""
+    names, words, titles = context.view.derived(item_texts)
+    items = picks.items[query_index, : picks.counts.item(query_index)].tolist()
+    return _named(picks, query_index, names.of(items), words.of([titles[item] for item in items]))
 
 
-def name_people(desk: Desk, picks: Picks) -> list[Pick]:
-    """The people of the first asker."""
+def name_people(context: QueryContext, picks: Picks) -> list[Pick]:
+    """The people of the first query."""
     people = picks.items[0, : picks.counts.item(0)].tolist()
-    return _named(picks, 0, _Texts(desk.view, USERS).of(people), [None] * len(people))
+    return _named(picks, 0, _Texts(context.view, USERS).of(people), [None] * len(people))
 
 
-def _named(picks: Picks, asker: int, ids: list[str], titles: Sequence[str | None]) -> list[Pick]:
-    sources = [_SOURCES[source] for source in picks.sources[asker, : len(ids)].tolist()]
-    return list(map(Pick, ids, picks.scores[asker].tolist(), titles, sources))
+def _named(
+    picks: Picks, query_index: int, ids: list[str], titles: Sequence[str | None]
+) -> list[Pick]:
+    sources = [_SOURCES[source] for source in picks.sources[query_index, : len(ids)].tolist()]
+    return list(map(Pick, ids, picks.scores[query_index].tolist(), titles, sources))

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from coterie.stream.store.pages import Rows
+from coterie.stream.store.pages import SparseRows
 from coterie.stream.store.table import Table
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ class AttributeMaps(NamedTuple):
     factors: Loadings = NO_LOADINGS  # of an item that has too few ratings for its own
 
 
-def attribute_matrix(rows: Rows, words: np.ndarray, ranges: np.ndarray) -> "sparse.csr_array":
+def attribute_matrix(rows: SparseRows, words: np.ndarray, ranges: np.ndarray) -> "sparse.csr_array":
     """A column for each of these attributes, held to its range, and a last for having any."""
     from scipy import sparse
 

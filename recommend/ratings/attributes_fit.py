@@ -18,7 +18,7 @@ from coterie.recommend.ratings.attributes import (
 from coterie.recommend.ratings.model import Model
 from coterie.recommend.ratings.state import MOST_SAMPLED, inner_range, sample_ratings
 from coterie.stream.runtime.progress import Progress
-from coterie.stream.store.pages import Rows
+from coterie.stream.store.pages import SparseRows
 from coterie.stream.store.scale import LARGEST
 from coterie.stream.store.schema import ITEM_ATTRIBUTES, USER_ATTRIBUTES, VALUE
 from coterie.stream.store.table import Table
@@ -151,7 +151,7 @@ def _held_out(count: int) -> np.ndarray:
     return np.random.default_rng(0).permutation(count) % _HELD_OUT_ONE_IN == 0
 
 
-def _shared_attributes(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+def _shared_attributes(rows: SparseRows) -> tuple[np.ndarray, np.ndarray]:
     """The commonest attributes, and their ranges without strays.
 
     An attribute with a single owner is only a name.

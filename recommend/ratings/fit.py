@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coterie.partition.online.refresh_context import Refreshing
+from coterie.partition.online.refresh_context import RefreshContext
 from coterie.recommend.ratings.attributes import AttributeMaps
 from coterie.recommend.ratings.model import (
     RANK,
-    Lessons,
+    Gradients,
     Model,
     learn_from_users,
     move_factors,
@@ -36,7 +36,7 @@ from coterie.recommend.ratings.state import (
 )
 from coterie.stream.runtime.progress import Progress
 from coterie.stream.runtime.threads import in_order
-from coterie.stream.store.detached_view import Excerpt
+from coterie.stream.store.detached_view import DetachedView
 from coterie.stream.store.scale import LARGEST, Scale
 from coterie.stream.store.schema import (
     ATTRIBUTE_COUNT,
@@ -73,7 +73,7 @@ class _Trial(NamedTuple):
         return self.error < other.error * (1 - _LEAST_GAIN)
 
 
-def refitting_ratings(refreshing: Refreshing) -> contextlib.AbstractContextManager[None]:
+def refitting_ratings(refreshing: RefreshContext) -> contextlib.AbstractContextManager[None]:
     """Fit and commit the model by the end of the block, if enough of its inputs have changed."""
     view = refreshing.view
     if not value_counts(view).any() or _is_fresh(view):
@@ -85,7 +85,7 @@ def refitting_ratings(refreshing: Refreshing) -> contextlib.AbstractContextManag
 
     tables = {x: view.table(x) for x in (RATINGS, RATERS, USER_ATTRIBUTES, ITEM_ATTRIBUTES)}
     columns = {x.name: view.array(x, ITEMS) for x in (VALUE_COUNT, VALUE_SUM)}
-    inputs = Excerpt(view.manifest, tables, columns)
+    inputs = DetachedView(view.manifest, tables, columns)
     return refreshing.executor.meanwhile(_fit, inputs, refreshing.progress, commit)
 
 
@@ -115,7 +115,7 @@ class _Fitter:
     def __init__(self, view: View, counts: np.ndarray, progress: Progress) -> None:
         self._view, self._counts, self._progress = view, counts, progress
         self._passes, self._ratings = 0, int(counts.sum())
-        self._tastes = np.empty((view.count(USERS), RANK), np.float32)
+        self._user_factors = np.empty((view.count(USERS), RANK), np.float32)
         self._holding_out = self._ratings >= _LEAST_TO_TUNE
         self._maps = AttributeMaps()
 
@@ -162,38 +162,40 @@ class _Fitter:
         fit, old, evidence, error = start
         model = fit.model(old.scale, old.terms.copy(), old.rows, old.factors.copy(), old.traits)
         for _ in range(passes):
-            lessons, error = self._pass_over_users(model)
-            fit, evidence = _move_biases(fit, model, lessons.sums)
+            gradients, error = self._pass_over_users(model)
+            fit, evidence = _move_biases(fit, model, gradients.sums)
             if len(model.factors) > 1:
-                self._pass_over_items(model, lessons)
-            del lessons
+                self._pass_over_items(model, gradients)
+            del gradients
             self._passes += 1
             self._progress("Fitting ratings, passes", self._passes, None)
         return _Trial(fit, model, evidence, error)
 
-    def _pass_over_users(self, model: Model) -> tuple[Lessons, float]:
+    def _pass_over_users(self, model: Model) -> tuple[Gradients, float]:
         """Each lane of users has its own sums, so that their order is the same on any machine."""
         ratings, attributes = self._view.table(RATINGS), self._view.table(USER_ATTRIBUTES)
 
-        def learn(lane: int) -> tuple[Lessons, float]:
+        def learn(lane: int) -> tuple[Gradients, float]:
             sums, pulls = np.zeros((len(model.terms), 5)), np.zeros_like(model.factors)
-            lessons, error = Lessons(sums, pulls, self._tastes), 0.0
+            gradients, error = Gradients(sums, pulls, self._user_factors), 0.0
             for rows in itertools.islice(ratings.scan(), lane, None, _LANES):
                 leanings = self._maps.leanings.of(attributes, rows.ids)
                 system = new_system()
-                error += learn_from_users(model, rows, leanings, self._holding_out, system, lessons)
-            return lessons, error
+                error += learn_from_users(
+                    model, rows, leanings, self._holding_out, system, gradients
+                )
+            return gradients, error
 
-        (lessons, error), *others = in_order(learn, range(_LANES))
+        (gradients, error), *others = in_order(learn, range(_LANES))
         for other, other_error in others:
-            np.add(lessons.sums, other.sums, out=lessons.sums)
-            np.add(lessons.pulls, other.pulls, out=lessons.pulls)
+            np.add(gradients.sums, other.sums, out=gradients.sums)
+            np.add(gradients.pulls, other.pulls, out=gradients.pulls)
             error += other_error
-        return lessons, error
+        return gradients, error
 
-    def _pass_over_items(self, model: Model, lessons: Lessons) -> None:
+    def _pass_over_items(self, model: Model, gradients: Gradients) -> None:
         table = self._view.table(RATERS)
-        list(table.map(lambda raters: move_factors(model, raters, new_system(), lessons)))
+        list(table.map(lambda raters: move_factors(model, raters, new_system(), gradients)))
 
 
 def _move_biases(fit: Fit, model: Model, sums: np.ndarray) -> tuple[Fit, np.ndarray]:

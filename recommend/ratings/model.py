@@ -18,7 +18,7 @@ import numpy as np
 from coterie.stream.runtime.intrinsics import prefetch
 from coterie.stream.runtime.jit import hot, inline, kernel
 from coterie.stream.runtime.random import draw
-from coterie.stream.store.pages import Cursor, Rows, read_row
+from coterie.stream.store.pages import Cursor, SparseRows, read_row
 from coterie.stream.store.scale import Scale
 from coterie.stream.store.schema import TIME, VALUE, VISITED
 
@@ -51,13 +51,13 @@ class Model(NamedTuple):
     traits: np.ndarray  # float32, by item. The first of any is part of its bias already
 
 
-class Lessons(NamedTuple):
+class Gradients(NamedTuple):
     """What a pass over the users gathers for the items."""
 
     # By item, with x a rating less the user's part: the sums of 1, era, era^2, x and x * era.
     sums: np.ndarray
     pulls: np.ndarray  # by row of factors: the sum of error times the user's factors
-    tastes: np.ndarray  # by user: their factors
+    user_factors: np.ndarray  # by user: their factors
 
 
 class _System(NamedTuple):
@@ -202,14 +202,14 @@ def _solve_user(
 @hot
 def learn_from_users(
     model: Model,
-    ratings: Rows,
+    ratings: SparseRows,
     leanings: np.ndarray,
     holding_out: bool,
     system: _System,
-    lessons: Lessons,
+    gradients: Gradients,
 ) -> float:
-    """Solve these users and add to the lessons. Returns the squared error on what was held out."""
-    squares, sums = 0.0, lessons.sums
+    """Solve these users and add to the gradients. Returns the squared error on the held out."""
+    squares, sums = 0.0, gradients.sums
     for index, user in enumerate(ratings.ids):
         start, stop = ratings.offsets[index], ratings.offsets[index + 1]
         items, fields = ratings.columns[start:stop], ratings.values[start:stop]
@@ -220,11 +220,11 @@ def learn_from_users(
             prefetch(sums, 5 * item)
         for item in ratings.columns[start + _AHEAD // 2 : stop + _AHEAD // 2]:
             prefetch(model.factors, RANK * model.rows[item])
-            prefetch(lessons.pulls, RANK * model.rows[item])
+            prefetch(gradients.pulls, RANK * model.rows[item])
         seed = np.int64(user if holding_out else -1)
         own_times = _solve_user(model, items, fields, leanings[index], seed, system)
         for factor in range(RANK):
-            lessons.tastes[user, factor] = system.weights[BIASES + factor]
+            gradients.user_factors[user, factor] = system.weights[BIASES + factor]
         for entry, item in enumerate(items):
             if fields[entry, VALUE] == VISITED:
                 continue
@@ -238,12 +238,12 @@ def learn_from_users(
                 sums[item, at] += amount
             row = model.rows[item]
             for factor in range(RANK if row else 0):
-                lessons.pulls[row, factor] += (rest - part) * system.weights[BIASES + factor]
+                gradients.pulls[row, factor] += (rest - part) * system.weights[BIASES + factor]
     return squares
 
 
 @hot
-def move_factors(model: Model, raters: Rows, system: _System, lessons: Lessons) -> None:
+def move_factors(model: Model, raters: SparseRows, system: _System, gradients: Gradients) -> None:
     """A Newton step for these items' factors, which bear the same penalty as a user's."""
     system.features[:] = 0
     for index, item in enumerate(raters.ids):
@@ -254,11 +254,13 @@ def move_factors(model: Model, raters: Rows, system: _System, lessons: Lessons) 
         for entry in range(raters.offsets[index], raters.offsets[index + 1]):
             if raters.values[entry, VALUE] != VISITED:
                 for factor in range(RANK):
-                    system.features[BIASES + factor] = lessons.tastes[raters.columns[entry], factor]
+                    system.features[BIASES + factor] = gradients.user_factors[
+                        raters.columns[entry], factor
+                    ]
                 _observe(system, 0.0, len(system.features))
         for factor in range(RANK):
             shrinking = model.penalties[BIASES + factor] * model.factors[row, factor]
-            system.weights[BIASES + factor] = lessons.pulls[row, factor] - shrinking
+            system.weights[BIASES + factor] = gradients.pulls[row, factor] - shrinking
         _solve(system.gram, system.weights, len(system.weights))
         for factor in range(RANK):
             model.factors[row, factor] += system.weights[BIASES + factor]

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from coterie.stream.events.strings import Names
+from coterie.stream.events.strings import StringArray
 from coterie.stream.events.tsv import Picked, format_rows
 from coterie.stream.runtime.threads import in_order
 
@@ -17,7 +17,7 @@ _NUMBERS_AT_ONCE = 1 << 19
 class Embedding:
     """Row i of `vectors`, which are float32, belongs to `ids[i]`."""
 
-    names: Names
+    names: StringArray
     vectors: np.ndarray
 
     @cached_property

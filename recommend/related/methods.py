@@ -31,7 +31,7 @@ _LIMITS: dict[str, tuple[Any, float, float]] = {
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Params:
     """The settings of every method. Zero for walks, steps, p or q leaves it to the method."""
 
     damping: float = 0.85  # the chance that a PageRank walk goes on
@@ -47,7 +47,7 @@ class Recipe:
     progress: Progress = quietly
 
     @classmethod
-    def of(cls, settings: dict[str, Any], progress: Progress = quietly) -> "Recipe":
+    def of(cls, settings: dict[str, Any], progress: Progress = quietly) -> "Params":
         """From a user's settings, in which None stands for the default."""
         given = {name: value for name, value in settings.items() if value is not None}
         for name, value in given.items():
@@ -61,7 +61,7 @@ class Recipe:
                 raise UsageError(f"{name} is {value!r}; give a {noun} from {low} to {high}")
         return cls(**given, progress=progress)
 
-    def walking(self, walks: int, steps: int, p: float = 1.0, q: float = 1.0) -> "Recipe":
+    def walking(self, walks: int, steps: int, p: float = 1.0, q: float = 1.0) -> "Params":
         """With a method's own way of walking, where the user has not chosen."""
         return replace(
             self, walks=self.walks or walks, steps=self.steps or steps, p=self.p or p, q=self.q or q
@@ -76,7 +76,7 @@ class Scores(NamedTuple):
 
 
 # Given a network, its distinct int32 seeds, and how many nodes the caller hopes to see scored.
-Scorer = Callable[["Network", "np.ndarray", int, Recipe], Scores]
+Scorer = Callable[["Network", "np.ndarray", int, Params], Scores]
 
 
 class Method(NamedTuple):
@@ -84,7 +84,7 @@ class Method(NamedTuple):
 
     module: str
     function: str
-    settings: tuple[str, ...]  # those of the recipe that it reads, beside the seed
+    settings: tuple[str, ...]  # those of the parameters that it reads, beside the seed
     local: bool = False  # reads only what it reaches, and so is quick on a store of any size
 
     @property
@@ -105,12 +105,12 @@ METHODS = {
 }
 
 
-def method_of(name: str, recipe: Recipe) -> Method:
+def method_of(name: str, params: Params) -> Method:
     if name not in METHODS:
         raise UsageError(f"unknown method {name!r}; use one of {', '.join(METHODS)}")
-    if recipe.features is not None and not METHODS[name].takes_features:
+    if params.features is not None and not METHODS[name].takes_features:
         raise UsageError(f"{name} reads no features; leave them out, or use --method gnn")
     for setting in sorted(_LIMITS.keys() - {"seed", *METHODS[name].settings}):
-        if getattr(recipe, setting) != getattr(Recipe, setting):
+        if getattr(params, setting) != getattr(Params, setting):
             raise UsageError(f"{name} has no setting {setting}; leave it out, or change the method")
     return METHODS[name]

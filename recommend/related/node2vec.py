@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from coterie.recommend.related.methods import Recipe, Scores
+from coterie.recommend.related.methods import Params, Scores
 from coterie.recommend.related.random_walk import ENDED, walk
 from coterie.recommend.related.skip_gram import Pairs, SkipGram
 from coterie.recommend.related.source import Network
@@ -16,8 +16,8 @@ _LEAST_ROUNDS = 32
 _COSINES_AT_ONCE = 1 << 22
 
 
-def node2vec(network: Network, seeds: np.ndarray, _: int, recipe: Recipe) -> Scores:
-    return nearest_to_seeds(network.learned(embed_nodes, recipe), seeds)
+def node2vec(network: Network, seeds: np.ndarray, _: int, params: Params) -> Scores:
+    return nearest_to_seeds(network.learned(embed_nodes, params), seeds)
 
 
 def nearest_to_seeds(vectors: np.ndarray, seeds: np.ndarray) -> Scores:
@@ -33,27 +33,27 @@ def nearest_to_seeds(vectors: np.ndarray, seeds: np.ndarray) -> Scores:
     return Scores(nodes, np.minimum(best[nodes] / lengths[nodes], 1))
 
 
-def embed_nodes(network: Network, recipe: Recipe) -> np.ndarray:
+def embed_nodes(network: Network, params: Params) -> np.ndarray:
     """A float32 row for each node; zeros for one with no edges. Walks are never all held."""
-    ways, recipe = network.whole_ways, recipe.walking(walks=10, steps=80)
-    order, count = shuffled(ways.size, recipe.seed), ways.size * recipe.walks
-    batch = _BATCH_PAIRS // ((recipe.steps + 1) * (recipe.window + 1))
+    transitions, params = network.all_transitions, params.walking(walks=10, steps=80)
+    order, count = shuffled(transitions.size, params.seed), transitions.size * params.walks
+    batch = _BATCH_PAIRS // ((params.steps + 1) * (params.window + 1))
     batch = max(1, min(batch, count // (_BATCHES * _LEAST_ROUNDS)))
 
     def walks_from(first: int) -> np.ndarray:
-        starts = order[np.arange(first, min(first + batch, count)) % ways.size]
-        return walk(ways, starts, recipe.steps, recipe.p, recipe.q, recipe.seed, first)
+        starts = order[np.arange(first, min(first + batch, count)) % transitions.size]
+        return walk(transitions, starts, params.steps, params.p, params.q, params.seed, first)
 
     def pairs_from(first: int) -> Pairs:
-        return model.pairs(walks_from(first), recipe.window, first)
+        return model.pairs(walks_from(first), params.window, first)
 
-    visits = np.ones(ways.size)
-    for walks in in_order(walks_from, range(0, ways.size, batch)):
+    visits = np.ones(transitions.size)
+    for walks in in_order(walks_from, range(0, transitions.size, batch)):
         np.add.at(visits, walks[walks != ENDED], 1.0)
-    model = SkipGram(visits, recipe.dimensions, recipe.seed)
+    model = SkipGram(visits, params.dimensions, params.seed)
     for first in range(0, count, batch * _BATCHES):
         last = min(first + batch * _BATCHES, count)
         batches = list(in_order(pairs_from, range(first, last, batch)))
         model.train(batches, _RATE * (1 - (first + last) / 2 / count))
-        recipe.progress("Learning from walks", last, count)
+        params.progress("Learning from walks", last, count)
     return model.vectors()

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from coterie.recommend.related.methods import Recipe, Scores
+from coterie.recommend.related.methods import Params, Scores
 from coterie.recommend.related.random_walk import ENDED, walk
 from coterie.recommend.related.source import Network
 from coterie.stream.errors import UsageError
@@ -11,16 +11,16 @@ from coterie.stream.runtime.jit import hot
 _MOST_STEPS = 20_000_000  # all are held at once
 
 
-def pfpf(network: Network, seeds: np.ndarray, _: int, recipe: Recipe) -> Scores:
+def pfpf(network: Network, seeds: np.ndarray, _: int, params: Params) -> Scores:
     """(The walks that contain a node) * (its most visits in one walk), over all seeds' walks."""
     # First-order walks this long forget their seed, and rank the hubs of the whole graph.
-    recipe = recipe.walking(walks=100, steps=100, p=0.25, q=4.0)
-    if len(seeds) * recipe.walks * recipe.steps > _MOST_STEPS:
+    params = params.walking(walks=100, steps=100, p=0.25, q=4.0)
+    if len(seeds) * params.walks * params.steps > _MOST_STEPS:
         raise UsageError(
             f"pfpf takes at most {_MOST_STEPS:,} steps in all; give fewer seeds, walks or steps"
         )
-    starts, ways = np.repeat(seeds, recipe.walks), network.local_ways()
-    return score_walks(walk(ways, starts, recipe.steps, recipe.p, recipe.q, recipe.seed))
+    starts, transitions = np.repeat(seeds, params.walks), network.local_transitions()
+    return score_walks(walk(transitions, starts, params.steps, params.p, params.q, params.seed))
 
 
 def score_walks(walks: np.ndarray) -> Scores:

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coterie.recommend.related.methods import Recipe, Scores
+from coterie.recommend.related.methods import Params, Scores
 from coterie.recommend.related.source import Network
-from coterie.recommend.related.transitions import Ways, ways_of
+from coterie.recommend.related.transitions import Transitions, out_edges
 from coterie.stream.runtime.intrinsics import prefetch
 from coterie.stream.runtime.jit import hot, inline
 
@@ -46,16 +46,16 @@ class _Kept(NamedTuple):
 
 
 def personalized_pagerank(
-    network: Network, seeds: np.ndarray, wanted: int, recipe: Recipe
+    network: Network, seeds: np.ndarray, wanted: int, params: Params
 ) -> Scores:
     """A walk restarts at a random seed with probability 1 - damping, and at every dead end."""
-    ways, count, tolerance = network.local_ways(), len(seeds), float(recipe.tolerance)
+    transitions, count, tolerance = network.local_transitions(), len(seeds), float(params.tolerance)
     zeros = np.zeros(count)
     start = _Reached(seeds, seeds, zeros.astype(np.float32), zeros + 1 / count, zeros)
     reached = _with_room(start, count, count + _FIRST_ROOM)
-    kept, damping = _nothing_kept(reached), float(recipe.damping)
+    kept, damping = _nothing_kept(reached), float(params.damping)
     while True:
-        count, needed = _push(ways, reached, kept, count, len(seeds), damping, tolerance)
+        count, needed = _push(transitions, reached, kept, count, len(seeds), damping, tolerance)
         if needed:
             reached = _with_room(reached, count, 2 * needed)
             kept = _nothing_kept(reached, kept)
@@ -64,7 +64,7 @@ def personalized_pagerank(
         else:
             tolerance /= 8  # the list would be short, though there may be more to reach
     arrived = reached.pushed[:count] + reached.residues[:count]
-    return Scores(reached.nodes[:count], (1 - recipe.damping) * arrived)
+    return Scores(reached.nodes[:count], (1 - params.damping) * arrived)
 
 
 def _with_room(reached: _Reached, count: int, least: int) -> _Reached:
@@ -109,7 +109,7 @@ def _index(slots: np.ndarray, nodes: np.ndarray) -> None:
 
 @hot
 def _push(
-    ways: Ways,
+    transitions: Transitions,
     reached: _Reached,
     kept: _Kept,
     count: int,
@@ -127,13 +127,13 @@ def _push(
                 continue
             spread = damping * residues[place]
             if not kept.spans[place, 1]:
-                neighbors, shares = ways_of(ways, nodes[place], 0)
+                neighbors, shares = out_edges(transitions, nodes[place], 0)
                 if count + len(neighbors) > len(nodes):
                     _restart(residues, seeds, stranded)
                     return count, count + len(neighbors)
                 known, count = count, _keep(reached, kept, count, place, neighbors, shares)
                 for new in range(known, count):
-                    degrees[new] = max(ways.graph.degrees[nodes[new]], 1)
+                    degrees[new] = max(transitions.graph.degrees[nodes[new]], 1)
                 degrees[place] = max(len(neighbors), 1)
             pushed[place] += residues[place]
             residues[place], busy = 0, True

@@ -10,12 +10,12 @@ from coterie.recommend.ranking.candidates import Source
 from coterie.recommend.ranking.exclusion import NOBODY, Exclusion, no_picks, take_best
 from coterie.recommend.ranking.fallbacks import shared_candidates
 from coterie.recommend.ranking.filters import Query
-from coterie.recommend.related.methods import Recipe, Scores, method_of
+from coterie.recommend.related.methods import Params, Scores, method_of
 from coterie.recommend.related.metrics import RANKS, Labels, Measures, measure
 from coterie.recommend.related.source import Network
 from coterie.recommend.related.transitions import NO_NODES, NO_ROWS
 from coterie.stream.errors import InputError, UsageError
-from coterie.stream.events.strings import pack_names
+from coterie.stream.events.strings import pack_strings
 
 Seeds = str | int | Iterable[str | int]
 MOST_SEEDS = 1000
@@ -43,16 +43,16 @@ class Related(list[Node]):
         return answer | ({"measures": asdict(self.measures)} if self.measures else {})
 
 
-class Question:
+class RelatedQuery:
     """A query, checked before any input is read."""
 
-    def __init__(self, seeds: Seeds, n: int, method: str, recipe: Recipe) -> None:
+    def __init__(self, seeds: Seeds, n: int, method: str, params: Params) -> None:
         several = seeds if isinstance(seeds, Iterable) and not isinstance(seeds, str) else [seeds]
         self.seeds = list(dict.fromkeys(map(str, several)))
         if not 0 < len(self.seeds) <= MOST_SEEDS:
             raise UsageError(f"there are {len(self.seeds):,} seeds; give from 1 to {MOST_SEEDS:,}")
-        self.n, self.name, self.recipe = Query(n).end, method, recipe
-        self.method = method_of(method, recipe)
+        self.n, self.name, self.params = Query(n).end, method, params
+        self.method = method_of(method, params)
         self._score = self.method.load()
 
     def answer(self, network: Network, labels: Labels | None = None) -> Related:
@@ -61,7 +61,7 @@ class Question:
         relevant = None if labels is None else labels.like(seeds)
         network.heed_blocks(seeds)
         wanted = len(seeds) + (self.n if labels is None else max(self.n, RANKS))
-        scores = self._score(network, seeds, wanted, self.recipe)
+        scores = self._score(network, seeds, wanted, self.params)
         most = self.n if labels is None else len(scores.nodes)
         nodes, values = _best(scores, _excluded(network, seeds, scores.nodes), most)
         names = map(network.names.at, nodes[: self.n].tolist())
@@ -72,7 +72,7 @@ class Question:
         return related
 
     def _find_seeds(self, network: Network) -> np.ndarray:
-        nodes = network.find_all(pack_names(self.seeds))
+        nodes = network.find_all(pack_strings(self.seeds))
         if unknown := [repr(self.seeds[at][:200]) for at in np.flatnonzero(nodes < 0)]:
             more = len(unknown) - _NAMED_STRANGERS
             listed = ", ".join(unknown[:_NAMED_STRANGERS]) + f" or {more} more" * (more > 0)

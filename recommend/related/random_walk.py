@@ -7,7 +7,7 @@ that factor, so it needs no table for each pair of edges.
 
 import numpy as np
 
-from coterie.recommend.related.transitions import Ways, count_up_to, holds, ways_of
+from coterie.recommend.related.transitions import Transitions, count_up_to, holds, out_edges
 from coterie.stream.runtime.jit import hot, inline
 from coterie.stream.runtime.random import draw
 
@@ -18,7 +18,7 @@ _UNIT = 2.0**-31
 
 
 def walk(
-    ways: Ways,
+    transitions: Transitions,
     starts: np.ndarray,
     steps: int,
     p: float = 1.0,
@@ -32,7 +32,7 @@ def walk(
     """
     walks = np.empty((len(starts), steps + 1), np.int32)
     walks[:, 0] = starts
-    _fill(ways, walks, 1 / p, 1 / q, int(seed), int(first))
+    _fill(transitions, walks, 1 / p, 1 / q, int(seed), int(first))
     return walks
 
 
@@ -43,7 +43,9 @@ def _by_weight(neighbors: np.ndarray, shares: np.ndarray, bits: int) -> np.int64
 
 
 @hot
-def _fill(ways: Ways, walks: np.ndarray, back: float, away: float, seed: int, first: int) -> None:
+def _fill(
+    transitions: Transitions, walks: np.ndarray, back: float, away: float, seed: int, first: int
+) -> None:
     count, length = walks.shape
     for low in range(0, count, _ABREAST):
         for step in range(1, length):
@@ -51,11 +53,11 @@ def _fill(ways: Ways, walks: np.ndarray, back: float, away: float, seed: int, fi
                 here, walks[row, step] = walks[row, step - 1], ENDED
                 if here == ENDED:
                     continue
-                neighbors, shares = ways_of(ways, here, 0)
+                neighbors, shares = out_edges(transitions, here, 0)
                 counter = ((first + row) * length + step) << _TRIAL_BITS
                 if (back != 1 or away != 1) and step > 1 and len(neighbors) > 1:
                     before = walks[row, step - 2]
-                    near, _ = ways_of(ways, before, 1)
+                    near, _ = out_edges(transitions, before, 1)
                     walks[row, step] = _biased(
                         neighbors, shares, before, near, back, away, seed, counter
                     )

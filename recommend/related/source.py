@@ -6,16 +6,21 @@ from typing import TypeVar
 
 import numpy as np
 
-from coterie.recommend.related.transitions import NO_NODES, Ways, stored_ways, whole_ways
+from coterie.recommend.related.transitions import (
+    NO_NODES,
+    Transitions,
+    all_transitions,
+    stored_transitions,
+)
 from coterie.stream.events.interner import Interner
-from coterie.stream.events.strings import Names
+from coterie.stream.events.strings import StringArray
 from coterie.stream.graph.csr import Graph
 from coterie.stream.runtime.memory import buffer_bytes
 from coterie.stream.runtime.scratch import Scratch
 from coterie.stream.store.schema import BLOCKS, DEGREE, FORGOTTEN, TIES, USERS
 from coterie.stream.store.view import View
 
-Recipe = TypeVar("Recipe")  # its module names `Network`, and so cannot be imported here
+Params = TypeVar("Params")  # its module names `Network`, and so cannot be imported here
 
 
 class Network:
@@ -24,7 +29,7 @@ class Network:
     closed: np.ndarray = NO_NODES  # rising: those blocked with a seed, through whom no walk goes
     _learned: tuple[object, object, np.ndarray] | None = None
 
-    def __init__(self, names: Names, graph: Graph) -> None:
+    def __init__(self, names: StringArray, graph: Graph) -> None:
         self.names, self._graph = names, graph
 
     def graph(self) -> Graph:
@@ -32,23 +37,23 @@ class Network:
         return self._graph
 
     @cached_property
-    def whole_ways(self) -> Ways:
+    def all_transitions(self) -> Transitions:
         """For walking everywhere, on any number of threads."""
-        return whole_ways(self.graph(), Scratch(buffer_bytes(None)), self.closed)
+        return all_transitions(self.graph(), Scratch(buffer_bytes(None)), self.closed)
 
-    def local_ways(self) -> Ways:
+    def local_transitions(self) -> Transitions:
         """For walking near the seeds."""
-        return self.whole_ways
+        return self.all_transitions
 
     def learned(
-        self, learn: Callable[["Network", Recipe], np.ndarray], recipe: Recipe
+        self, learn: Callable[["Network", Params], np.ndarray], params: Params
     ) -> np.ndarray:
-        """`learn(self, recipe)`, which is not repeated for further seeds with the same recipe."""
-        if not (self._learned and self._learned[0] is learn and self._learned[1] is recipe):
-            self._learned = learn, recipe, learn(self, recipe)
+        """`learn(self, params)`, not repeated for further seeds with the same parameters."""
+        if not (self._learned and self._learned[0] is learn and self._learned[1] is params):
+            self._learned = learn, params, learn(self, params)
         return self._learned[2]
 
-    def find_all(self, names: Names) -> np.ndarray:
+    def find_all(self, names: StringArray) -> np.ndarray:
         """The node of each name, or -1."""
         return self._interner.find_all(names)
 
@@ -78,11 +83,11 @@ class StoredNetwork(Network):
         everyone = np.arange(self.names.size, dtype=np.int32)
         return link_graph(self._view, everyone, Scratch(buffer_bytes(None)))
 
-    def local_ways(self) -> Ways:
+    def local_transitions(self) -> Transitions:
         ties, degrees = self._view.table(TIES).cursor(), self._view.array(DEGREE, USERS)
-        return stored_ways(ties, degrees, self.closed)
+        return stored_transitions(ties, degrees, self.closed)
 
-    def find_all(self, names: Names) -> np.ndarray:
+    def find_all(self, names: StringArray) -> np.ndarray:
         return self._view.find_all(USERS, names)
 
     def heed_blocks(self, seeds: np.ndarray) -> None:

@@ -1,4 +1,4 @@
-"""The ways out of each node and their probabilities, from a whole graph or a store's pages."""
+"""The edges out of each node and their probabilities, from a whole graph or a store's pages."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -18,11 +18,11 @@ from coterie.stream.store.table import Table
 NO_NODES = np.empty(0, np.int32)
 NO_ROWS = Table(TIES, []).cursor()
 _NOTES = 1 << 16
-_NOTED_WAYS = 1 << 22  # room that takes memory only as it is written
+_NOTED_TRANSITIONS = 1 << 22  # room that takes memory only as it is written
 
 
-class Ways(NamedTuple):
-    """Read a node's ways with `ways_of`. Edges may be directed.
+class Transitions(NamedTuple):
+    """Read a node's edges with `out_edges`. Edges may be directed.
 
     Those of a whole graph are laid out in `graph`, whose weights are running shares, and threads
     may share them. Those of a store are read from `ties` as they are needed, by one thread, into
@@ -31,7 +31,7 @@ class Ways(NamedTuple):
     """
 
     graph: Graph
-    even: np.ndarray  # for each node of a whole graph, whether its ways are equally likely
+    even: np.ndarray  # for each node of a whole graph, whether its edges are equally likely
     stored: bool
     ties: Cursor
     closed: np.ndarray  # int32, rising: the nodes to which no way leads
@@ -42,7 +42,7 @@ class Ways(NamedTuple):
         return len(self.graph.degrees)
 
 
-def whole_ways(graph: Graph, scratch: Scratch, closed: np.ndarray = NO_NODES) -> Ways:
+def all_transitions(graph: Graph, scratch: Scratch, closed: np.ndarray = NO_NODES) -> Transitions:
     """Takes one pass. Edges past the allowance of `scratch` stay off the heap."""
     even = np.ones(len(graph.degrees), np.bool_)
 
@@ -53,17 +53,17 @@ def whole_ways(graph: Graph, scratch: Scratch, closed: np.ndarray = NO_NODES) ->
         return in_order(make, even_spans(graph.degrees, SLICE_ENTRIES))
 
     laid_out = assemble(make_all, len(even), scratch)
-    return Ways(laid_out, even, False, NO_ROWS, closed, np.empty((0, 4), np.int32))
+    return Transitions(laid_out, even, False, NO_ROWS, closed, np.empty((0, 4), np.int32))
 
 
-def stored_ways(ties: Cursor, degrees: np.ndarray, closed: np.ndarray) -> Ways:
+def stored_transitions(ties: Cursor, degrees: np.ndarray, closed: np.ndarray) -> Transitions:
     """Reads nothing yet."""
-    room, starts = 3 * len(ties.columns) + _NOTED_WAYS, np.empty(0, np.int64)
+    room, starts = 3 * len(ties.columns) + _NOTED_TRANSITIONS, np.empty(0, np.int64)
     notes = np.zeros((_NOTES + 1, 4), np.int32)
     notes[_NOTES, 0] = 2 * len(ties.columns)
     neighbors, shares = np.empty(room, np.uint32), np.empty(room, np.float32)
     slots = Graph(starts, degrees, neighbors, starts, shares, np.empty(0))
-    return Ways(slots, np.empty(0, np.bool_), True, ties, closed, notes)
+    return Transitions(slots, np.empty(0, np.bool_), True, ties, closed, notes)
 
 
 @inline
@@ -118,7 +118,7 @@ def _lay_out(
 
 
 @inline
-def _read_ways(
+def _read_transitions(
     ties: Cursor, node: int, closed: np.ndarray, neighbors: np.ndarray, shares: np.ndarray
 ) -> tuple[int, bool]:
     # The weights move to the front of the cursor's values, behind the entry being read.
@@ -133,16 +133,18 @@ def _read_ways(
 
 
 @hot
-def _stored_span(ways: Ways, node: int, slot: int) -> tuple[int, int, bool]:
-    """Where a node's ways start, their number, and whether they are equally likely."""
-    notes, room = ways.notes, len(ways.ties.columns)
+def _stored_span(transitions: Transitions, node: int, slot: int) -> tuple[int, int, bool]:
+    """Where a node's edges start, their number, and whether they are equally likely."""
+    notes, room = transitions.notes, len(transitions.ties.columns)
     note, end = notes[node % _NOTES], notes[_NOTES, 0]
     if note[0] == node + 1 or not room:
         return note[1], note[2], note[3] != 0
-    lasting = ways.graph.degrees[node] >= note[2] and end + room <= len(ways.graph.neighbors)
+    lasting = transitions.graph.degrees[node] >= note[2] and end + room <= len(
+        transitions.graph.neighbors
+    )
     start = end if lasting else slot * room
-    neighbors, shares = ways.graph.neighbors[start:], ways.graph.weights[start:]
-    count, even = _read_ways(ways.ties, node, ways.closed, neighbors, shares)
+    neighbors, shares = transitions.graph.neighbors[start:], transitions.graph.weights[start:]
+    count, even = _read_transitions(transitions.ties, node, transitions.closed, neighbors, shares)
     if lasting:
         note[0], note[1], note[2], note[3] = node + 1, start, count, even
         notes[_NOTES, 0] += count
@@ -150,16 +152,16 @@ def _stored_span(ways: Ways, node: int, slot: int) -> tuple[int, int, bool]:
 
 
 @inline
-def ways_of(ways: Ways, node: int, slot: int) -> tuple[np.ndarray, np.ndarray]:
+def out_edges(transitions: Transitions, node: int, slot: int) -> tuple[np.ndarray, np.ndarray]:
     """A node's rising neighbours, and their running shares; no shares if all are equally likely.
 
     They last at least until the same slot, 0 or 1, is used again.
     """
-    if ways.stored:
-        start, count, even = _stored_span(ways, np.int64(node), np.int64(slot))
-        neighbors = borrow(ways.graph.neighbors, start, count)
-        shares = borrow(ways.graph.weights, start, count)
+    if transitions.stored:
+        start, count, even = _stored_span(transitions, np.int64(node), np.int64(slot))
+        neighbors = borrow(transitions.graph.neighbors, start, count)
+        shares = borrow(transitions.graph.weights, start, count)
     else:
-        neighbors, shares = edges_of(ways.graph, np.uint64(node))
-        even = ways.even[np.uint64(node)]
+        neighbors, shares = edges_of(transitions.graph, np.uint64(node))
+        even = transitions.even[np.uint64(node)]
     return neighbors, borrow(shares, 0, 0 if even else len(shares))

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from coterie.stream.errors import InputError
-from coterie.stream.events.strings import Names
+from coterie.stream.events.strings import StringArray
 from coterie.stream.runtime.intrinsics import folded_product, load_word, prefetch
 from coterie.stream.runtime.jit import hot, inline
 
@@ -256,7 +256,7 @@ def _scan(text: np.ndarray, offsets: np.ndarray, wanted: np.ndarray) -> int:
     return -1
 
 
-def scan_for(names: Names, text: str) -> int:
+def scan_for(names: StringArray, text: str) -> int:
     """What `Interner.find` would give after `extend(names)`, with no index to build."""
     return -1 if text.startswith("\0") else _scan(names.text, names.offsets, _encoded(text))
 
@@ -289,17 +289,17 @@ class Interner:
         return self._table.counts.item(0)
 
     @property
-    def names(self) -> Names:
+    def names(self) -> StringArray:
         """A view of the text of every number so far, retired ones included."""
         table = self._table
         offsets = table.offsets[: table.counts.item(0) + 1]
-        return Names(table.text[: offsets[-1]], offsets)
+        return StringArray(table.text[: offsets[-1]], offsets)
 
     def find(self, text: str) -> int:
         """The number of a text, or -1."""
         return _find(self._table, _encoded(text), SECRET)
 
-    def find_all(self, names: Names) -> np.ndarray:
+    def find_all(self, names: StringArray) -> np.ndarray:
         """The number of each text, or -1."""
         return self._resolve_names(names, FIND)
 
@@ -309,7 +309,7 @@ class Interner:
         self._apply(tokens._replace(actions=np.full_like(tokens.actions, FIND)), space, numbers)
         return numbers
 
-    def extend(self, names: Names) -> None:
+    def extend(self, names: StringArray) -> None:
         """Give these texts the next numbers.
 
         A text seen before moves to its new number. One that starts with a zero byte has been
@@ -325,7 +325,7 @@ class Interner:
     def _apply(self, tokens: Tokens, space: int, numbers: np.ndarray) -> None:
         _resolve(self._table, tokens, space, numbers, np.empty(_GROUP, np.int64), SECRET)
 
-    def _resolve_names(self, names: Names, action: int) -> np.ndarray:
+    def _resolve_names(self, names: StringArray, action: int) -> np.ndarray:
         numbers = np.empty(names.size, np.int32)
         for start in range(0, names.size, _NAMES_AT_ONCE):
             offsets = names.offsets[start : start + _NAMES_AT_ONCE + 1]

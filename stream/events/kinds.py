@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coterie.stream.events.strings import Names
+from coterie.stream.events.strings import StringArray
 
 
 class Kind(IntEnum):
@@ -82,9 +82,9 @@ class Batch:
     """
 
     events: Events
-    new_users: Names
-    new_items: Names
-    new_words: Names
+    new_users: StringArray
+    new_items: StringArray
+    new_words: StringArray
     accepted: int
     rejected: list[Rejected]
     notes: list[str]  # what the user should know about how the input was read

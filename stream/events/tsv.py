@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coterie.stream.events.strings import Names
+from coterie.stream.events.strings import StringArray
 from coterie.stream.runtime.jit import hot
 
 _ROWS_AT_ONCE = 1 << 14  # keeps the working arrays in the processor's cache
@@ -17,7 +17,7 @@ _TAB, _NEWLINE, _MINUS, _POINT, _ZERO = b"\t\n-.0"
 class Picked(NamedTuple):
     """The column whose row r is `names.at(indices[r])`, or empty where the index is -1."""
 
-    names: Names
+    names: StringArray
     indices: np.ndarray
 
 

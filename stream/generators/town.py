@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from coterie.stream.errors import UsageError
-from coterie.stream.events.strings import Names, pack_names
+from coterie.stream.events.strings import StringArray, pack_strings
 from coterie.stream.events.tsv import Column, Picked, format_rows
 from coterie.stream.generators.chung_lu import Communities
 
@@ -96,8 +96,10 @@ class Town:
         )
         self._fame = random.permutation(venues)
         self._signs = _pairs(random, _MOODS, _ANIMALS)
-        self._venue_names = pack_names(map("-".join, self._signs))
-        self._person_names = pack_names(map(".".join, _pairs(random, _GIVEN_NAMES, _FAMILY_NAMES)))
+        self._venue_names = pack_strings(map("-".join, self._signs))
+        self._person_names = pack_strings(
+            map(".".join, _pairs(random, _GIVEN_NAMES, _FAMILY_NAMES))
+        )
 
     def person(self, number: int) -> str:
         """The id of one person."""
@@ -118,11 +120,11 @@ class Town:
             yield from self._outing_lines(random, people)
 
     def _venue_lines(self, random: np.random.Generator) -> Iterator[bytes]:
-        titles = pack_names(
+        titles = pack_strings(
             f"{mood} {animal} {kind}".title()
             for (mood, animal), kind in product(self._signs, CATEGORIES.values())
         )
-        category_names = pack_names(CATEGORIES)
+        category_names = pack_strings(CATEGORIES)
         # The town lies in the open Atlantic, so that nobody takes it for a real one.
         districts = random.uniform((30.0, -40.2), (30.2, -40.0), (len(self._venue_counts), 2))
         for venues in _ranges(self.venues):
@@ -161,7 +163,7 @@ class Town:
         return _ids(self._venue_names, self.venues, numbers)
 
 
-def _ids(names: Names, total: int, numbers: np.ndarray) -> Column:
+def _ids(names: StringArray, total: int, numbers: np.ndarray) -> Column:
     return Picked(names, numbers) if total <= names.size else numbers
 
 

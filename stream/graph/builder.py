@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from coterie.stream.graph.csr import Graph
-from coterie.stream.runtime.scratch import Scratch, Shelf
+from coterie.stream.runtime.scratch import Arena, Scratch
 
 SLICE_ENTRIES = 1 << 19
 
@@ -28,20 +28,20 @@ class Assembly:
     """A graph of `count` nodes that weigh 1. Those in no slice have no edges."""
 
     def __init__(self, count: int, scratch: Scratch) -> None:
-        self._shelf = Shelf(scratch)
+        self._arena = Arena(scratch)
         self._starts, self._degrees = np.zeros(count, np.int64), np.zeros(count, np.int32)
 
     def keep(self, made: Slice) -> Kept:
         """Any thread may call this."""
         self._degrees[made.nodes] = made.degrees
         self._starts[made.nodes] = np.cumsum(made.degrees) - made.degrees
-        return made.nodes, self._shelf.keep(made.neighbors), self._shelf.keep(made.weights)
+        return made.nodes, self._arena.keep(made.neighbors), self._arena.keep(made.weights)
 
     def finish(self, kept: list[Kept]) -> Graph:
-        shelf, starts, degrees = self._shelf, self._starts, self._degrees
-        ones = shelf.keep(np.ones(degrees.max(initial=1), np.float32))
-        neighbors, neighbor_bases = shelf.span([ones, *(made[1] for made in kept)], np.uint32)
-        weights, weight_bases = shelf.span(
+        arena, starts, degrees = self._arena, self._starts, self._degrees
+        ones = arena.keep(np.ones(degrees.max(initial=1), np.float32))
+        neighbors, neighbor_bases = arena.span([ones, *(made[1] for made in kept)], np.uint32)
+        weights, weight_bases = arena.span(
             [ones, *(made[2] for made in kept if len(made[2]))], np.float32
         )
         weight_starts = np.zeros(len(starts), np.int64)  # takes no memory unless it is written

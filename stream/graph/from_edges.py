@@ -14,7 +14,7 @@ from coterie.stream.graph.builder import SLICE_ENTRIES, Slice, assemble
 from coterie.stream.graph.csr import Graph
 from coterie.stream.graph.edge_weights import count_exponents, no_exponents, scaled, weight_scale
 from coterie.stream.runtime.jit import hot, inline, kernel
-from coterie.stream.runtime.scratch import Scratch, Shelf
+from coterie.stream.runtime.scratch import Arena, Scratch
 from coterie.stream.runtime.threads import in_order
 
 _BLOCK = 1 << 19
@@ -35,7 +35,7 @@ class EdgeSorter:
     """Loops are dropped. Of an edge's repeats, in either direction, the last gives the weight."""
 
     def __init__(self, scratch: Scratch) -> None:
-        self._scratch, self._shelf = scratch, Shelf(scratch)
+        self._scratch, self._arena = scratch, Arena(scratch)
         self._blocks: list[_Block] = []
         # Blocks are always this long, so the graph never depends on how the edges were batched.
         self._ends, self._weights, self._count = np.empty(_BLOCK, np.int64), np.empty(_BLOCK), 0
@@ -66,7 +66,7 @@ class EdgeSorter:
     def graph(self, count: int, scale: float, add_repeats: bool = False) -> Graph:
         """The graph on `count` nodes, with weights multiplied by `scale`. Empties the sorter."""
         self._seal()
-        blocks, self._blocks, self._shelf = self._blocks, [], Shelf(self._scratch)
+        blocks, self._blocks, self._arena = self._blocks, [], Arena(self._scratch)
         weighted = add_repeats or scale != 1 or any(len(block.weights) for block in blocks)
         local = threading.local()
 
@@ -117,7 +117,7 @@ class EdgeSorter:
             block, loads = _tile(ends, weights if weighted else weights[:0])
             self._loads = np.pad(self._loads, (0, max(len(loads) - len(self._loads), 0)))
             self._loads[: len(loads)] += loads
-            keep, self._count = self._shelf.keep, 0
+            keep, self._count = self._arena.keep, 0
             self._blocks.append(block._replace(ends=keep(block.ends), weights=keep(block.weights)))
 
 

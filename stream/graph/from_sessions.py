@@ -11,7 +11,7 @@ from scipy import sparse
 from coterie.stream.errors import InputError, UsageError, warn_of
 from coterie.stream.events.fields import SKIP, Columns, meaning
 from coterie.stream.events.interner import Vocabulary
-from coterie.stream.events.strings import Names
+from coterie.stream.events.strings import StringArray
 from coterie.stream.graph.csr import Graph, packed_graph
 from coterie.stream.readers.read import ReadOptions, read_batches
 from coterie.stream.runtime.progress import Progress
@@ -31,7 +31,7 @@ class _LogOptions(ReadOptions):
 
 def read_sessions(
     source: Any, columns: str | Sequence[str] | None, encoding: str | None, progress: Progress
-) -> tuple[Names, Graph]:
+) -> tuple[StringArray, Graph]:
     """The pages, and for each the probability of every other page that comes next in a session.
 
     Views at the same time keep their order in the log. A page that follows itself is no move.

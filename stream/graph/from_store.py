@@ -7,7 +7,7 @@ from coterie.stream.graph.csr import Graph, edges_of
 from coterie.stream.graph.edge_weights import count_exponents, scaled, weight_scale
 from coterie.stream.runtime.jit import kernel
 from coterie.stream.runtime.scratch import Scratch
-from coterie.stream.store.pages import Rows
+from coterie.stream.store.pages import SparseRows
 from coterie.stream.store.schema import DEGREE, TIES, USERS, link_weight, link_weights
 from coterie.stream.store.view import View
 
@@ -31,7 +31,7 @@ def link_graph(
     """
     nodes, scale = nodes_of(view, users), link_scale(view)
 
-    def make(ties: Rows) -> Slice:
+    def make(ties: SparseRows) -> Slice:
         if without is not None:
             ties.values[:, without] = np.nan
         return Slice(*_link_rows(ties, nodes, scale))
@@ -60,7 +60,7 @@ def edge_list(graph: Graph, low: int, high: int) -> tuple[np.ndarray, np.ndarray
 
 @kernel
 def _link_rows(
-    ties: Rows, nodes: np.ndarray, scale: float
+    ties: SparseRows, nodes: np.ndarray, scale: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     rows, degrees = np.empty(len(ties.ids), np.int32), np.empty(len(ties.ids), np.int32)
     neighbors, weights = (

@@ -2,7 +2,7 @@
 
 A share is a `Graph` of all the nodes, in which those of other shares have no edges. A graph that
 is shared out has only `sizes` and `degrees` at hand. Its type registers with `over_shares`,
-`step_wishes`, `contract` and `new_refiner`, through which the multilevel method reads all edges.
+`propose_labels`, `contract` and `new_refiner`, through which the multilevel method reads all edges.
 """
 
 from collections.abc import Callable

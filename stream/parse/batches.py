@@ -10,7 +10,7 @@ from coterie.stream.errors import InputError
 from coterie.stream.events.interner import Vocabulary
 from coterie.stream.events.kinds import Batch, Directive, Events, Kind, Rejected
 from coterie.stream.parse.times import in_seconds
-from coterie.stream.parse.validate import NO_SPACE, WORDS, Rows, empty_rows
+from coterie.stream.parse.validate import NO_SPACE, WORDS, ParsedRows, empty_rows
 from coterie.stream.runtime.jit import hot
 
 _MOST_REJECTED = 1 << 14  # in one batch, since each is a Python object
@@ -19,17 +19,17 @@ _EVENT_TYPES = (np.uint8, np.int32, np.int32, np.float64, np.float64)
 _RATE, _VISIT, _ITEM, _FORGET = map(int, (Kind.RATE, Kind.VISIT, Kind.ITEM, Kind.FORGET))
 
 
-class Piece(NamedTuple):
+class Chunk(NamedTuple):
     """Rows from any source."""
 
-    rows: Rows
+    rows: ParsedRows
     locate: Callable[[int], tuple[int, str]]  # a row's line number and text
     notes: Sequence[str] = ()
-    pause: bool = False  # hand over what there is, because the next piece may take long
+    pause: bool = False  # hand over what there is, because the next chunk may take long
     source: str = ""  # its file, where the input is a folder
     stamps: float | np.ndarray | None = None  # when all of its rows, or each, arrived
 
-    def take(self, chosen: np.ndarray) -> "Piece":
+    def take(self, chosen: np.ndarray) -> "Chunk":
         """The rows of a mask."""
         if chosen.all():
             return self
@@ -40,14 +40,14 @@ class Piece(NamedTuple):
         )
 
 
-def stamped(pieces: Iterable[Piece]) -> Iterator[Piece]:
-    """Each piece with the time at which it was read."""
-    return (piece._replace(stamps=round(time.time(), 6)) for piece in pieces)
+def stamped(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+    """Each chunk with the time at which it was read."""
+    return (chunk._replace(stamps=round(time.time(), 6)) for chunk in chunks)
 
 
-def empty_piece(notes: Sequence[str] = (), pause: bool = False) -> Piece:
+def empty_chunk(notes: Sequence[str] = (), pause: bool = False) -> Chunk:
     rows = empty_rows(0, np.empty(0, np.uint8), None)
-    return Piece(rows, lambda _: (0, ""), notes, pause)
+    return Chunk(rows, lambda _: (0, ""), notes, pause)
 
 
 @hot
@@ -60,7 +60,9 @@ def _spaces_in(spaces: np.ndarray) -> int:
 
 
 @hot
-def _emit(rows: Rows, numbers: np.ndarray, events: Events, count: int, stamps: np.ndarray) -> int:
+def _emit(
+    rows: ParsedRows, numbers: np.ndarray, events: Events, count: int, stamps: np.ndarray
+) -> int:
     """Append the good rows, less the removals of unknown ids. Returns the new count.
 
     The `stamps` of those rows, if there are any, move to the front.
@@ -86,7 +88,7 @@ def _emit(rows: Rows, numbers: np.ndarray, events: Events, count: int, stamps: n
     return count
 
 
-def _directives(rows: Rows) -> Iterator[Directive]:
+def _directives(rows: ParsedRows) -> Iterator[Directive]:
     chosen = np.flatnonzero(rows.kinds >= _FORGET)
     for row in chosen[rows.problems[chosen] == 0].tolist():
         yield Directive(Kind(rows.kinds[row]), rows.text(row, 0), rows.text(row, 1))
@@ -122,21 +124,21 @@ class _OpenBatch:
     def _room(self) -> int:
         return self._capacity - self._accepted - len(self._rejected)
 
-    def take(self, piece: Piece, start: int) -> int:
+    def take(self, chunk: Chunk, start: int) -> int:
         """Add the rows from `start` that fit, and return where they end."""
-        end = min(len(piece.rows.kinds), start + self._room)
-        bad = piece.rows.problems[start:end]
+        end = min(len(chunk.rows.kinds), start + self._room)
+        bad = chunk.rows.problems[start:end]
         if bad.any():
             bad_rows = (start + np.flatnonzero(bad))[: _MOST_REJECTED - len(self._rejected)]
-            self._reject(piece, bad_rows.tolist())
+            self._reject(chunk, bad_rows.tolist())
             end = int(bad_rows[-1]) + 1 if len(self._rejected) == _MOST_REJECTED else end
             self._accepted -= len(bad_rows)
         self._accepted += end - start
-        whole = end - start == len(piece.rows.kinds)
+        whole = end - start == len(chunk.rows.kinds)
         stamps = np.empty(0)
-        if piece.stamps is not None:
-            stamps = np.full(len(piece.rows.kinds), piece.stamps, np.float64)[start:end]
-        self._intern(piece.rows if whole else piece.rows.between(start, end), stamps)
+        if chunk.stamps is not None:
+            stamps = np.full(len(chunk.rows.kinds), chunk.stamps, np.float64)[start:end]
+        self._intern(chunk.rows if whole else chunk.rows.between(start, end), stamps)
         return end
 
     def close(self) -> Batch:
@@ -151,14 +153,14 @@ class _OpenBatch:
         outcome = self._accepted, self._rejected, self.notes, self._directives, stamps
         return Batch(events, users, items, words, *outcome)
 
-    def _reject(self, piece: Piece, bad_rows: list[int]) -> None:
+    def _reject(self, chunk: Chunk, bad_rows: list[int]) -> None:
         for row in bad_rows:
-            line, text = piece.locate(row)
-            source, reason = piece.source or self._source, piece.rows.reason(row)
-            quoted, users = text[:_LONGEST_QUOTATION], piece.rows.users(row)
+            line, text = chunk.locate(row)
+            source, reason = chunk.source or self._source, chunk.rows.reason(row)
+            quoted, users = text[:_LONGEST_QUOTATION], chunk.rows.users(row)
             self._rejected.append(Rejected(source, line, reason, quoted, users))
 
-    def _intern(self, rows: Rows, stamps: np.ndarray) -> None:
+    def _intern(self, rows: ParsedRows, stamps: np.ndarray) -> None:
         self._directives += _directives(rows)
         numbers = np.empty(len(rows.tokens.keys), np.int32)
         present = _spaces_in(rows.tokens.spaces)
@@ -171,7 +173,7 @@ class _OpenBatch:
             self._stamps.append((first, stamps[: self._count - first]))
 
     def _events_for(self, coming: int) -> Events:
-        """Arrays with room for more. A batch of one piece never pays for full-size ones."""
+        """Arrays with room for more. A batch of one chunk never pays for full-size ones."""
         if self._events is None:
             self._events = _empty_events(coming)
         elif self._count + coming > len(self._events.kinds):
@@ -182,33 +184,33 @@ class _OpenBatch:
         return self._events
 
 
-def _pausing_at_fault(pieces: Iterable[Piece]) -> Iterator[Piece]:
+def _pausing_at_fault(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
     """So that the rows before a fault are handed over before it is raised."""
     try:
-        yield from pieces
+        yield from chunks
     except InputError:
-        yield empty_piece(pause=True)
+        yield empty_chunk(pause=True)
         raise
 
 
 def gather_batches(
-    pieces: Iterable[Piece], vocabulary: Vocabulary, source: str, batch_events: int
+    chunks: Iterable[Chunk], vocabulary: Vocabulary, source: str, batch_events: int
 ) -> Iterator[Batch]:
-    """Batches of `batch_events` rows, good or bad, and shorter ones where the pieces pause.
+    """Batches of `batch_events` rows, good or bad, and shorter ones where the chunks pause.
 
     Ids are interned only as their batch fills, so between batches the vocabulary holds exactly
     the ids handed over so far.
     """
     batch = _OpenBatch(vocabulary, source, batch_events)
-    for piece in _pausing_at_fault(pieces):
-        batch.notes += piece.notes
+    for chunk in _pausing_at_fault(chunks):
+        batch.notes += chunk.notes
         start = 0
-        while start < len(piece.rows.kinds):
-            start = batch.take(piece, start)
+        while start < len(chunk.rows.kinds):
+            start = batch.take(chunk, start)
             if batch.full:
                 yield batch.close()
                 batch = _OpenBatch(vocabulary, source, batch_events)
-        if piece.pause and not batch.empty:
+        if chunk.pause and not batch.empty:
             yield batch.close()
             batch = _OpenBatch(vocabulary, source, batch_events)
     if not batch.empty:

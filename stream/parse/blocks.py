@@ -124,7 +124,7 @@ def _chunks(source: _Source, encoding: str | None) -> Iterator[bytes]:
     return (text.encode() for text in codecs.iterdecode(chunks, encoding))
 
 
-class Feed:
+class ByteSource:
     """The bytes of an input, in chunks of any size. A failure to read them is an `InputError`."""
 
     def __init__(self, file: Any, name: str, encoding: str | None) -> None:
@@ -204,7 +204,7 @@ class _Lines:
 
 
 def read_blocks(
-    feed: Feed, chunks: Iterable[bytes], longest: int = LONGEST_LINE
+    feed: ByteSource, chunks: Iterable[bytes], longest: int = LONGEST_LINE
 ) -> Iterator[Block]:
     """Blocks of a feed's chunks, which may have been rewritten, up to a final one.
 

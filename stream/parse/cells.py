@@ -11,7 +11,7 @@ import numpy as np
 
 from coterie.stream.events.interner import SECRET
 from coterie.stream.events.kinds import Kind
-from coterie.stream.events.strings import Names
+from coterie.stream.events.strings import StringArray
 from coterie.stream.parse.numbers import seconds_of
 from coterie.stream.parse.validate import (
     EMPTY,
@@ -19,7 +19,7 @@ from coterie.stream.parse.validate import (
     INTEGER_LIMIT,
     TEXT,
     Cells,
-    Rows,
+    ParsedRows,
     check_cells,
     empty_cells,
     empty_rows,
@@ -80,12 +80,12 @@ class CellWriter:
     def put_floats(self, rows: Chosen, field: int, values: np.ndarray) -> None:
         self.cells.marks[rows, field], self.cells.floats[rows, field] = FLOAT, values
 
-    def put_names(self, field: int, names: Names) -> None:
+    def put_names(self, field: int, names: StringArray) -> None:
         self.put_spans(ALL, field, names.text.tobytes(), names.offsets[:-1], names.offsets[1:])
 
-    def put_picked(self, field: int, names: Names, indices: np.ndarray) -> None:
+    def put_picked(self, field: int, names: StringArray, indices: np.ndarray) -> None:
         offsets = np.append(0, np.cumsum(names.offsets[indices + 1] - names.offsets[indices]))
-        self.put_names(field, Names(names.text[names.letters(indices)], offsets))
+        self.put_names(field, StringArray(names.text[names.letters(indices)], offsets))
 
     def put_spans(
         self, rows: Chosen, field: int, text: bytes, starts: np.ndarray, ends: np.ndarray
@@ -99,7 +99,7 @@ class CellWriter:
         self,
         kinds: Kind | Sequence[int] | np.ndarray,
         problems: int | Sequence[int] | np.ndarray = 0,
-    ) -> Rows:
+    ) -> ParsedRows:
         count = len(self.cells.marks)
         text = np.frombuffer(self.text, np.uint8)
         rows = empty_rows(count, text, kinds if isinstance(kinds, Kind) else None)

@@ -1,4 +1,4 @@
-"""Text inputs as pieces: detect the layout, scan blocks on all threads, and number the lines."""
+"""Text inputs as chunks: detect the layout, scan blocks on all threads, and number the lines."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -8,9 +8,9 @@ from itertools import chain, islice
 from coterie.stream.errors import InputError
 from coterie.stream.events.fields import MOST_FIELDS, ignored_note
 from coterie.stream.events.kinds import Kind
-from coterie.stream.parse.batches import Piece, empty_piece
-from coterie.stream.parse.blocks import Block, Feed, read_blocks
-from coterie.stream.parse.read_stats import Account
+from coterie.stream.parse.batches import Chunk, empty_chunk
+from coterie.stream.parse.blocks import Block, ByteSource, read_blocks
+from coterie.stream.parse.read_stats import ReadStats
 from coterie.stream.parse.reasons import NOT_UTF8
 from coterie.stream.parse.scanner import EVENTS, Dialect, Scan, scan_block
 from coterie.stream.parse.sniffer import PSQL_RULE, Layout
@@ -21,29 +21,29 @@ _LINE = re.compile(rb"(?=.)([^\r\n]*)(?:\r\n?|\n|\Z)", re.DOTALL)
 _FOOTER = re.compile(rb"\((?<![^\r\n]\()(\d{1,18}) [^|\r\n]*\)[ \t]*(?![^\r\n])")
 
 
-def text_pieces(
-    feed: Feed,
-    account: Account,
+def text_chunks(
+    feed: ByteSource,
+    stats: ReadStats,
     find_layout: Callable[[Iterator[bytes]], Layout],
     rewrite: Callable[[bytes], bytes] | None = None,
-) -> Iterator[Piece]:
+) -> Iterator[Chunk]:
     """The rows of a feed. `rewrite` is given whole lines, and must return as many."""
     name, blocks = feed.name, read_blocks(feed, feed)
     if rewrite:
         blocks = (block._replace(data=rewrite(block.data)) for block in blocks)
     layout, head = _read_head(blocks, find_layout)
-    _describe(layout, account)
-    joiner, footer = _Joiner(layout, name, account), _Footer(name)
+    _describe(layout, stats)
+    joiner, footer = _Joiner(layout, name, stats), _Footer(name)
     blocks = chain([head], blocks)
     for block, scan in _scans(map(footer.cut, blocks) if layout.psql else blocks, layout.dialect):
         if layout.places:
-            yield _places(block, layout.places, account)
-        yield joiner.piece(block, scan)
+            yield _places(block, layout.places, stats)
+        yield joiner.chunk(block, scan)
         if block.error:
             raise block.error
     if layout.psql:
-        account.comments += footer.lines
-        yield empty_piece(footer.notes(joiner.rows))
+        stats.comments += footer.lines
+        yield empty_chunk(footer.notes(joiner.rows))
     if joiner.misencoded and layout.dialect.kind != EVENTS:
         raise InputError(
             f"{name}: is not UTF-8 text in {counted(joiner.misencoded, 'rejected lines')}; "
@@ -51,22 +51,22 @@ def text_pieces(
         )
 
 
-def _describe(layout: Layout, account: Account) -> None:
-    account.comments += layout.skipped
+def _describe(layout: Layout, stats: ReadStats) -> None:
+    stats.comments += layout.skipped
     if layout.dialect.kind == EVENTS:
-        account.format = "events"
+        stats.format = "events"
         return
     kind = Kind(layout.dialect.kind) if layout.kind is None else layout.kind
-    account.name_columns(kind, layout.dialect.columns.tolist())
+    stats.name_columns(kind, layout.dialect.columns.tolist())
     if layout.psql:
-        account.format = "psql"
+        stats.format = "psql"
 
 
-def _places(block: Block, dialect: Dialect, account: Account) -> Piece:
+def _places(block: Block, dialect: Dialect, stats: ReadStats) -> Chunk:
     rows = scan_block(block.data, dialect, final=True).rows
-    piece = empty_piece()._replace(rows=rows).take(rows.problems == 0)
-    account.implied += len(piece.rows.kinds)
-    return piece
+    chunk = empty_chunk()._replace(rows=rows).take(rows.problems == 0)
+    stats.implied += len(chunk.rows.kinds)
+    return chunk
 
 
 class _Footer:
@@ -139,16 +139,16 @@ def _scans(blocks: Iterator[Block], dialect: Dialect) -> Iterator[tuple[Block, S
 class _Joiner:
     """What carries over from one block to the next: lines, an open quote, notes already given."""
 
-    def __init__(self, layout: Layout, name: str, account: Account) -> None:
+    def __init__(self, layout: Layout, name: str, stats: ReadStats) -> None:
         self.misencoded = self.rows = 0
-        self._account = account
+        self._stats = stats
         self._dialect, self._name = layout.dialect, name
         self._lines = layout.skipped
         self._unfinished = b""
         self._opening_notes = layout.notes
         self._noted: set[str] = set()
 
-    def piece(self, block: Block, scan: Scan) -> Piece:
+    def chunk(self, block: Block, scan: Scan) -> Chunk:
         data = self._unfinished + block.data
         if self._unfinished:
             scan = scan_block(data, self._dialect, block.final)
@@ -156,14 +156,14 @@ class _Joiner:
         locate = partial(_locate, data, scan, self._lines)
         self._lines += scan.lines
         self.rows += len(scan.rows.kinds)
-        self._account.comments += scan.skipped
+        self._stats.comments += scan.skipped
         if scan.rows.problems.any():
             self.misencoded += int(
                 (scan.rows.problems // MOST_FIELDS == NOT_UTF8 // MOST_FIELDS).sum()
             )
         notes = [note for note in self._notes(scan) if note not in self._noted]
         self._noted.update(notes)
-        return Piece(scan.rows, locate, notes, block.pause)
+        return Chunk(scan.rows, locate, notes, block.pause)
 
     def _notes(self, scan: Scan) -> Iterator[str]:
         yield from self._opening_notes

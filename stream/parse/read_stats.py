@@ -11,7 +11,7 @@ from coterie.stream.events.kinds import Kind
 
 
 @dataclass
-class Account:
+class ReadStats:
     """Filled in while an input is read, and complete once its last batch has been taken.
 
     Every line is an event, a rejected line, a comment, or removed by a rule.

@@ -41,7 +41,7 @@ from coterie.stream.parse.validate import (
     ESCAPED,
     TEXT,
     Cells,
-    Rows,
+    ParsedRows,
     check_cells,
     empty_cells,
     empty_rows,
@@ -75,7 +75,7 @@ class Dialect(NamedTuple):
 
 
 class Scan(NamedTuple):
-    rows: Rows
+    rows: ParsedRows
     places: np.ndarray  # int32 [row, offset in the block or lines before it]
     pairs: int  # the opening rows that are a line of two integers each, and have no place noted
     consumed: int  # bytes; the rest is a row that goes on in the next block
@@ -176,7 +176,7 @@ def _unescape_row(text: np.ndarray, cells: Cells, row: int) -> None:
 
 
 @hot
-def _scan_integer_pairs(dialect: Dialect, rows: Rows) -> tuple[int, int]:
+def _scan_integer_pairs(dialect: Dialect, rows: ParsedRows) -> tuple[int, int]:
     """Take the opening lines that are just two integers, as most edge lists are throughout.
 
     Returns their number and where they end.
@@ -201,7 +201,7 @@ def _scan(
     dialect: Dialect,
     final: bool,
     cells: Cells,
-    rows: Rows,
+    rows: ParsedRows,
     places: np.ndarray,
     begun: tuple[int, int],
     secret: int,

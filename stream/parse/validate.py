@@ -78,7 +78,7 @@ class Cells(NamedTuple):
     floats: np.ndarray  # float64 [row, field], for FLOAT
 
 
-class Rows(NamedTuple):
+class ParsedRows(NamedTuple):
     """Events and bad lines in order of arrival. Field f of row r is token `r * width + f`."""
 
     kinds: np.ndarray  # uint8
@@ -89,20 +89,20 @@ class Rows(NamedTuple):
     postponed: np.ndarray  # int64 rows of row, field, form, start, end: numerals left to NumPy
     counts: np.ndarray  # int64: postponed numerals
 
-    def between(self, start: int, end: int) -> "Rows":
+    def between(self, start: int, end: int) -> "ParsedRows":
         text, *arrays = self.tokens
         tokens = Tokens(text, *(array[start * self.width : end * self.width] for array in arrays))
         own = (array[start:end] for array in (self.kinds, self.problems, self.numbers))
         kinds, problems, numbers = own
-        return Rows(kinds, problems, numbers, tokens, self.width, self.postponed, self.counts)
+        return ParsedRows(kinds, problems, numbers, tokens, self.width, self.postponed, self.counts)
 
-    def take(self, chosen: np.ndarray) -> "Rows":
+    def take(self, chosen: np.ndarray) -> "ParsedRows":
         """A copy of the finished rows at these indices."""
         text, *arrays = self.tokens
         picked = (chosen[:, None] * self.width + np.arange(self.width)).ravel()
         tokens = Tokens(text, *(array.take(picked, axis=0) for array in arrays))
         kinds, problems, numbers = self.kinds[chosen], self.problems[chosen], self.numbers[chosen]
-        return Rows(kinds, problems, numbers, tokens, self.width, self.postponed, self.counts)
+        return ParsedRows(kinds, problems, numbers, tokens, self.width, self.postponed, self.counts)
 
     def recast(self, chosen: np.ndarray, kind: Kind) -> None:
         """Give the good rows of a mask another kind that has two ids. Their numbers stay."""
@@ -141,7 +141,7 @@ def empty_cells(count: int) -> Cells:
     return Cells(np.full(shape, EMPTY), np.empty((*shape, 2), np.int64), np.empty(shape))
 
 
-def empty_rows(count: int, text: np.ndarray, kind: Kind | None) -> Rows:
+def empty_rows(count: int, text: np.ndarray, kind: Kind | None) -> ParsedRows:
     """Room for rows of one kind, or of any kind for None."""
     width = 3 if kind in (None, Kind.ITEM) else 2
     size = count * width
@@ -152,7 +152,7 @@ def empty_rows(count: int, text: np.ndarray, kind: Kind | None) -> Rows:
         spaces=np.empty(size, np.uint8),
         actions=np.empty(size, np.uint8),
     )
-    return Rows(
+    return ParsedRows(
         kinds=np.empty(count, np.uint8),
         problems=np.zeros(count, np.uint8),
         numbers=np.empty((count, 2)),
@@ -233,7 +233,7 @@ def _take_text(cells: Cells, row: int, field: int, tokens: Tokens, token: int, r
 
 @inline
 def _take_token(
-    cells: Cells, row: int, field: int, rows: Rows, target: int, role: int, secret: int
+    cells: Cells, row: int, field: int, rows: ParsedRows, target: int, role: int, secret: int
 ) -> int:
     tokens, token = rows.tokens, target * rows.width + field
     key = cells.marks[row, field]
@@ -256,7 +256,13 @@ def _take_token(
 
 @inline
 def _take_number(
-    cells: Cells, row: int, field: int, rows: Rows, target: int, role: int, decimal_comma: bool
+    cells: Cells,
+    row: int,
+    field: int,
+    rows: ParsedRows,
+    target: int,
+    role: int,
+    decimal_comma: bool,
 ) -> int:
     mark = cells.marks[row, field]
     value = cells.floats[row, field] if mark == FLOAT else float(mark)
@@ -275,7 +281,7 @@ def _take_number(
 
 @hot
 def check_cells(
-    cells: Cells, rows: Rows, first: int, last: int, decimal_comma: bool, secret: int
+    cells: Cells, rows: ParsedRows, first: int, last: int, decimal_comma: bool, secret: int
 ) -> None:
     """Fill rows `first` to `last`, whose kinds are set, from the cells. Then call `finish_rows`."""
     for target in range(first, last):
@@ -302,7 +308,7 @@ def check_cells(
 
 
 @inline
-def put_integer_pair(rows: Rows, row: int, kind: int, first: int, second: int) -> None:
+def put_integer_pair(rows: ParsedRows, row: int, kind: int, first: int, second: int) -> None:
     """Fill a row of a table of two ids. Canonical integers are valid ids, and need no check."""
     tokens, token = rows.tokens, np.uint64(2 * row)
     following = token + np.uint64(1)
@@ -314,7 +320,7 @@ def put_integer_pair(rows: Rows, row: int, kind: int, first: int, second: int) -
 
 
 @hot
-def _check_ranges(rows: Rows) -> None:
+def _check_ranges(rows: ParsedRows) -> None:
     """Apply the rules on numbers, and keep every bad row from creating ids."""
     for row in range(len(rows.kinds)):
         kind, value, extra = rows.kinds[row], rows.numbers[row, 0], rows.numbers[row, 1]
@@ -329,7 +335,7 @@ def _check_ranges(rows: Rows) -> None:
             rows.tokens.spaces[row * rows.width + field] |= _REJECTED
 
 
-def finish_rows(rows: Rows) -> Rows:
+def finish_rows(rows: ParsedRows) -> ParsedRows:
     """Read the numerals that the kernel postponed, and complete the check."""
     if rows.counts[0]:
         row, field, form, starts, ends = rows.postponed[: rows.counts[0]].T

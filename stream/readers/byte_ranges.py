@@ -9,13 +9,13 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from coterie.stream.parse.batches import Piece
-from coterie.stream.parse.blocks import Feed, is_compressed, read_blocks
-from coterie.stream.parse.delimited import text_pieces
+from coterie.stream.parse.batches import Chunk
+from coterie.stream.parse.blocks import ByteSource, is_compressed, read_blocks
+from coterie.stream.parse.delimited import text_chunks
 from coterie.stream.parse.options import ReadOptions
-from coterie.stream.parse.read_stats import Account
+from coterie.stream.parse.read_stats import ReadStats
 from coterie.stream.parse.sniffer import Layout, detect_layout
-from coterie.stream.readers.detect import file_pieces, first_line
+from coterie.stream.readers.detect import file_chunks, first_line
 from coterie.stream.readers.known_tables import recognize
 
 _HEAD_BYTES = 1 << 20  # the layout must show within these
@@ -29,18 +29,18 @@ class Range(NamedTuple):
     stop: int
     layout: Layout | None = None
 
-    def pieces(self, options: ReadOptions, account: Account) -> Iterator[Piece]:
+    def chunks(self, options: ReadOptions, stats: ReadStats) -> Iterator[Chunk]:
         """Their line numbers count from the start of the range."""
         if (layout := self.layout) is None:
-            yield from file_pieces(self.path, options, account)
+            yield from file_chunks(self.path, options, stats)
             return
         with contextlib.closing(_Window(self.path, self.start, self.stop)) as window:
-            yield from text_pieces(Feed(window, self.path, None), account, lambda _: layout)
+            yield from text_chunks(ByteSource(window, self.path, None), stats, lambda _: layout)
 
     def lines_above(self) -> int:
         """Reads all that comes before, so it is for error messages."""
         with contextlib.closing(_Window(self.path, 0, self.start)) as window:
-            feed = Feed(window, self.path, None)
+            feed = ByteSource(window, self.path, None)
             return sum(len(block.data.splitlines()) for block in read_blocks(feed, feed))
 
 
@@ -63,8 +63,8 @@ def divide(paths: Sequence[str], readers: int, options: ReadOptions) -> list[lis
     shares: list[list[Range]] = [[] for _ in range(readers)]
     for path, size in zip(paths, sizes, strict=True):
         marks = range(each - before % each, size, each)
-        for piece in _cut(path, size, marks, options) if marks else [Range(path, 0, size)]:
-            shares[(before + (piece.start + piece.stop) // 2) // each].append(piece)
+        for chunk in _cut(path, size, marks, options) if marks else [Range(path, 0, size)]:
+            shares[(before + (chunk.start + chunk.stop) // 2) // each].append(chunk)
         before += size
     return shares
 
@@ -87,9 +87,9 @@ def _cut(path: str, size: int, marks: Sequence[int], options: ReadOptions) -> li
 
 
 def _is_plain_text(path: str, options: ReadOptions) -> bool:
-    account = Account()
-    next(file_pieces(path, options, account), None)
+    stats = ReadStats()
+    next(file_chunks(path, options, stats), None)
     with open(path, "rb") as file:
         packed = is_compressed(file.read(16))
     in_utf8 = codecs.lookup(options.encoding or "utf-8").name == "utf-8"
-    return account.format in ("table", "events") and in_utf8 and not packed
+    return stats.format in ("table", "events") and in_utf8 and not packed

@@ -11,14 +11,14 @@ from functools import partial
 from typing import Any
 
 from coterie.stream.errors import InputError, UsageError
-from coterie.stream.parse.batches import Piece
-from coterie.stream.parse.blocks import Feed
-from coterie.stream.parse.delimited import text_pieces
+from coterie.stream.parse.batches import Chunk
+from coterie.stream.parse.blocks import ByteSource
+from coterie.stream.parse.delimited import text_chunks
 from coterie.stream.parse.options import ReadOptions
-from coterie.stream.parse.read_stats import Account
+from coterie.stream.parse.read_stats import ReadStats
 from coterie.stream.parse.sniffer import detect_layout
 from coterie.stream.parse.unsupported import refuse_by_name
-from coterie.stream.readers.known_tables import GOWALLA, published_pieces, recognize
+from coterie.stream.readers.known_tables import GOWALLA, published_chunks, recognize
 from coterie.stream.readers.metis_header import SAMPLE_BYTES, looks_like_metis, parse_header
 
 COMPRESSED = r"(\.(gz|bz2|xz|zst|zstd))?"
@@ -43,7 +43,7 @@ _ENDINGS = {
 _MESSAGES = ("jsonl", "json", "msgpack")
 
 
-def file_pieces(path: str, options: ReadOptions, account: Account) -> Iterator[Piece]:
+def file_chunks(path: str, options: ReadOptions, stats: ReadStats) -> Iterator[Chunk]:
     try:
         file = io.FileIO(path)
     except OSError as error:
@@ -51,48 +51,48 @@ def file_pieces(path: str, options: ReadOptions, account: Account) -> Iterator[P
     with file:
         if options.format is None:
             refuse_by_name(re.sub(f"{COMPRESSED}$", "", path), path)
-        yield from stream_pieces(file, path, options, account)
+        yield from stream_chunks(file, path, options, stats)
 
 
-def stream_pieces(file: Any, name: str, options: ReadOptions, account: Account) -> Iterator[Piece]:
+def stream_chunks(file: Any, name: str, options: ReadOptions, stats: ReadStats) -> Iterator[Chunk]:
     if options.format == "foursquare":
         raise UsageError(f"{name}: is no folder; give the folder that holds socialgraph.dat")
-    feed = Feed(file, name, options.encoding)
-    account.format = chosen = options.format or _detect(feed, options)
+    feed = ByteSource(file, name, options.encoding)
+    stats.format = chosen = options.format or _detect(feed, options)
     if chosen in _MESSAGES:
-        from coterie.stream.readers.json_msgpack import json_pieces, msgpack_pieces
+        from coterie.stream.readers.json_msgpack import json_chunks, msgpack_chunks
 
-        yield from (msgpack_pieces if chosen == "msgpack" else json_pieces)(feed, options, account)
+        yield from (msgpack_chunks if chosen == "msgpack" else json_chunks)(feed, options, stats)
     elif chosen == "parquet":
-        from coterie.stream.readers.parquet import parquet_pieces
+        from coterie.stream.readers.parquet import parquet_chunks
 
-        yield from parquet_pieces(file, feed, options, account)
+        yield from parquet_chunks(file, feed, options, stats)
     elif chosen == "metis":
-        from coterie.stream.readers.metis import metis_pieces
+        from coterie.stream.readers.metis import metis_chunks
 
-        yield from metis_pieces(feed, options, account)
+        yield from metis_chunks(feed, options, stats)
     elif chosen in ("mtx", "konect"):
         from coterie.stream.readers.mtx_konect import Konect, MatrixMarket
 
-        yield from (MatrixMarket if chosen == "mtx" else Konect)(feed, options, account).pieces()
+        yield from (MatrixMarket if chosen == "mtx" else Konect)(feed, options, stats).chunks()
     else:
-        yield from _line_pieces(feed, options, account)
+        yield from _line_chunks(feed, options, stats)
 
 
-def _line_pieces(feed: Feed, options: ReadOptions, account: Account) -> Iterator[Piece]:
+def _line_chunks(feed: ByteSource, options: ReadOptions, stats: ReadStats) -> Iterator[Chunk]:
     known = GOWALLA if options.format == "gowalla" else None
     if known is None and options.kind != "events":
         known = recognize(feed.name, first_line(_opening(feed)))
     if known:
-        account.format = known.format
-        yield from published_pieces(known, feed, options, account)
+        stats.format = known.format
+        yield from published_chunks(known, feed, options, stats)
         return
     layout = partial(detect_layout, options=options, name=feed.name)
     watching = feed.can_stall and _could_be_metis(feed, options)
-    yield from text_pieces(feed, account, layout, _MetisWatch(feed) if watching else None)
+    yield from text_chunks(feed, stats, layout, _MetisWatch(feed) if watching else None)
 
 
-def _opening(feed: Feed) -> bytes:
+def _opening(feed: ByteSource) -> bytes:
     """Enough to show a format, and never more than must arrive before the first event anyway."""
 
     def enough(head: bytes) -> bool:
@@ -112,7 +112,7 @@ def first_line(opening: bytes) -> bytes:
     return next((x for x in opening.splitlines() if x.strip()[:1] not in (b"", b"%")), b"").strip()
 
 
-def _detect(feed: Feed, options: ReadOptions) -> str:
+def _detect(feed: ByteSource, options: ReadOptions) -> str:
     named = (
         x for x, end in _ENDINGS.items() if re.search(rf"(?i)\.({end}){COMPRESSED}$", feed.name)
     )
@@ -125,7 +125,7 @@ def _detect(feed: Feed, options: ReadOptions) -> str:
     return found or "table"
 
 
-def _could_be_metis(feed: Feed, options: ReadOptions) -> bool:
+def _could_be_metis(feed: ByteSource, options: ReadOptions) -> bool:
     unsaid = options.format is None and options.columns is None
     of_friends = options.kind in (None, "friend")
     return unsaid and of_friends and parse_header(first_line(_opening(feed))) is not None
@@ -134,7 +134,7 @@ def _could_be_metis(feed: Feed, options: ReadOptions) -> bool:
 class _MetisWatch:
     """A slow pipe cannot be waited for, so it is taken for edges until it shows that it is not."""
 
-    def __init__(self, feed: Feed) -> None:
+    def __init__(self, feed: ByteSource) -> None:
         self._feed, self._head = feed, b""
 
     def __call__(self, lines: bytes) -> bytes:

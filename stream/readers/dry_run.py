@@ -9,10 +9,10 @@ import numpy as np
 
 from coterie.stream.events.fields import FIELDS
 from coterie.stream.events.kinds import Kind, Rejected
-from coterie.stream.parse.read_stats import Account
+from coterie.stream.parse.read_stats import ReadStats
 from coterie.stream.parse.times import in_seconds
-from coterie.stream.parse.validate import Rows
-from coterie.stream.readers.read import ReadOptions, read_pieces
+from coterie.stream.parse.validate import ParsedRows
+from coterie.stream.readers.read import ReadOptions, read_chunks
 
 SHOWN = 5
 
@@ -21,7 +21,7 @@ _NUMBER_COLUMNS = {"weight": 0, "value": 0, "latitude": 0, "longitude": 1, "time
 
 @dataclass
 class Preview:
-    account: Account = field(default_factory=Account)
+    stats: ReadStats = field(default_factory=ReadStats)
     events: list[list[str]] = field(default_factory=list)  # the first few of each kind
     accepted: int = 0
     rejected: int = 0
@@ -30,10 +30,10 @@ class Preview:
 
     def read(self, source: Any, options: ReadOptions) -> None:
         """Read to the end. After an `InputError`, this holds what came before it."""
-        name, pieces = read_pieces(source, replace(options, dated=True), self.account)
+        name, chunks = read_chunks(source, replace(options, dated=True), self.stats)
         shown = np.zeros(len(Kind), np.int64)
-        for piece in pieces:
-            rows, good = piece.rows, piece.rows.problems == 0
+        for chunk in chunks:
+            rows, good = chunk.rows, chunk.rows.problems == 0
             chosen = []
             for kind in np.flatnonzero(np.bincount(rows.kinds, good, len(Kind)) * (shown < SHOWN)):
                 found = np.flatnonzero(good & (rows.kinds == kind))[: SHOWN - shown[kind]]
@@ -41,15 +41,15 @@ class Preview:
                 chosen += found.tolist()
             self.events += (list(_spell(rows, row)) for row in sorted(chosen))
             for row in np.flatnonzero(~good)[: SHOWN - len(self.first_rejected)].tolist():
-                line, text = piece.locate(row)
-                bad = Rejected(piece.source or name, line, rows.reason(row), text)
+                line, text = chunk.locate(row)
+                bad = Rejected(chunk.source or name, line, rows.reason(row), text)
                 self.first_rejected.append(bad)
             self.accepted += int(good.sum())
             self.rejected += int((~good).sum())
-            self.notes += piece.notes
+            self.notes += chunk.notes
 
 
-def _spell(rows: Rows, row: int) -> Iterator[str]:
+def _spell(rows: ParsedRows, row: int) -> Iterator[str]:
     kind = Kind(rows.kinds[row])
     yield kind.word
     for index, name in enumerate(FIELDS[kind]):

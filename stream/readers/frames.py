@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from coterie.stream.errors import InputError
-from coterie.stream.events.strings import Names
+from coterie.stream.events.strings import StringArray
 from coterie.stream.parse.cells import ROWS_AT_ONCE
 
 _ARROW_TEXTS = ("string", "large_string", "string_view", "dictionary<values=string")
@@ -22,7 +22,7 @@ class Frame(NamedTuple):
     width: int
     column: Callable[[int, slice], np.ndarray]
     # A column as packed text, where its library holds it so. A gap is an empty text.
-    texts: Callable[[int, slice], Names | None] = lambda at, rows: None
+    texts: Callable[[int, slice], StringArray | None] = lambda at, rows: None
 
     def records(self, rows: slice) -> Iterator[tuple[Any, ...]]:
         return zip(*(self.column(at, rows).tolist() for at in range(self.width)), strict=True)
@@ -67,7 +67,7 @@ def _whole(column: Any) -> Any:
     return column.combine_chunks() if hasattr(column, "chunks") else column
 
 
-def _arrow_texts(column: Any) -> Names | None:
+def _arrow_texts(column: Any) -> StringArray | None:
     """Integers with gaps count as text, since NumPy would round them to floats."""
     kind = str(column.type).replace("=large_", "=")
     gappy = column.null_count and kind.startswith(("int", "uint"))
@@ -77,21 +77,21 @@ def _arrow_texts(column: Any) -> Names | None:
     column = column.fill_null("") if column.null_count else column
     _, offsets, text = column.buffers()
     offsets = np.frombuffer(offsets, np.int64, len(column) + 1, 8 * column.offset)
-    return Names(
+    return StringArray(
         np.frombuffer(text or b"", np.uint8)[offsets[0] : offsets[-1]], offsets - offsets[0]
     )
 
 
-def _polars_texts(column: Any) -> Names | None:
+def _polars_texts(column: Any) -> StringArray | None:
     gappy = column.null_count() and column.dtype.is_integer()
     if not gappy and not str(column.dtype).startswith(("String", "Categorical", "Enum")):
         return None
     column = column.cast(str).fill_null("")
     offsets = np.append(0, np.cumsum(column.str.len_bytes().to_numpy(), dtype=np.int64))
-    return Names(np.frombuffer(column.str.join("").item().encode(), np.uint8), offsets)
+    return StringArray(np.frombuffer(column.str.join("").item().encode(), np.uint8), offsets)
 
 
-def _pandas_texts(frame: Any, at: int, rows: slice) -> Names | None:
+def _pandas_texts(frame: Any, at: int, rows: slice) -> StringArray | None:
     column = frame.iloc[rows, at]
     in_arrow = getattr(column.dtype, "storage", "") == "pyarrow"
     return _arrow_texts(column.array.__arrow_array__()) if in_arrow else None

@@ -1,4 +1,4 @@
-"""JSON Lines, JSON arrays and msgpack as pieces. Each event is framed first and decoded alone,
+"""JSON Lines, JSON arrays and msgpack as chunks. Each event is framed first and decoded alone,
 so that a bad one spoils no other.
 """
 
@@ -14,10 +14,10 @@ import msgspec
 import numpy as np
 
 from coterie.stream.errors import InputError
-from coterie.stream.parse.batches import Piece, empty_piece
-from coterie.stream.parse.blocks import Feed, read_blocks
+from coterie.stream.parse.batches import Chunk, empty_chunk
+from coterie.stream.parse.blocks import ByteSource, read_blocks
 from coterie.stream.parse.options import ReadOptions
-from coterie.stream.parse.read_stats import Account
+from coterie.stream.parse.read_stats import ReadStats
 from coterie.stream.parse.reasons import LONGEST_LINE
 from coterie.stream.parse.unsupported import refuse_binary
 from coterie.stream.readers.mappings import Map, MapReader
@@ -31,10 +31,10 @@ _OPEN_ARRAY, _OPEN_MAP, _CLOSE_MAP = b"[{}"
 _DEPTH, _IN_TEXT, _ESCAPED, _IN_ARRAY = range(4)
 
 
-def json_pieces(feed: Feed, options: ReadOptions, account: Account) -> Iterator[Piece]:
+def json_chunks(feed: ByteSource, options: ReadOptions, stats: ReadStats) -> Iterator[Chunk]:
     """An event's number is its line, or in the format "json" its position."""
-    reader = MapReader(msgspec.json.Decoder(Map).decode, feed.name, options, account)
-    by_line, before = account.format == "jsonl", 0
+    reader = MapReader(msgspec.json.Decoder(Map).decode, feed.name, options, stats)
+    by_line, before = stats.format == "jsonl", 0
     for block in read_blocks(feed, feed if by_line else _one_value_a_line(feed)):
         lines = (block.data if before else block.data.removeprefix(BOM_UTF8)).splitlines()
         if lines and not before:
@@ -44,8 +44,8 @@ def json_pieces(feed: Feed, options: ReadOptions, account: Account) -> Iterator[
         if b"" in lines or any(map(bytes.isspace, lines)):
             filled = list(map(bytes.strip, lines))
             lines, numbers = list(compress(lines, filled)), list(compress(numbers, filled))
-            account.comments += (len(filled) - len(lines)) * by_line
-        yield _piece(reader, lines, numbers, block.pause)
+            stats.comments += (len(filled) - len(lines)) * by_line
+        yield _chunk(reader, lines, numbers, block.pause)
         if block.error:
             raise block.error
 
@@ -60,11 +60,11 @@ def _check_opening(line: bytes, name: str, by_line: bool) -> None:
         )
 
 
-def _piece(reader: MapReader, encoded: list[bytes], numbers: Sequence[int], pause: bool) -> Piece:
+def _chunk(reader: MapReader, encoded: list[bytes], numbers: Sequence[int], pause: bool) -> Chunk:
     if not encoded:
-        return empty_piece(pause=pause)
+        return empty_chunk(pause=pause)
     rows, notes = reader.read(encoded)
-    return Piece(rows, partial(_locate, encoded, numbers), notes, pause)
+    return Chunk(rows, partial(_locate, encoded, numbers), notes, pause)
 
 
 def _locate(encoded: list[bytes], numbers: Sequence[int], row: int) -> tuple[int, str]:
@@ -77,14 +77,14 @@ def _locate(encoded: list[bytes], numbers: Sequence[int], row: int) -> tuple[int
         return numbers[row], raw.decode(errors="replace").strip()
 
 
-def _one_value_a_line(feed: Feed) -> Iterator[bytes]:
+def _one_value_a_line(feed: ByteSource) -> Iterator[bytes]:
     """The elements of an array, or maps that follow one another, as JSON Lines."""
     if feed.peek(lambda head: len(head) > 2).startswith(BOM_UTF8):
         feed.drop(len(BOM_UTF8))
     state = np.zeros(4, np.int64)
-    for chunk in feed:
-        lines = np.empty(2 * len(chunk), np.uint8)
-        size, whole = _break_lines(np.frombuffer(chunk, np.uint8), state, lines)
+    for received in feed:
+        lines = np.empty(2 * len(received), np.uint8)
+        size, whole = _break_lines(np.frombuffer(received, np.uint8), state, lines)
         yield lines[:size].tobytes()
         if not whole:
             raise InputError(f"{feed.name}: is not a JSON array of events, or has text after it")
@@ -144,9 +144,9 @@ class _Frames:
     def unfinished(self) -> bool:
         return bool(self._rest or self._left_in_array)
 
-    def cut(self, chunk: bytes) -> list[bytes]:
-        self._unpacker.feed(chunk)
-        data, events, start = self._rest + chunk, list[bytes](), 0
+    def cut(self, received: bytes) -> list[bytes]:
+        self._unpacker.feed(received)
+        data, events, start = self._rest + received, list[bytes](), 0
         while True:
             header_end, ends, more = self._ends()
             start = max(start, header_end - self._rest_start)
@@ -181,19 +181,19 @@ class _Frames:
         return header_end, ends, more
 
 
-def msgpack_pieces(feed: Feed, options: ReadOptions, account: Account) -> Iterator[Piece]:
+def msgpack_chunks(feed: ByteSource, options: ReadOptions, stats: ReadStats) -> Iterator[Chunk]:
     """An event's number is its position."""
-    reader = MapReader(msgspec.msgpack.Decoder(Map).decode, feed.name, options, account)
+    reader = MapReader(msgspec.msgpack.Decoder(Map).decode, feed.name, options, stats)
     if not (head := feed.peek(bool)):
         return
     if head[0] < 0x80:
         raise InputError(f"{feed.name}: is not msgpack maps or an array of them; check its format")
     frames, before = _Frames(head[0] in _ARRAY_STARTS), 0
-    for chunk in feed:
-        events = frames.cut(chunk)
+    for received in feed:
+        events = frames.cut(received)
         numbers = range(before + 1, before + len(events) + 1)
         before += len(events)
-        yield _piece(reader, events, numbers, not feed.keeps_up())
+        yield _chunk(reader, events, numbers, not feed.keeps_up())
         if frames.fault:
             break
     if frames.fault or frames.unfinished:

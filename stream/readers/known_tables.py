@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from coterie.stream.events.fields import SKIP
 from coterie.stream.events.kinds import Kind
-from coterie.stream.parse.batches import Piece
-from coterie.stream.parse.blocks import Feed
-from coterie.stream.parse.delimited import text_pieces
+from coterie.stream.parse.batches import Chunk
+from coterie.stream.parse.blocks import ByteSource
+from coterie.stream.parse.delimited import text_chunks
 from coterie.stream.parse.options import ReadOptions
-from coterie.stream.parse.read_stats import Account
+from coterie.stream.parse.read_stats import ReadStats
 from coterie.stream.parse.sniffer import Layout, detect_layout, fixed_layout
 
 _GENRES = (
@@ -81,9 +81,9 @@ def recognize(name: str, first_line: bytes) -> Published | None:
     return None
 
 
-def published_pieces(
-    known: Published, feed: Feed, options: ReadOptions, account: Account
-) -> Iterator[Piece]:
+def published_chunks(
+    known: Published, feed: ByteSource, options: ReadOptions, stats: ReadStats
+) -> Iterator[Chunk]:
     """What the user says about kind and columns overrides what is known."""
 
     def layout(lines: Iterator[bytes]) -> Layout:
@@ -99,4 +99,4 @@ def published_pieces(
             return found._replace(places=places.dialect)
         return found
 
-    return text_pieces(feed, account, layout, known.rewrite)
+    return text_chunks(feed, stats, layout, known.rewrite)

@@ -13,7 +13,7 @@ from coterie.stream.events.fields import FIELDS, KINDS, SKIP, matched_columns
 from coterie.stream.events.kinds import Kind
 from coterie.stream.parse.cells import ALL, CellWriter, Chosen, joined_categories
 from coterie.stream.parse.options import ReadOptions
-from coterie.stream.parse.read_stats import Account
+from coterie.stream.parse.read_stats import ReadStats
 from coterie.stream.parse.reasons import (
     DEEPEST_EVENT,
     LARGE_EVENT,
@@ -23,7 +23,7 @@ from coterie.stream.parse.reasons import (
     NOT_SCALAR,
     TOO_DEEP,
 )
-from coterie.stream.parse.validate import Rows
+from coterie.stream.parse.validate import ParsedRows
 
 Map = dict[str, Any]
 
@@ -31,23 +31,23 @@ _NUMBERS = {word: int(kind) for word, kind in KINDS.items()}
 _UNKNOWN = 255
 _SCALARS = {str, int, float, bytes, datetime, type(None)}
 _MOST_NOTES = 8
-_MOST_KEYS = 32  # in all the maps of a piece; with more, each map is searched for nesting
+_MOST_KEYS = 32  # in all the maps of a chunk; with more, each map is searched for nesting
 
 
 class MapReader:
     """The first map of an input decides whether maps need a type, and what other keys mean."""
 
     def __init__(
-        self, decode: Callable[[bytes], Map], name: str, options: ReadOptions, account: Account
+        self, decode: Callable[[bytes], Map], name: str, options: ReadOptions, stats: ReadStats
     ) -> None:
         if options.columns is not None:
             raise UsageError(f"{name}: its fields are named by their keys; leave out --columns")
-        self._decode, self._name, self._options, self._account = decode, name, options, account
+        self._decode, self._name, self._options, self._stats = decode, name, options, stats
         self._default = _NUMBERS.get(options.kind or "", _UNKNOWN)
         self._aliases: dict[str, str] | None = None
         self._noted: set[str] = set()
 
-    def read(self, encoded: list[bytes]) -> tuple[Rows, list[str]]:
+    def read(self, encoded: list[bytes]) -> tuple[ParsedRows, list[str]]:
         problems = np.zeros(len(encoded), np.uint8)
         maps = self._decoded(encoded, problems)
         if self._aliases is None and (first := next(filter(None, maps), None)):
@@ -99,7 +99,7 @@ class MapReader:
             if "type" in first or not {"user", "other"} <= set(aliases):
                 return {}
             self._default = int(kind)
-        self._account.columns = [f"{field} ({key})" for field, key in aliases.items()]
+        self._stats.columns = [f"{field} ({key})" for field, key in aliases.items()]
         return aliases
 
     def _kinds(self, maps: list[Map]) -> np.ndarray:

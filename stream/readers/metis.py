@@ -9,15 +9,15 @@ import numpy as np
 from coterie.stream.errors import InputError
 from coterie.stream.events.interner import integer_of
 from coterie.stream.events.kinds import Kind
-from coterie.stream.parse.batches import Piece, empty_piece
-from coterie.stream.parse.blocks import Block, Feed, read_blocks
+from coterie.stream.parse.batches import Chunk, empty_chunk
+from coterie.stream.parse.blocks import Block, ByteSource, read_blocks
 from coterie.stream.parse.cells import ALL, CellWriter
 from coterie.stream.parse.options import ReadOptions
-from coterie.stream.parse.read_stats import Account
+from coterie.stream.parse.read_stats import ReadStats
 from coterie.stream.parse.validate import TEXT
 from coterie.stream.plurals import counted
 from coterie.stream.readers.metis_header import Header, parse_header
-from coterie.stream.readers.objects import edge_kind, numbered_pieces
+from coterie.stream.readers.objects import edge_kind, numbered_chunks
 from coterie.stream.runtime.jit import hot
 
 LONGEST_NEIGHBOR_LINE = 16 << 20
@@ -65,13 +65,13 @@ def _split(text: np.ndarray, words: _Words) -> tuple[int, int, int]:
 class _Body:
     """Reads the lines below the header, and holds them to what it promised."""
 
-    def __init__(self, header: Header, lines: int, name: str, kind: Kind, account: Account) -> None:
-        self.header, self._name, self._kind, self._account = header, name, kind, account
+    def __init__(self, header: Header, lines: int, name: str, kind: Kind, stats: ReadStats) -> None:
+        self.header, self._name, self._kind, self._stats = header, name, kind, stats
         self._lines, self._nodes = lines, 0
         self._entries = self._loops = 0
         self._node_weights: list[np.ndarray] = []
 
-    def piece(self, block: Block) -> Piece:
+    def chunk(self, block: Block) -> Chunk:
         data, words = block.data, self._words(block.data)
         lines = np.flatnonzero(words.counts != _COMMENT)
         counts, numbers = words.counts[lines], self._lines + 1 + lines
@@ -82,7 +82,7 @@ class _Body:
         odd = real & ((counts < lead) | ((counts - lead) % step != 0))
         self._check(odd, numbers, "lacks a weight that the header promises")
         self._lines, self._nodes = self._lines + len(words.counts), self._nodes + int(real.sum())
-        self._account.comments += len(words.counts) - int(real.sum())
+        self._stats.comments += len(words.counts) - int(real.sum())
         counts, nodes, numbers = counts[real], nodes[real], numbers[real]
         firsts, degrees = np.cumsum(counts) - counts, (counts - lead) // step
         if self.header.weights:
@@ -98,7 +98,7 @@ class _Body:
         self._entries += len(at)
         self._loops += int((owners == neighbors).sum())
         if not len(at):
-            return empty_piece(pause=block.pause)
+            return empty_chunk(pause=block.pause)
         writer = CellWriter(len(at))
         writer.put_integers(ALL, 0, owners)
         writer.put_integers(ALL, 1, neighbors)
@@ -109,7 +109,7 @@ class _Body:
         def locate(row: int) -> tuple[int, str]:
             return int(numbers[row]), f"{owners[row]} {neighbors[row]}"
 
-        return Piece(writer.rows(self._kind), locate, pause=block.pause)
+        return Chunk(writer.rows(self._kind), locate, pause=block.pause)
 
     def finish(self) -> None:
         nodes, edges = self.header.nodes, self.header.edges
@@ -123,7 +123,7 @@ class _Body:
                 f"wrong; {_REMEDY}"
             )
         if self._node_weights and nodes:
-            self._account.node_weights = np.concatenate(self._node_weights).astype(float)
+            self._stats.node_weights = np.concatenate(self._node_weights).astype(float)
 
     def _words(self, data: bytes) -> _Words:
         if data and not data.endswith((b"\n", b"\r")):
@@ -146,7 +146,7 @@ class _Body:
             raise InputError(f"{self._name}, line {numbers[faults.argmax()]}: {reason}; {_REMEDY}")
 
 
-def metis_pieces(feed: Feed, options: ReadOptions, account: Account) -> Iterator[Piece]:
+def metis_chunks(feed: ByteSource, options: ReadOptions, stats: ReadStats) -> Iterator[Chunk]:
     """Every node as a user, in order, and then each edge once from either end."""
     kind = edge_kind(feed.name, options, ("friend", "trust"))
     body = None
@@ -156,20 +156,20 @@ def metis_pieces(feed: Feed, options: ReadOptions, account: Account) -> Iterator
         if opening := body is None:
             found = _OPENING.match(block.data)
             assert found is not None
-            account.comments += len(found[1].splitlines()) + bool(found[2])
+            stats.comments += len(found[1].splitlines()) + bool(found[2])
             if not found[2]:
                 continue
-            body = _Body(_header(found[2], feed.name), account.comments, feed.name, kind, account)
+            body = _Body(_header(found[2], feed.name), stats.comments, feed.name, kind, stats)
             block = block._replace(data=block.data[found.end() :])
         assert body is not None
         # Checked first, so that a file that is something else is refused with nothing stored.
-        piece = body.piece(block)
+        chunk = body.chunk(block)
         if block.final:
             body.finish()
         if opening:
-            yield empty_piece(list(_notes(body.header, feed.name)))
-            yield from numbered_pieces(Kind.USER, body.header.nodes, feed.name, account)
-        yield piece
+            yield empty_chunk(list(_notes(body.header, feed.name)))
+            yield from numbered_chunks(Kind.USER, body.header.nodes, feed.name, stats)
+        yield chunk
 
 
 def _header(line: bytes, name: str) -> Header:

@@ -11,16 +11,16 @@ import numpy as np
 from coterie.stream.errors import InputError, UsageError
 from coterie.stream.events.fields import FIELDS, SKIP, Columns
 from coterie.stream.events.kinds import Kind
-from coterie.stream.parse.batches import Piece, empty_piece
-from coterie.stream.parse.blocks import Feed
-from coterie.stream.parse.delimited import text_pieces
+from coterie.stream.parse.batches import Chunk, empty_chunk
+from coterie.stream.parse.blocks import ByteSource
+from coterie.stream.parse.delimited import text_chunks
 from coterie.stream.parse.options import ReadOptions
-from coterie.stream.parse.read_stats import Account
+from coterie.stream.parse.read_stats import ReadStats
 from coterie.stream.parse.reasons import NOT_A_SIGN, OUT_OF_RANGE
 from coterie.stream.parse.sniffer import Layout, fixed_layout
-from coterie.stream.parse.validate import Rows
+from coterie.stream.parse.validate import ParsedRows
 from coterie.stream.plurals import counted
-from coterie.stream.readers.objects import array_pieces, edge_kind, numbered_pieces
+from coterie.stream.readers.objects import array_chunks, edge_kind, numbered_chunks
 from coterie.stream.readers.repeats import EntrySums
 
 _BANNER = re.compile(
@@ -36,8 +36,8 @@ _REMOVALS = {Kind.FRIEND: Kind.UNFRIEND, Kind.TRUST: Kind.UNTRUST, Kind.VISIT: K
 class _Network(ABC):
     """Numbered nodes, and a line for each entry. Repeated entries add up."""
 
-    def __init__(self, feed: Feed, options: ReadOptions, account: Account) -> None:
-        self._feed, self._name, self._options, self._account = feed, feed.name, options, account
+    def __init__(self, feed: ByteSource, options: ReadOptions, stats: ReadStats) -> None:
+        self._feed, self._name, self._options, self._stats = feed, feed.name, options, stats
         self._kind, self._symmetric = Kind.FRIEND, False
         self._height = self._width = 0
         self._promised: int | None = None
@@ -45,49 +45,49 @@ class _Network(ABC):
         self._scanned_as = Kind.FRIEND
         self._merge: np.ufunc = np.fmax  # of repeats' second numbers: the latest time
 
-    def pieces(self) -> Iterator[Piece]:
-        pieces = text_pieces(self._feed, self._account, self._layout)
-        pieces = self._checked(chain([next(pieces)], pieces))
-        yield from numbered_pieces(Kind.USER, self._height, self._name, self._account)
+    def chunks(self) -> Iterator[Chunk]:
+        chunks = text_chunks(self._feed, self._stats, self._layout)
+        chunks = self._checked(chain([next(chunks)], chunks))
+        yield from numbered_chunks(Kind.USER, self._height, self._name, self._stats)
         if self._kind not in _SOCIAL:
-            yield from numbered_pieces(Kind.ITEM, self._width, self._name, self._account)
+            yield from numbered_chunks(Kind.ITEM, self._width, self._name, self._stats)
         if not self._dynamic and self._scanned_as != Kind.VISIT:
-            pieces = self._summed(pieces)
-        for piece in map(self._adapt, pieces):
-            yield piece
+            chunks = self._summed(chunks)
+        for chunk in map(self._adapt, chunks):
+            yield chunk
             if self._symmetric and self._kind != Kind.FRIEND:
-                yield _mirrored(piece)
+                yield _mirrored(chunk)
 
-    def _checked(self, pieces: Iterator[Piece]) -> Iterator[Piece]:
+    def _checked(self, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
         entries = 0
-        for piece in pieces:
-            entries += len(piece.rows.kinds)
-            self._check(piece.rows)
-            yield piece
+        for chunk in chunks:
+            entries += len(chunk.rows.kinds)
+            self._check(chunk.rows)
+            yield chunk
         if self._promised is not None and self._promised != entries:
             promised = counted(self._promised, "entries")
             yield self._miscounted(f"promises {promised}, but has {entries:,}")
 
-    def _summed(self, pieces: Iterator[Piece]) -> Iterator[Piece]:
+    def _summed(self, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
         """Bad lines at once, and each pair when the input has ended and its sum is known."""
         named = pairs = 0
         with EntrySums(self._symmetric, self._merge) as sums:
-            for piece in pieces:
-                rows = piece.rows
+            for chunk in chunks:
+                rows = chunk.rows
                 ends, good = rows.tokens.keys.reshape(-1, rows.width)[:, :2], rows.problems == 0
                 numbered = good & ((ends[:, 0] | ends[:, 1]) >> 31 == 0)
                 sums.add(ends[numbered], rows.numbers[numbered])
                 named += int(good.sum() - numbered.sum())
-                yield piece.take(~numbered)
+                yield chunk.take(~numbered)
             for ends, numbers in sums.sums():
                 pairs += len(ends)
                 used = len(FIELDS[self._scanned_as]) - 2
-                yield from array_pieces(self._scanned_as, *ends.T, *numbers.T[:used])
+                yield from array_chunks(self._scanned_as, *ends.T, *numbers.T[:used])
         if sums.count > pairs:
-            self._account.removed["entries added to an earlier one"] += sums.count - pairs
+            self._stats.removed["entries added to an earlier one"] += sums.count - pairs
         if named:
             entries = counted(named, "entries")
-            yield empty_piece([f"{self._name}: did not add up {entries} with no node numbers"])
+            yield empty_chunk([f"{self._name}: did not add up {entries} with no node numbers"])
 
     def _choose_kind(self, natural: Kind, bipartite: bool) -> None:
         self._kind = natural
@@ -110,23 +110,23 @@ class _Network(ABC):
         """Read the opening lines, and settle the kind and the sizes."""
 
     @abstractmethod
-    def _check(self, rows: Rows) -> None:
+    def _check(self, rows: ParsedRows) -> None:
         """Reject the scanned rows that the format does not allow."""
 
     @abstractmethod
-    def _adapt(self, piece: Piece) -> Piece:
+    def _adapt(self, chunk: Chunk) -> Chunk:
         """Turn scanned rows into the events that they stand for."""
 
-    def _miscounted(self, fault: str) -> Piece:
+    def _miscounted(self, fault: str) -> Chunk:
         raise InputError(f"{self._name}: {fault}; download or copy the file again")
 
 
-def _mirrored(piece: Piece) -> Piece:
-    rows, keys = piece.rows, piece.rows.tokens.keys
+def _mirrored(chunk: Chunk) -> Chunk:
+    rows, keys = chunk.rows, chunk.rows.tokens.keys
     rows = rows.take(np.flatnonzero((rows.problems == 0) & (keys[::2] != keys[1::2])))
     for array in (rows.tokens.keys, rows.tokens.spans):
         array[::2], array[1::2] = array[1::2].copy(), array[::2].copy()
-    return piece._replace(rows=rows, notes=())
+    return chunk._replace(rows=rows, notes=())
 
 
 def _first_line(lines: Iterator[bytes]) -> bytes:
@@ -171,27 +171,27 @@ class MatrixMarket(_Network):
         self._height, self._width, self._promised = map(int, sizes.groups())
         return number
 
-    def _check(self, rows: Rows) -> None:
+    def _check(self, rows: ParsedRows) -> None:
         keys = rows.tokens.keys.reshape(-1, 2)
         outside = (keys < 1) | (keys > (self._height, self._width))
         rows.reject(outside[:, 0] | outside[:, 1], OUT_OF_RANGE)
 
-    def _adapt(self, piece: Piece) -> Piece:
-        rows = piece.rows
+    def _adapt(self, chunk: Chunk) -> Chunk:
+        rows = chunk.rows
         if self._values == b"pattern":
-            return piece
+            return chunk
         values, imaginary = rows.numbers.T
         if self._values == b"complex":
             values[:], imaginary[:] = np.hypot(values, np.nan_to_num(imaginary)), np.nan
         if self._kind == Kind.RATE:
-            return piece
+            return chunk
         kept = (values != 0) | (rows.problems != 0)
         if zeros := len(kept) - int(kept.sum()):
-            self._account.removed["zero entries"] += zeros
+            self._stats.removed["zero entries"] += zeros
         if self._kind != Kind.TRUST:
             values[:] = np.abs(values) if self._kind == Kind.FRIEND else np.nan
         rows.recast(kept, self._kind)
-        return piece.take(kept)
+        return chunk.take(kept)
 
 
 class Konect(_Network):
@@ -224,20 +224,20 @@ class Konect(_Network):
             return self._fixed(Kind.RATE, (0, 1, 2, 3), 0)
         return self._fixed(Kind.VISIT, (0, 1, SKIP, 2), 0)
 
-    def _check(self, rows: Rows) -> None:
+    def _check(self, rows: ParsedRows) -> None:
         if self._dynamic:
             rows.reject(np.abs(rows.numbers[:, 0]) != 1, NOT_A_SIGN)
 
-    def _adapt(self, piece: Piece) -> Piece:
+    def _adapt(self, chunk: Chunk) -> Chunk:
         if self._dynamic:
-            rows, signs = piece.rows, piece.rows.numbers[:, 0]
+            rows, signs = chunk.rows, chunk.rows.numbers[:, 0]
             rows.recast(signs > 0, self._kind)
             rows.recast(signs < 0, _REMOVALS[self._kind])
             rows.numbers[signs < 0] = np.nan
             if self._kind == Kind.VISIT:
                 signs[:] = np.nan
-        return piece
+        return chunk
 
-    def _miscounted(self, fault: str) -> Piece:
+    def _miscounted(self, fault: str) -> Chunk:
         """Only a note, since the count line is a comment, which people leave in a sample."""
-        return empty_piece([f"{self._name}: {fault}; check that it is complete"])
+        return empty_chunk([f"{self._name}: {fault}; check that it is complete"])

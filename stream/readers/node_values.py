@@ -12,7 +12,7 @@ import numpy as np
 from coterie.stream.errors import InputError, UsageError, warn_of
 from coterie.stream.events.fields import SKIP, Columns, meaning
 from coterie.stream.events.interner import Interner, Vocabulary, integer_of
-from coterie.stream.events.strings import Names, pack_names
+from coterie.stream.events.strings import StringArray, pack_strings
 from coterie.stream.parse.numbers import EXACT, LONG, numeral_texts, parse_numeral
 from coterie.stream.readers.read import ReadOptions, read_batches
 from coterie.stream.runtime.jit import kernel
@@ -31,12 +31,12 @@ class NodeValues:
     """
 
     source: str
-    texts: Names
+    texts: StringArray
     codes: np.ndarray
     ids: Interner | None = None
     owners: np.ndarray | None = None
 
-    def codes_of(self, nodes: Names) -> np.ndarray:
+    def codes_of(self, nodes: StringArray) -> np.ndarray:
         """Each node's index into `texts`, or -1 if it has no value."""
         if self.ids is None:
             rows = self._rows_by_position(nodes)
@@ -49,7 +49,7 @@ class NodeValues:
             )
         return by_id[self.ids.find_all(nodes)]
 
-    def codes_of_all(self, nodes: Names, noun: str) -> np.ndarray:
+    def codes_of_all(self, nodes: StringArray, noun: str) -> np.ndarray:
         """As `codes_of`, but a node with no value is an error."""
         codes = self.codes_of(nodes)
         if len(missing := np.flatnonzero(codes < 0)):
@@ -62,7 +62,7 @@ class NodeValues:
             )
         return codes
 
-    def strangers(self, nodes: Names) -> np.ndarray:
+    def strangers(self, nodes: StringArray) -> np.ndarray:
         """The rows that belong to no node."""
         if self.ids is None:
             rows = np.arange(len(self.codes))
@@ -84,7 +84,7 @@ class NodeValues:
             values[long] = numeral_texts(text, offsets[long], offsets[long + 1]).astype(float)
         return np.where((forms == EXACT) | (forms == LONG), values, np.nan)
 
-    def _rows_by_position(self, nodes: Names) -> np.ndarray:
+    def _rows_by_position(self, nodes: StringArray) -> np.ndarray:
         numbers = whole_numbers(nodes)
         problem = f"{self.source} has one value a row and no ids"
         remedy = "give rows of id and value instead"
@@ -118,23 +118,25 @@ def read_values(source: Any, name: str, encoding: str | None = None) -> NodeValu
     if isinstance(source, str | os.PathLike):
         return _read_file(os.fsdecode(source), encoding)
     if hasattr(source, "items"):
-        ids = pack_names(str(key) for key, _ in source.items())
+        ids = pack_strings(str(key) for key, _ in source.items())
         return keyed_values(name, ids, *_encode(value for _, value in source.items()))
     if isinstance(source, Sequence | np.ndarray):
         return NodeValues(name, *_encode(source))
     raise UsageError(f"cannot read {name} from a {type(source).__name__}; give a mapping or a path")
 
 
-def keyed_values(source: str, ids: Names, texts: Names, codes: np.ndarray) -> NodeValues:
+def keyed_values(
+    source: str, ids: StringArray, texts: StringArray, codes: np.ndarray
+) -> NodeValues:
     interner = Interner()
     interner.extend(ids)
     return NodeValues(source, texts, codes, interner, interner.find_all(ids))
 
 
-def _encode(values: Iterable[Any]) -> tuple[Names, np.ndarray]:
+def _encode(values: Iterable[Any]) -> tuple[StringArray, np.ndarray]:
     seen: dict[str, int] = {}
     codes = np.fromiter((seen.setdefault(str(value), len(seen)) for value in values), np.int32)
-    return pack_names(seen), codes
+    return pack_strings(seen), codes
 
 
 def _read_file(path: str, encoding: str | None) -> NodeValues:
@@ -176,7 +178,7 @@ def _own_rows_as_events(path: str) -> tuple[io.BytesIO, ReadOptions] | None:
     return io.BytesIO(events), ReadOptions("events")
 
 
-def whole_numbers(names: Names) -> np.ndarray:
+def whole_numbers(names: StringArray) -> np.ndarray:
     """The value of each text that is a plain decimal integer, and -1 for any other."""
     return _whole_numbers(names.text, names.offsets)
 

@@ -1,4 +1,4 @@
-"""Arrays, data frames, sparse matrices and graphs as pieces, a column at a time."""
+"""Arrays, data frames, sparse matrices and graphs as chunks, a column at a time."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
@@ -10,15 +10,15 @@ import numpy as np
 from coterie.stream.errors import InputError, UsageError
 from coterie.stream.events.fields import FIELDS, REQUIRED, SKIP, Columns, ignored_note
 from coterie.stream.events.kinds import Kind
-from coterie.stream.parse.batches import Piece, empty_piece
+from coterie.stream.parse.batches import Chunk, empty_chunk
 from coterie.stream.parse.cells import ALL, CellWriter, joined_categories
 from coterie.stream.parse.numbers import unix_times
 from coterie.stream.parse.options import ReadOptions
-from coterie.stream.parse.read_stats import Account
+from coterie.stream.parse.read_stats import ReadStats
 from coterie.stream.parse.validate import EMPTY
 from coterie.stream.plurals import counted
 from coterie.stream.readers.frames import Frame, frame_of
-from coterie.stream.readers.records import is_event_word, record_pieces
+from coterie.stream.readers.records import is_event_word, record_chunks
 
 
 class _EdgeOptions(ReadOptions):
@@ -28,20 +28,20 @@ class _EdgeOptions(ReadOptions):
         return ((0, 1, 2), []) if header is None else super().table_columns(header, source)
 
 
-def object_pieces(
-    source: Any, name: str, options: ReadOptions, account: Account
-) -> Iterable[Piece]:
+def object_chunks(
+    source: Any, name: str, options: ReadOptions, stats: ReadStats
+) -> Iterable[Chunk]:
     edges = options.table_kind in (Kind.FRIEND, Kind.TRUST) and options.columns is None
     if edges:
         options = _EdgeOptions(**vars(options))
     if hasattr(source, "tocoo"):
-        return _matrix_pieces(source, name, options)
+        return _matrix_chunks(source, name, options)
     if hasattr(source, "is_multigraph"):
-        return _graph_pieces(source, name, options)
+        return _graph_chunks(source, name, options)
     if (frame := frame_of(source, name)) is not None:
-        return frame_pieces([frame], name, options, account)
+        return frame_chunks([frame], name, options, stats)
     if isinstance(source, Iterable) and not isinstance(source, dict):
-        return record_pieces(map(_with_weight, source) if edges else source, name, options)
+        return record_chunks(map(_with_weight, source) if edges else source, name, options)
     raise UsageError(
         f"cannot read events from a {type(source).__name__}; give a path, a list of events, "
         "an array, a data frame, a sparse matrix or a NetworkX graph"
@@ -55,9 +55,9 @@ def _with_weight(record: Any) -> Any:
     return record
 
 
-def frame_pieces(
-    frames: Iterable[Frame], name: str, options: ReadOptions, account: Account
-) -> Iterator[Piece]:
+def frame_chunks(
+    frames: Iterable[Frame], name: str, options: ReadOptions, stats: ReadStats
+) -> Iterator[Chunk]:
     """The rows of frames that have the same columns, and follow one another."""
     frames = (frame for frame in frames if frame.height and frame.width)
     if (frame := next(frames, None)) is None:
@@ -65,7 +65,7 @@ def frame_pieces(
     frames = chain([frame], frames)
     if _holds_events(frame, options):
         records = chain.from_iterable(map(_event_records, frames))
-        yield from record_pieces(records, name, ReadOptions("events"))
+        yield from record_chunks(records, name, ReadOptions("events"))
         return
     kind = options.table_kind
     columns, notes = options.table_columns(frame.names, name)
@@ -77,10 +77,10 @@ def frame_pieces(
     if frame.width > len(columns):
         notes.append(ignored_note(name, kind, f"the columns after the first {len(columns)}"))
     columns, before = columns[: frame.width], 0
-    account.name_columns(kind, columns)
-    yield empty_piece(notes)
+    stats.name_columns(kind, columns)
+    yield empty_chunk(notes)
     for frame in frames:
-        yield from _column_pieces(frame, kind, columns, before)
+        yield from _column_chunks(frame, kind, columns, before)
         before += frame.height
 
 
@@ -102,7 +102,7 @@ def _event_records(frame: Frame) -> Iterator[Any]:
             yield dict(zip(frame.names or (), values, strict=True)) if by_name else values
 
 
-def _column_pieces(frame: Frame, kind: Kind, columns: Columns, before: int = 0) -> Iterator[Piece]:
+def _column_chunks(frame: Frame, kind: Kind, columns: Columns, before: int = 0) -> Iterator[Chunk]:
     for rows in frame.slices():
         writer = CellWriter(rows.stop - rows.start)
         for at, field in enumerate(columns):
@@ -112,7 +112,7 @@ def _column_pieces(frame: Frame, kind: Kind, columns: Columns, before: int = 0) 
                 writer.put_names(field, texts)
             else:
                 _put_column(writer, field, FIELDS[kind][field], frame.column(at, rows))
-        yield Piece(writer.rows(kind), partial(_locate, frame, before, rows.start))
+        yield Chunk(writer.rows(kind), partial(_locate, frame, before, rows.start))
 
 
 def _locate(frame: Frame, before: int, start: int, row: int) -> tuple[int, str]:
@@ -137,18 +137,18 @@ def _put_column(writer: CellWriter, field: int, field_name: str, values: np.ndar
         writer.put_values(ALL, field, cells)
 
 
-def array_pieces(kind: Kind, *arrays: np.ndarray) -> Iterator[Piece]:
+def array_chunks(kind: Kind, *arrays: np.ndarray) -> Iterator[Chunk]:
     frame = Frame(None, len(arrays[0]), len(arrays), lambda at, rows: arrays[at][rows])
-    return _column_pieces(frame, kind, tuple(range(len(arrays))))
+    return _column_chunks(frame, kind, tuple(range(len(arrays))))
 
 
-def numbered_pieces(kind: Kind, count: int, name: str, account: Account) -> Iterator[Piece]:
+def numbered_chunks(kind: Kind, count: int, name: str, stats: ReadStats) -> Iterator[Chunk]:
     """The users or items 1 to `count`, which a file declares and need not mention again."""
     if count >= 2**31 - 1:
         raise InputError(f"{name}: declares {count:,} nodes, but the limit is {2**31 - 2:,}")
     frame = Frame(None, count, 1, lambda _, rows: np.arange(rows.start + 1, rows.stop + 1))
-    account.implied += count
-    return _column_pieces(frame, kind, (0,))
+    stats.implied += count
+    return _column_chunks(frame, kind, (0,))
 
 
 def edge_kind(name: str, options: ReadOptions, allowed: Sequence[str]) -> Kind:
@@ -157,7 +157,7 @@ def edge_kind(name: str, options: ReadOptions, allowed: Sequence[str]) -> Kind:
     return options.table_kind
 
 
-def _matrix_pieces(matrix: Any, name: str, options: ReadOptions) -> Iterator[Piece]:
+def _matrix_chunks(matrix: Any, name: str, options: ReadOptions) -> Iterator[Chunk]:
     """Row i is user i, and column j is user j or item j."""
     kind = edge_kind(name, options, ("friend", "trust", "rate", "visit"))
     social = kind in (Kind.FRIEND, Kind.TRUST)
@@ -171,14 +171,14 @@ def _matrix_pieces(matrix: Any, name: str, options: ReadOptions) -> Iterator[Pie
     values = entries.data[kept]
     values = (np.abs(values) if values.dtype.kind == "c" else values).astype(np.float64)
     weights = [] if kind == Kind.VISIT else [np.abs(values) if kind == Kind.FRIEND else values]
-    yield from array_pieces(Kind.USER, np.arange(matrix.shape[0]))
-    yield from array_pieces(kind, entries.row[kept], entries.col[kept], *weights)
+    yield from array_chunks(Kind.USER, np.arange(matrix.shape[0]))
+    yield from array_chunks(kind, entries.row[kept], entries.col[kept], *weights)
 
 
-def _graph_pieces(graph: Any, name: str, options: ReadOptions) -> Iterator[Piece]:
+def _graph_chunks(graph: Any, name: str, options: ReadOptions) -> Iterator[Chunk]:
     kind = edge_kind(name, options, ("friend", "trust"))
     edges = graph.edges(data="weight")
     if kind == Kind.TRUST and not graph.is_directed():
         edges = graph.to_directed(as_view=True).edges(data="weight")
-    yield from record_pieces(((node,) for node in graph), name, ReadOptions("user"))
-    yield from record_pieces(edges, name, ReadOptions(kind.word))
+    yield from record_chunks(((node,) for node in graph), name, ReadOptions("user"))
+    yield from record_chunks(edges, name, ReadOptions(kind.word))

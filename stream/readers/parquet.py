@@ -1,4 +1,4 @@
-"""Parquet files as pieces, a run of rows at a time."""
+"""Parquet files as chunks, a run of rows at a time."""
 
 import io
 import tempfile
@@ -7,22 +7,22 @@ from contextlib import ExitStack
 from typing import Any
 
 from coterie.stream.errors import InputError
-from coterie.stream.parse.batches import Piece
-from coterie.stream.parse.blocks import Feed
+from coterie.stream.parse.batches import Chunk
+from coterie.stream.parse.blocks import ByteSource
 from coterie.stream.parse.cells import ROWS_AT_ONCE
 from coterie.stream.parse.options import ReadOptions
-from coterie.stream.parse.read_stats import Account
+from coterie.stream.parse.read_stats import ReadStats
 from coterie.stream.readers.frames import Frame, arrow_frame
-from coterie.stream.readers.objects import frame_pieces
+from coterie.stream.readers.objects import frame_chunks
 from coterie.stream.runtime.optional import importing_extra
 from coterie.stream.runtime.spill import spill_folder
 
 _MAGIC = b"PAR1"
 
 
-def parquet_pieces(
-    file: Any, feed: Feed, options: ReadOptions, account: Account
-) -> Iterator[Piece]:
+def parquet_chunks(
+    file: Any, feed: ByteSource, options: ReadOptions, stats: ReadStats
+) -> Iterator[Chunk]:
     with importing_extra("parquet"):
         import pyarrow
         from pyarrow.parquet import ParquetFile
@@ -34,7 +34,7 @@ def parquet_pieces(
         try:
             table = ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
             frames = map(_checked_frame, table.iter_batches(ROWS_AT_ONCE, use_threads=False))
-            yield from frame_pieces(frames, feed.name, options, account)
+            yield from frame_chunks(frames, feed.name, options, stats)
         except (pyarrow.ArrowException, OSError, UnicodeError) as failure:
             cause = str(failure).partition("\n")[0].rstrip(".")
             raise InputError(f"{feed.name}: cannot be read as Parquet ({cause})") from None

@@ -1,4 +1,4 @@
-"""Python tuples and dicts as pieces, one event each."""
+"""Python tuples and dicts as chunks, one event each."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
@@ -8,11 +8,11 @@ from typing import Any
 
 from coterie.stream.events.fields import FIELDS, KINDS, MOST_FIELDS, SKIP, Columns, ignored_note
 from coterie.stream.events.kinds import Kind
-from coterie.stream.parse.batches import Piece
+from coterie.stream.parse.batches import Chunk
 from coterie.stream.parse.cells import ROWS_AT_ONCE, CellWriter, joined_categories
 from coterie.stream.parse.options import ReadOptions
 from coterie.stream.parse.reasons import SURPLUS, UNKNOWN_WORD
-from coterie.stream.parse.validate import Rows
+from coterie.stream.parse.validate import ParsedRows
 
 _MOST_NOTES = 8
 
@@ -66,7 +66,7 @@ def _event_of(
     return options.table_kind, fields
 
 
-def _rows_of(records: list[Any], columns: Columns | None, options: ReadOptions) -> Rows:
+def _rows_of(records: list[Any], columns: Columns | None, options: ReadOptions) -> ParsedRows:
     writer = CellWriter(len(records))
     kinds, problems = [0] * len(records), [0] * len(records)
     for row, record in enumerate(records):
@@ -87,20 +87,20 @@ def _locate(records: list[Any], before: int, row: int) -> tuple[int, str]:
     return before + row + 1, repr(records[row])
 
 
-def record_pieces(source: Iterable[Any], name: str, options: ReadOptions) -> Iterator[Piece]:
+def record_chunks(source: Iterable[Any], name: str, options: ReadOptions) -> Iterator[Chunk]:
     records = iter(source)
     first = list(islice(records, 1))
     columns = _table_columns(first[0], options, name) if first else None
     records, before, noted = chain(first, records), 0, set[str]()
-    while chunk := list(islice(records, ROWS_AT_ONCE)):
-        notes = [f"{name}: ignored the key {key[:60]!r}" for key in _unused_keys(chunk, options)]
-        if columns and any(_is_wider(record, columns) for record in chunk):
+    while group := list(islice(records, ROWS_AT_ONCE)):
+        notes = [f"{name}: ignored the key {key[:60]!r}" for key in _unused_keys(group, options)]
+        if columns and any(_is_wider(record, columns) for record in group):
             further = f"the values after the first {len(columns)}"
             notes.append(ignored_note(name, options.table_kind, further))
         notes = [note for note in notes if note not in noted][: _MOST_NOTES - len(noted)]
         noted.update(notes)
-        yield Piece(_rows_of(chunk, columns, options), partial(_locate, chunk, before), notes)
-        before += len(chunk)
+        yield Chunk(_rows_of(group, columns, options), partial(_locate, group, before), notes)
+        before += len(group)
 
 
 def _unused_keys(records: list[Any], options: ReadOptions) -> list[str]:

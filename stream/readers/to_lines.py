@@ -9,9 +9,9 @@ import numpy as np
 from coterie.stream.events.fields import FIELDS
 from coterie.stream.events.interner import ADD, Interner, Tokens, Vocabulary
 from coterie.stream.events.kinds import Batch, Events, Kind
-from coterie.stream.events.strings import Names
+from coterie.stream.events.strings import StringArray
 from coterie.stream.events.tsv import Column, Picked, format_rows
-from coterie.stream.parse.read_stats import Account
+from coterie.stream.parse.read_stats import ReadStats
 from coterie.stream.readers.read import ReadOptions, read_batches
 from coterie.stream.runtime.sorting import stable_order
 
@@ -29,19 +29,19 @@ class _Numbering(Interner):
 
 
 def relay_batches(
-    source: Any, options: ReadOptions, batch_events: int, account: Account
-) -> Iterator[tuple[Batch, Names]]:
+    source: Any, options: ReadOptions, batch_events: int, stats: ReadStats
+) -> Iterator[tuple[Batch, StringArray]]:
     """Each batch as it was read, and a line with its line end for each of its events, in order."""
     numberings = _Numbering(), _Numbering(), _Numbering()
     options = replace(options, dated=True)
-    for batch in read_batches(source, Vocabulary(*numberings), options, batch_events, account):
+    for batch in read_batches(source, Vocabulary(*numberings), options, batch_events, stats):
         yield batch, _lines(batch)
         # Each batch then brings all of its own names, and an endless pipe takes no more memory.
         for numbering in numberings:
             numbering.clear()
 
 
-def _lines(batch: Batch) -> Names:
+def _lines(batch: Batch) -> StringArray:
     kinds = batch.events.kinds
     present = [Kind(kind) for kind in np.flatnonzero(np.bincount(kinds)).tolist()]
     grouped = _split(b"".join(format_rows(*_cells(batch, kind)) for kind in present))
@@ -49,15 +49,15 @@ def _lines(batch: Batch) -> Names:
         return grouped
     places = np.empty(len(kinds), np.int64)
     places[stable_order(kinds)] = np.arange(len(kinds))
-    bare = Names(
+    bare = StringArray(
         grouped.text[grouped.text != _NEWLINE], grouped.offsets - np.arange(len(kinds) + 1)
     )
     return _split(format_rows(Picked(bare, places)))
 
 
-def _split(lines: bytes) -> Names:
+def _split(lines: bytes) -> StringArray:
     text = np.frombuffer(lines, np.uint8)
-    return Names(text, np.append(0, np.flatnonzero(text == _NEWLINE) + 1))
+    return StringArray(text, np.append(0, np.flatnonzero(text == _NEWLINE) + 1))
 
 
 def _cells(batch: Batch, kind: Kind) -> list[Column]:

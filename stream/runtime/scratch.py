@@ -19,12 +19,12 @@ _SPARE_PAGES = 64  # for LMDB's own part in a commit
 
 
 class Scratch:
-    """An allowance of heap bytes, shared by the shelves that are made from it."""
+    """An allowance of heap bytes, shared by the arenas that are made from it."""
 
     def __init__(self, allowance: int, folder: str | None = None) -> None:
         self.folder = folder  # for what is spilled; by default the temporary folder
         self._left = allowance
-        self._lock = threading.RLock()  # a shelf may be collected while its thread holds this
+        self._lock = threading.RLock()  # an arena may be collected while its thread holds this
 
     def take(self, size: int) -> bool:
         with self._lock:
@@ -37,8 +37,8 @@ class Scratch:
             self._left += sum(sizes)
 
 
-class Shelf:
-    """Arrays that are dropped together, once nothing refers to the shelf or to any of them.
+class Arena:
+    """Arrays that are dropped together, once nothing refers to the arena or to any of them.
 
     Spilled ones are in files in the temporary folder that have no name, so a kill leaves nothing.
     """

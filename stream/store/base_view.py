@@ -7,7 +7,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from coterie.stream.events.interner import Interner, scan_for
-from coterie.stream.events.strings import Names
+from coterie.stream.events.strings import StringArray
 from coterie.stream.store.column import Column, ColumnSpec
 from coterie.stream.store.folder import Store, run_segments, segment_key
 from coterie.stream.store.scale import Scale, declared_scale
@@ -140,8 +140,8 @@ class BaseView:
     def live_users(self) -> np.ndarray:
         return np.flatnonzero(~self.array(FORGOTTEN, USERS)).astype(np.int32)
 
-    def names(self, space: Namespace) -> Names:
-        return Names(self.column(space.text).array, self._at_least(space.offsets, 1))
+    def names(self, space: Namespace) -> StringArray:
+        return StringArray(self.column(space.text).array, self._at_least(space.offsets, 1))
 
     def interner(self, space: Namespace) -> Interner:
         if space.name not in self._interners:
@@ -161,7 +161,7 @@ class BaseView:
         gone = space is USERS and number >= 0 and self.array(FORGOTTEN, USERS)[number]
         return -1 if gone else number
 
-    def find_all(self, space: Namespace, names: Names) -> np.ndarray:
+    def find_all(self, space: Namespace, names: StringArray) -> np.ndarray:
         numbers = self.interner(space).find_all(names)
         if space is USERS and self.count(USERS):
             numbers[self.array(FORGOTTEN, USERS)[numbers]] = -1

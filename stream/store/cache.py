@@ -11,24 +11,24 @@ from coterie.stream.store.view import View
 Value = TypeVar("Value")
 
 # No value may refer to its view, or neither would ever be freed.
-_KEPT: WeakKeyDictionary[View, dict[object, tuple[Hashable, dict[Hashable, Any]]]]
-_KEPT = WeakKeyDictionary()
+_CACHES: WeakKeyDictionary[View, dict[object, tuple[Hashable, dict[Hashable, Any]]]]
+_CACHES = WeakKeyDictionary()
 
 
-def stamp_of(view: View, space: Namespace, *specs: ColumnSpec) -> Hashable:
+def version_of(view: View, space: Namespace, *specs: ColumnSpec) -> Hashable:
     """Differs after any commit that writes to these columns or adds a name to their namespace."""
     columns = view.manifest["columns"]
     return view.count(space), *(tuple(columns.get(spec.name, ())) for spec in specs)
 
 
-def kept(
+def cached(
     view: View, stamp: Hashable, build: Callable[..., Value], *arguments: Hashable, most: int = 32
 ) -> Value:
     """`build(view, *arguments)`, remembered for the `most` last used while `stamp` is the same.
 
     Threads that race may each build the value.
     """
-    builds = _KEPT.setdefault(view, {})
+    builds = _CACHES.setdefault(view, {})
     known = builds.get(build)
     if known is None or known[0] != stamp:
         known = builds[build] = stamp, {}

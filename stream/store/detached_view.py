@@ -10,7 +10,7 @@ from coterie.stream.store.table import Table, TableSpec
 from coterie.stream.store.view import View
 
 
-class Excerpt(View):
+class DetachedView(View):
     """Some tables and columns of one commit. A column that was left out has its defaults."""
 
     def __init__(
@@ -25,7 +25,7 @@ class Excerpt(View):
         self._viewed: dict[str, Column] = {}
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return Excerpt, (self.manifest, self._sent, self._raw)
+        return DetachedView, (self.manifest, self._sent, self._raw)
 
     def table(self, spec: TableSpec) -> Table:
         return self._sent[spec]

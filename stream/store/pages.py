@@ -27,7 +27,7 @@ FIRST_ROW, LAST_ROW, ROW_COUNT, IDS, OFFSETS, COLUMNS, TOMBSTONES, FIELDS = rang
 FIRST_PAGE, END_PAGE, PAGE, POSITION, ENTRY, STOP, HEAD, RUN_FIELDS = range(8)
 
 
-class Rows(NamedTuple):
+class SparseRows(NamedTuple):
     """Row `ids[i]` has the entries from `offsets[i]` to `offsets[i + 1]`, by rising column."""
 
     ids: np.ndarray  # int32
@@ -39,16 +39,18 @@ class Rows(NamedTuple):
         """The row of each entry."""
         return np.repeat(self.ids, np.diff(self.offsets))
 
-    def only(self, kept: np.ndarray | slice) -> "Rows":
+    def only(self, kept: np.ndarray | slice) -> "SparseRows":
         """These entries, without the rows that are left empty."""
         ids, counts = np.unique(self.owners()[kept], return_counts=True)
-        return Rows(ids, np.append(0, np.cumsum(counts)), self.columns[kept], self.values[kept])
+        return SparseRows(
+            ids, np.append(0, np.cumsum(counts)), self.columns[kept], self.values[kept]
+        )
 
 
-def join_rows(parts: Sequence[Rows]) -> Rows:
+def join_rows(parts: Sequence[SparseRows]) -> SparseRows:
     ids, offsets, columns, values = zip(*parts, strict=True)
     ends = np.cumsum(np.concatenate([[0], *map(np.diff, offsets)]))
-    return Rows(np.concatenate(ids), ends, np.concatenate(columns), np.concatenate(values))
+    return SparseRows(np.concatenate(ids), ends, np.concatenate(columns), np.concatenate(values))
 
 
 class Cursor(NamedTuple):
@@ -70,7 +72,7 @@ def is_tombstone(values: np.ndarray, entry: int) -> bool:
 
 
 @kernel
-def encode_page(rows: Rows, start: int, stop: int, least_bytes: int) -> np.ndarray:
+def encode_page(rows: SparseRows, start: int, stop: int, least_bytes: int) -> np.ndarray:
     """The page of `rows.ids[start:stop]`, none of them empty, as int32 words."""
     first, last = rows.offsets[start], rows.offsets[stop]
     bits = rows.values.view(np.int64)  # so that NaN equals NaN
@@ -367,7 +369,7 @@ def fetch_rows(cursor: Cursor, rows: np.ndarray) -> None:
 
 
 @kernel
-def gather_rows(cursor: Cursor, ids: np.ndarray) -> Rows:
+def gather_rows(cursor: Cursor, ids: np.ndarray) -> SparseRows:
     room = 0
     for row in ids:
         room += row_bound(cursor, row)
@@ -376,11 +378,13 @@ def gather_rows(cursor: Cursor, ids: np.ndarray) -> Rows:
     for index in range(len(ids)):
         row, at = np.int64(ids[index]), offsets[index]
         offsets[index + 1] = _merge_row(cursor, row, columns, values, at, np.bool_(False))[0]
-    return Rows(ids, offsets, columns[: offsets[-1]], values[: offsets[-1]])
+    return SparseRows(ids, offsets, columns[: offsets[-1]], values[: offsets[-1]])
 
 
 @kernel
-def scan_rows(cursor: Cursor, row: int, stop: int, room: int, tombstones: bool) -> tuple[Rows, int]:
+def scan_rows(
+    cursor: Cursor, row: int, stop: int, room: int, tombstones: bool
+) -> tuple[SparseRows, int]:
     """About `room` entries of the rows from `row` to `stop`, and the row at which to go on."""
     ids, offsets = np.empty(room, np.int32), np.empty(room + 1, np.int64)
     columns = np.empty(room + len(cursor.columns), np.int32)
@@ -394,7 +398,7 @@ def scan_rows(cursor: Cursor, row: int, stop: int, room: int, tombstones: bool) 
             offsets[count] = end
         row = max(nearest, row + 1)
     end = offsets[count]
-    return Rows(ids[:count], offsets[: count + 1], columns[:end], values[:end]), row
+    return SparseRows(ids[:count], offsets[: count + 1], columns[:end], values[:end]), row
 
 
 @inline

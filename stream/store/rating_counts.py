@@ -4,7 +4,7 @@ import numpy as np
 
 from coterie.stream.store import schema
 from coterie.stream.store.base_view import BaseView
-from coterie.stream.store.pages import Rows
+from coterie.stream.store.pages import SparseRows
 from coterie.stream.store.scale import NO_VALUES, Histogram, Scale, inferred_scale
 from coterie.stream.store.schema import ITEMS, RATERS, USERS, VALUE
 
@@ -61,7 +61,7 @@ def item_totals(view: BaseView) -> np.ndarray:
     """A row for each of `ITEM_TOTALS`, from a pass over the ratings."""
     totals, scale = np.zeros((len(ITEM_TOTALS), view.count(ITEMS))), view.scale
 
-    def add_up(rows: Rows) -> None:
+    def add_up(rows: SparseRows) -> None:
         for total, terms in zip(totals, _terms(rows.values[:, VALUE], scale), strict=True):
             total[rows.ids] = np.add.reduceat(terms, rows.offsets[:-1])
 

@@ -16,7 +16,7 @@ from coterie.stream.store.pages import (
     FIRST_ROW,
     RUN_FIELDS,
     Cursor,
-    Rows,
+    SparseRows,
     describe_pages,
     encode_page,
     find_entries,
@@ -70,7 +70,7 @@ class Table:
     def __bool__(self) -> bool:
         return len(self._runs) > 0
 
-    def under(self, rows: Rows) -> "Table":
+    def under(self, rows: SparseRows) -> "Table":
         """This table as it would be after writing `rows`, which are kept on the heap."""
         if not len(rows.ids):
             return self
@@ -82,7 +82,7 @@ class Table:
         values = np.empty((self._longest_row, self.spec.width))
         return Cursor(self._pages, self._runs.copy(), columns, values, self.spec.whole_rows)
 
-    def rows(self, ids: np.ndarray) -> Rows:
+    def rows(self, ids: np.ndarray) -> SparseRows:
         return gather_rows(self.cursor(), np.ascontiguousarray(ids, np.int32))
 
     def find(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -91,11 +91,13 @@ class Table:
         find_entries(self.cursor(), rows, columns, values)
         return values
 
-    def scan(self) -> Iterator[Rows]:
+    def scan(self) -> Iterator[SparseRows]:
         """Every row that has entries, in rising order, a few pages at a time."""
         return self.map(lambda rows: rows)
 
-    def map(self, work: Callable[[Rows], Result], tombstones: bool = False) -> Iterator[Result]:
+    def map(
+        self, work: Callable[[SparseRows], Result], tombstones: bool = False
+    ) -> Iterator[Result]:
         """What `work`, run on all threads, makes of each part of a scan."""
 
         def read(span: tuple[int, int]) -> list[Result]:
@@ -113,14 +115,14 @@ class Table:
             yield from results
 
 
-def heap_table(spec: TableSpec, *parts: Rows) -> Table:
+def heap_table(spec: TableSpec, *parts: SparseRows) -> Table:
     """A table on the heap, from parts in rising order of row. No row is empty."""
     pages = [page for rows in parts for page in encode_pages(rows, 0)]
     longest_row = max((int(np.diff(rows.offsets).max(initial=0)) for rows in parts), default=0)
     return Table(spec, [Run(pages, spec.width, longest_row)] if pages else [])
 
 
-def encode_pages(rows: Rows, least_bytes: int) -> list[np.ndarray]:
+def encode_pages(rows: SparseRows, least_bytes: int) -> list[np.ndarray]:
     """Cut rows, in rising order and none empty, into pages of about PAGE_ENTRIES entries."""
     count = max(1, round(len(rows.columns) / PAGE_ENTRIES))
     marks = np.arange(count + 1) * len(rows.columns) // count
@@ -132,7 +134,7 @@ def encode_pages(rows: Rows, least_bytes: int) -> list[np.ndarray]:
     ]
 
 
-def sort_entries(rows: np.ndarray, columns: np.ndarray, values: np.ndarray) -> Rows:
+def sort_entries(rows: np.ndarray, columns: np.ndarray, values: np.ndarray) -> SparseRows:
     """Group distinct (row, column) entries, in any order, into rows."""
     return _take_entries(rows, columns, np.ascontiguousarray(values), pair_order(rows, columns))
 
@@ -140,7 +142,7 @@ def sort_entries(rows: np.ndarray, columns: np.ndarray, values: np.ndarray) -> R
 @kernel
 def _take_entries(
     rows: np.ndarray, columns: np.ndarray, values: np.ndarray, order: np.ndarray
-) -> Rows:
+) -> SparseRows:
     ids, offsets = np.empty(len(rows), np.int32), np.empty(len(rows) + 1, np.int64)
     sorted_columns, sorted_values = np.empty_like(columns), np.empty_like(values)
     count, previous = 0, -1
@@ -153,4 +155,4 @@ def _take_entries(
         for field in range(values.shape[1]):
             sorted_values[at, field] = values[index, field]
     offsets[count] = len(order)
-    return Rows(ids[:count], offsets[: count + 1], sorted_columns, sorted_values)
+    return SparseRows(ids[:count], offsets[: count + 1], sorted_columns, sorted_values)

@@ -9,7 +9,7 @@ import numpy as np
 
 from coterie.stream.runtime.threads import Task, in_order
 from coterie.stream.store.folder import Store, key_segment, put_manifest, put_value, segment_key
-from coterie.stream.store.pages import Rows
+from coterie.stream.store.pages import SparseRows
 from coterie.stream.store.rating_counts import follow_scale
 from coterie.stream.store.settings import Settings
 from coterie.stream.store.table import Run, Table, TableSpec, encode_pages, sort_entries
@@ -54,7 +54,9 @@ class Writer(View):
         if len(rows):
             self.put_sorted(spec, lambda entries: sort_entries(*entries), [(rows, columns, values)])
 
-    def put_sorted(self, spec: TableSpec, make: Callable[[Task], Rows], tasks: list[Task]) -> None:
+    def put_sorted(
+        self, spec: TableSpec, make: Callable[[Task], SparseRows], tasks: list[Task]
+    ) -> None:
         """Stage the rows that the tasks make, on all threads. They come in rising order."""
         groups, counts, longest_rows = zip(
             *in_order(lambda x: self._encode(make(x)), tasks), strict=True
@@ -66,7 +68,7 @@ class Writer(View):
         self.manifest["tables"][spec.name] = [run, *self.manifest["tables"].get(spec.name, [])]
         self._written[spec.name] = spec
 
-    def replace_rows(self, spec: TableSpec, rows: Rows) -> None:
+    def replace_rows(self, spec: TableSpec, rows: SparseRows) -> None:
         """Stage rows of a whole-row table. An empty one erases what was there."""
         empty = rows.ids[np.diff(rows.offsets) == 0]
         erased = empty[np.diff(self.table(spec).rows(empty).offsets) > 0]
@@ -79,7 +81,7 @@ class Writer(View):
 
     def erase_rows(self, spec: TableSpec, ids: np.ndarray) -> None:
         offsets = np.zeros(len(ids) + 1, np.int64)
-        self.replace_rows(spec, Rows(ids, offsets, ids[:0], np.empty((0, spec.width))))
+        self.replace_rows(spec, SparseRows(ids, offsets, ids[:0], np.empty((0, spec.width))))
 
     def commit(self) -> None:
         """Make all that is staged durable and visible, at once."""
@@ -107,7 +109,9 @@ class Writer(View):
         elif len(sizes) > 2:
             self._merge(spec, len(sizes) - 1)
 
-    def fill(self, spec: TableSpec, source: Table, keep: Callable[[Rows], Rows]) -> None:
+    def fill(
+        self, spec: TableSpec, source: Table, keep: Callable[[SparseRows], SparseRows]
+    ) -> None:
         """Commit what `keep` leaves of another store's table, as one run. Nothing may be staged."""
         self._replace_runs(spec, 0, source.map(lambda rows: self._encode(keep(rows))))
 
@@ -167,7 +171,7 @@ class Writer(View):
             self._put_manifest(transaction)
         self.advance()
 
-    def _encode(self, rows: Rows) -> _Encoded:
+    def _encode(self, rows: SparseRows) -> _Encoded:
         longest_row = int(np.diff(rows.offsets).max(initial=0))
         return encode_pages(rows, self.store.least_page_bytes), len(rows.columns), longest_row
 

@@ -12,9 +12,9 @@ import numpy as np
 from coterie.stream.errors import UsageError
 from coterie.stream.events.interner import ADD, Interner, Tokens, Vocabulary
 from coterie.stream.events.kinds import Kind
-from coterie.stream.parse.batches import Piece
+from coterie.stream.parse.batches import Chunk
 from coterie.stream.parse.reasons import NOT_A_MARK, NOT_A_SETTING, OFF_THE_SCALE
-from coterie.stream.parse.validate import USERS, Rows
+from coterie.stream.parse.validate import USERS, ParsedRows
 from coterie.stream.plurals import counted
 from coterie.stream.runtime.jit import hot
 from coterie.stream.store.marks import mark_of, read_mark
@@ -46,28 +46,28 @@ class Admission:
         self._vocabulary = vocabulary
         self._off_scale = 0  # values of an export, stored before its scale was declared, to come
 
-    def admit(self, source: str, pieces: Iterable[Piece], drops: Drops) -> Iterator[Piece]:
-        """Each piece must be interned before the next is asked for."""
+    def admit(self, source: str, chunks: Iterable[Chunk], drops: Drops) -> Iterator[Chunk]:
+        """Each chunk must be interned before the next is asked for."""
         noted: set[str] = set()
-        for piece in pieces:
-            last_kind = piece.rows.kinds.max(initial=0)
+        for chunk in chunks:
+            last_kind = chunk.rows.kinds.max(initial=0)
             if last_kind > Kind.UNFORGET:
-                piece, notes = self._restore(piece)
+                chunk, notes = self._restore(chunk)
                 fresh = [f"{source}: {note}" for note in notes if note not in noted]
-                piece = piece._replace(notes=[*piece.notes, *fresh])
+                chunk = chunk._replace(notes=[*chunk.notes, *fresh])
                 noted.update(notes)
             if self.marks or last_kind >= Kind.FORGET:
-                piece = self._without_forgotten(piece, drops)
+                chunk = self._without_forgotten(chunk, drops)
             if self.settings.rating_scale and last_kind >= Kind.RATE:
-                self._hold_to_scale(piece.rows, *self.settings.rating_scale)
-            yield piece
+                self._hold_to_scale(chunk.rows, *self.settings.rating_scale)
+            yield chunk
 
-    def _restore(self, piece: Piece) -> tuple[Piece, list[str]]:
-        rows = piece.rows
+    def _restore(self, chunk: Chunk) -> tuple[Chunk, list[str]]:
+        rows = chunk.rows
         skipped = (rows.kinds > Kind.UNFORGET) & (rows.problems == 0)
         if len(self._vocabulary.users) or len(self._vocabulary.items):
             note = "skipped its settings and marks of forgetting, since the store has data"
-            return piece.take(~skipped), [note]
+            return chunk.take(~skipped), [note]
         notes, problems = [], np.zeros_like(rows.problems)
         for row in np.flatnonzero(skipped).tolist():
             name, skipped[row] = rows.text(row, 0), False
@@ -81,7 +81,7 @@ class Admission:
                 problems[row] = NOT_A_MARK if rows.kinds[row] == Kind.FORGOT else NOT_A_SETTING
         for problem in (NOT_A_MARK, NOT_A_SETTING):
             rows.reject(problems == problem, problem)
-        return piece.take(~skipped), notes
+        return chunk.take(~skipped), notes
 
     def _take_setting(self, name: str, text: str) -> bool:
         if name == OFF_SCALE:
@@ -93,7 +93,7 @@ class Admission:
         self.settings = replace(self.settings, **{name: value})
         return True
 
-    def _hold_to_scale(self, rows: Rows, low: float, high: float) -> None:
+    def _hold_to_scale(self, rows: ParsedRows, low: float, high: float) -> None:
         values, rated = rows.numbers[:, 0], (rows.kinds == Kind.RATE) & (rows.problems == 0)
         outside = rated & ((values < low) | (values > high))
         let_in = np.flatnonzero(outside)[: self._off_scale]
@@ -101,15 +101,15 @@ class Admission:
         self._off_scale -= len(let_in)
         rows.reject(outside, OFF_THE_SCALE + 2)
 
-    def _without_forgotten(self, piece: Piece, drops: Drops) -> Piece:
+    def _without_forgotten(self, chunk: Chunk, drops: Drops) -> Chunk:
         """A stored user has no mark, so only new ids, and those that rows here mark, are hashed."""
-        rows = piece.rows
+        rows = chunk.rows
         named = np.flatnonzero(rows.tokens.spaces == USERS)
         numbers = self._vocabulary.users.find_tokens(rows.tokens, USERS)[named]
         marking = rows.kinds[named // rows.width] >= _FORGET
         doubtful = (numbers < 0) | np.isin(numbers, numbers[marking])
         if not doubtful.any():
-            return piece
+            return chunk
         names, places = _distinct(rows.tokens, named[doubtful])
         marks = list(map(mark_of, names))
         marked = np.array([mark in self.marks for mark in marks])
@@ -118,9 +118,9 @@ class Admission:
         for place in places[marking[doubtful]].tolist():
             (self.marks.add if marked[place] else self.marks.discard)(marks[place])
         listed = np.flatnonzero(dropped)[: _MOST_LINES - len(drops.first_lines)]
-        drops.first_lines += [piece.locate(row)[0] for row in listed.tolist()]
+        drops.first_lines += [chunk.locate(row)[0] for row in listed.tolist()]
         drops.count += int(dropped.sum())
-        return piece.take(~dropped)
+        return chunk.take(~dropped)
 
 
 def _distinct(tokens: Tokens, chosen: np.ndarray) -> tuple[list[str], np.ndarray]:

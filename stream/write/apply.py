@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from coterie.stream.events.kinds import Batch, Events, Kind
-from coterie.stream.events.strings import Names
+from coterie.stream.events.strings import StringArray
 from coterie.stream.runtime.sorting import stable_order
 from coterie.stream.runtime.threads import in_order
 from coterie.stream.store import schema
@@ -86,7 +86,7 @@ def apply_batch(writer: Writer, batch: SortedBatch) -> Changes:
     return changes
 
 
-def _add_names(writer: Writer, space: Namespace, names: Names) -> None:
+def _add_names(writer: Writer, space: Namespace, names: StringArray) -> None:
     if names.size:
         end = len(writer.names(space).text)
         writer.column(space.offsets).append(names.offsets[1:] + end)

@@ -8,7 +8,7 @@ from coterie.stream.events.kinds import Events, Kind
 from coterie.stream.runtime.intrinsics import prefetch
 from coterie.stream.runtime.jit import hot, inline, kernel
 from coterie.stream.runtime.sorting import pair_order
-from coterie.stream.store.pages import Rows
+from coterie.stream.store.pages import SparseRows
 from coterie.stream.store.schema import (
     BLOCKING,
     FRIENDSHIP,
@@ -185,7 +185,7 @@ def note_links(
 
 
 @kernel
-def both_ends(pairs: Pairs, new: np.ndarray, own: np.ndarray, mirrored: np.ndarray) -> Rows:
+def both_ends(pairs: Pairs, new: np.ndarray, own: np.ndarray, mirrored: np.ndarray) -> SparseRows:
     """Rows of a mutual table: the pairs `own` as they are, `mirrored` as their columns see them.
 
     Both list places in `pairs`, in the order of the rows that they go to.
@@ -217,4 +217,4 @@ def both_ends(pairs: Pairs, new: np.ndarray, own: np.ndarray, mirrored: np.ndarr
         next_mirrored += turn
         next_own += not turn
     offsets[count] = total
-    return Rows(ids[:count], offsets[: count + 1], columns, values)
+    return SparseRows(ids[:count], offsets[: count + 1], columns, values)

@@ -11,7 +11,7 @@ from coterie.stream.events.tsv import Picked, format_rows
 from coterie.stream.parse.reasons import LONGEST_LABEL
 from coterie.stream.store import schema
 from coterie.stream.store.marks import spell_mark, stored_marks
-from coterie.stream.store.pages import Rows
+from coterie.stream.store.pages import SparseRows
 from coterie.stream.store.schema import ITEMS, TIME, USERS, VALUE, WORDS, Namespace
 from coterie.stream.store.settings import OFF_SCALE, Settings
 from coterie.stream.store.view import View
@@ -26,7 +26,7 @@ def export_events(view: View) -> Iterator[bytes]:
 
     def pairs(
         kind: Kind,
-        rows: Rows,
+        rows: SparseRows,
         chosen: np.ndarray,
         spaces: tuple[Namespace, Namespace],
         *fields: int,
@@ -63,7 +63,7 @@ def _opening_lines(view: View) -> Iterator[str]:
     settings = dict(asdict(view.settings).items() - asdict(Settings()).items())
     if scale := view.settings.rating_scale:
 
-        def count_outside(rows: Rows) -> int:
+        def count_outside(rows: SparseRows) -> int:
             values = rows.values[:, VALUE]
             return int((np.isfinite(values) & (np.clip(values, *scale) != values)).sum())
 

@@ -1,4 +1,4 @@
-"""Parcels: events scanned on any thread, whose ids are interned only when their turn comes."""
+"""Write requests: events scanned on any thread, whose ids are interned when their turn comes."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,7 +10,7 @@ import numpy as np
 
 from coterie.stream.events.interner import Vocabulary
 from coterie.stream.events.kinds import Rejected
-from coterie.stream.parse.batches import Piece, gather_batches
+from coterie.stream.parse.batches import Chunk, gather_batches
 from coterie.stream.write.admission import Admission, Drops
 from coterie.stream.write.apply import SortedBatch, sort_batch
 
@@ -19,25 +19,25 @@ _UNLIMITED = 1 << 30  # a group is one batch, unless very many of its lines are 
 
 
 @dataclass
-class Parcel:
-    """`pieces` come from `read_pieces`. `facts` are stored in the commit of the last event."""
+class WriteRequest:
+    """`chunks` come from `read_chunks`. `facts` are stored in the commit of the last event."""
 
     source: str
-    pieces: Sequence[Piece] = ()
+    chunks: Sequence[Chunk] = ()
     facts: dict[str, Any] = field(default_factory=dict)
     unreadable: Sequence[Rejected] = ()  # what gave no rows at all, for the log of rejected lines
 
     @cached_property
     def rows(self) -> int:
-        return sum(len(piece.rows.kinds) for piece in self.pieces)
+        return sum(len(chunk.rows.kinds) for chunk in self.chunks)
 
     @cached_property
     def bad_rows(self) -> int:
-        return sum(int(np.count_nonzero(piece.rows.problems)) for piece in self.pieces)
+        return sum(int(np.count_nonzero(chunk.rows.problems)) for chunk in self.chunks)
 
 
-class Receipt(NamedTuple):
-    """What became of a parcel."""
+class Ack(NamedTuple):
+    """What became of a request."""
 
     accepted: int
     rejected: int
@@ -47,37 +47,41 @@ class Receipt(NamedTuple):
 
 
 class Group(NamedTuple):
-    """Parcels that are ready to be stored together."""
+    """Requests that are ready to be stored together."""
 
     batches: list[SortedBatch]
     facts: dict[str, Any]
     unreadable: list[Rejected]
-    receipts: list[Receipt]
+    acks: list[Ack]
 
 
-def gather_group(coming: Iterable[Parcel], vocabulary: Vocabulary, admission: Admission) -> Group:
-    """Intern parcels as they come. Groups must be stored in the order in which they were made."""
-    group, parcels = Group([], {}, [], []), list[Parcel]()
+def gather_group(
+    coming: Iterable[WriteRequest], vocabulary: Vocabulary, admission: Admission
+) -> Group:
+    """Intern requests as they come. Groups must be stored in the order in which they were made."""
+    group, requests = Group([], {}, [], []), list[WriteRequest]()
 
-    def pieces() -> Iterator[Piece]:
-        for parcel in coming:
+    def chunks() -> Iterator[Chunk]:
+        for request in coming:
             drops, admitted = Drops(), []
-            for piece in admission.admit(parcel.source, parcel.pieces, drops):
-                admitted.append(piece)
-                yield piece._replace(pause=False)
-            parcels.append(parcel := replace(parcel, pieces=admitted))
-            group.facts.update(parcel.facts)
-            group.unreadable.extend(unreadable := [*parcel.unreadable])
-            notes = [note for piece in admitted for note in piece.notes]
-            counts = parcel.rows - parcel.bad_rows, parcel.bad_rows + len(unreadable)
-            group.receipts.append(Receipt(*counts, unreadable, drops, notes))
+            for chunk in admission.admit(request.source, request.chunks, drops):
+                admitted.append(chunk)
+                yield chunk._replace(pause=False)
+            requests.append(request := replace(request, chunks=admitted))
+            group.facts.update(request.facts)
+            group.unreadable.extend(unreadable := [*request.unreadable])
+            notes = [note for chunk in admitted for note in chunk.notes]
+            counts = request.rows - request.bad_rows, request.bad_rows + len(unreadable)
+            group.acks.append(Ack(*counts, unreadable, drops, notes))
 
-    batches = list(gather_batches(pieces(), vocabulary, "", _UNLIMITED))
+    batches = list(gather_batches(chunks(), vocabulary, "", _UNLIMITED))
     group.batches.extend(map(sort_batch, batches))
-    owners = chain.from_iterable(repeat(at, parcel.bad_rows) for at, parcel in enumerate(parcels))
+    owners = chain.from_iterable(
+        repeat(at, request.bad_rows) for at, request in enumerate(requests)
+    )
     for batch in batches:
         for (index, entry), owner in zip(enumerate(batch.rejected), owners, strict=False):
-            batch.rejected[index] = replace(entry, source=parcels[owner].source)
-            if len(listed := group.receipts[owner].first_rejected) < MOST_LISTED:
+            batch.rejected[index] = replace(entry, source=requests[owner].source)
+            if len(listed := group.acks[owner].first_rejected) < MOST_LISTED:
                 listed.append(batch.rejected[index])
     return group

@@ -24,8 +24,8 @@ def events(graph):
 
 def scattered(seed, directed=False):
     """Several components, with isolated nodes, and dead ends if directed."""
-    pieces = [nx.gnm_random_graph(n, m, seed, directed) for n, m in ((30, 60), (12, 11), (3, 0))]
-    graph = nx.disjoint_union_all(pieces)
+    chunks = [nx.gnm_random_graph(n, m, seed, directed) for n, m in ((30, 60), (12, 11), (3, 0))]
+    graph = nx.disjoint_union_all(chunks)
     for edge, weight in zip(graph.edges, itertools.cycle((1, 2.5, 0.5))):
         graph.edges[edge]["weight"] = weight
     return graph
@@ -34,9 +34,9 @@ def scattered(seed, directed=False):
 @pytest.mark.parametrize("graph", [*map(scattered, range(5)), nx.cycle_graph(9), nx.empty_graph(1)])
 def test_the_summary_agrees_with_networkx(graph):
     found = coterie.summarize_graph(events(graph))
-    pieces = [graph.subgraph(nodes) for nodes in nx.connected_components(graph)]
-    assert (found.nodes, found.edges, found.components) == (len(graph), graph.size(), len(pieces))
-    assert found.diameter == found.diameter_at_most == max(map(nx.diameter, pieces))
+    chunks = [graph.subgraph(nodes) for nodes in nx.connected_components(graph)]
+    assert (found.nodes, found.edges, found.components) == (len(graph), graph.size(), len(chunks))
+    assert found.diameter == found.diameter_at_most == max(map(nx.diameter, chunks))
     assert found.mean_clustering == pytest.approx(nx.average_clustering(graph))
     assert found.transitivity == pytest.approx(nx.transitivity(graph))
     histogram = nx.degree_histogram(graph)

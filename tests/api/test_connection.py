@@ -19,11 +19,11 @@ def test_a_url_is_no_folder(tmp_path, monkeypatch, url):
 
 
 def test_a_view_outlasts_the_closing_of_its_store(tmp_path):
-    town = Coterie.open(tmp_path)
-    view = View(store := town._store)
+    store = Coterie.open(tmp_path)
+    view = View(opened := store._store)
     with view:
-        town.close()
-        assert store.manifest(view._transaction) == view.manifest
+        store.close()
+        assert opened.manifest(view._transaction) == view.manifest
     with pytest.raises(StoreError, match="closed"):
         view.__enter__()
     with open("/proc/self/maps") as maps:
@@ -31,39 +31,39 @@ def test_a_view_outlasts_the_closing_of_its_store(tmp_path):
 
 
 def test_calls_beside_a_close_answer_or_say_that_it_is_closed(tmp_path):
-    with Coterie.open(tmp_path) as town:
-        town.ingest([("friend", at, at + 1) for at in range(5000)], refresh=False)
+    with Coterie.open(tmp_path) as store:
+        store.ingest([("friend", at, at + 1) for at in range(5000)], refresh=False)
     calls = [
         Coterie.stale_users,
         Coterie.facts,
         Coterie.stats,
         Coterie.become_writer,
-        lambda town: town.version,
-        lambda town: town.user(1),
+        lambda store: store.version,
+        lambda store: store.user(1),
     ]
 
-    def repeat(call, town, started):
+    def repeat(call, store, started):
         started.wait()
         with pytest.raises(StoreError, match="has been closed"):
             while True:
-                call(town)
+                call(store)
 
     with ThreadPoolExecutor(2) as pool:
         for call in calls * 20:
-            town, started = Coterie.open(tmp_path), threading.Barrier(3)
-            repeating = [pool.submit(repeat, call, town, started) for _ in range(2)]
+            store, started = Coterie.open(tmp_path), threading.Barrier(3)
+            repeating = [pool.submit(repeat, call, store, started) for _ in range(2)]
             started.wait()
-            town.close()
+            store.close()
             for thread in repeating:
                 thread.result(300)
 
 
 def test_a_write_to_a_replaced_store_changes_neither_folder(tmp_path):
-    with Coterie.open(tmp_path / "town") as town:
-        town.add("user", "ann")
-        shutil.move(town.path, tmp_path / "old")
-        shutil.copytree(tmp_path / "old", town.path)
+    with Coterie.open(tmp_path / "town") as store:
+        store.add("user", "ann")
+        shutil.move(store.path, tmp_path / "old")
+        shutil.copytree(tmp_path / "old", store.path)
         before = {path: path.read_bytes() for path in tmp_path.rglob("*.*") if path.stem != "lock"}
         with pytest.raises(StoreError, match="replaced"):
-            town.ingest(b"user bob\nfriend bob\n", "events")
+            store.ingest(b"user bob\nfriend bob\n", "events")
         assert {x: x.read_bytes() for x in tmp_path.rglob("*.*") if x.stem != "lock"} == before

@@ -37,7 +37,7 @@ def traced_peak(work):
 
 
 @pytest.fixture
-def town(tmp_path):
+def store(tmp_path):
     with Coterie.open(tmp_path / "town") as opened:
         yield opened
 
@@ -49,10 +49,10 @@ def test_any_id_works_and_memory_follows_their_number():
     assert traced_peak(lambda: partition_graph(edges, 2)) < 64 << 20
 
 
-def test_repeats_one_way_edges_and_loops_are_counted(command, town):
+def test_repeats_one_way_edges_and_loops_are_counted(command, store):
     lines = "1 2\n2 1\n1 2\n2 3\n4 4\n"
-    report = town.ingest(lines.encode())
-    assert (report.stored, report.repeated, report.loops, town.stats().links) == (2, 2, 1, 2)
+    report = store.ingest(lines.encode())
+    assert (report.stored, report.repeated, report.loops, store.stats().links) == (2, 2, 1, 2)
     told = command("partition", "-", "-k", 2, stdin=lines).stderr
     assert "Read 2 edges, not counting 2 repeated, reversed or withdrawn links, 1 loop." in told
     mirrored = command("partition", "-", "-k", 2, "--format", "metis", stdin="3 2\n2\n1 3\n2\n")
@@ -90,76 +90,76 @@ def test_the_hash_seed_changes_nothing():
     assert first == second != ""
 
 
-def test_statistics_do_not_load_the_graph(town, monkeypatch):
+def test_statistics_do_not_load_the_graph(store, monkeypatch):
     monkeypatch.setenv("COTERIE_THREADS", "1")  # each thread has a buffer
     random, peaks = np.random.default_rng(0), []
     for count in (1_200_000, 600_000):  # the first fills the buffer of a pass
-        town.ingest(random.integers(5000, size=(count, 2)), refresh=False)
-        peaks.append(traced_peak(town.stats))
+        store.ingest(random.integers(5000, size=(count, 2)), refresh=False)
+        peaks.append(traced_peak(store.stats))
     assert peaks[1] - peaks[0] < 600_000  # under a byte for each new link
 
 
-def test_caps_never_let_the_seen_or_the_known_through(town):
+def test_caps_never_let_the_seen_or_the_known_through(store):
     events = [("visit", user, item) for user in ("ann", "bob", "cy") for item in range(3000)]
     events += [("friend", "ann", n) for n in range(3000)] + [
         ("friend", n, n + 1) for n in range(3000)
     ]
-    town.ingest([*events, ("visit", "di", "rare")], refresh=False)
-    assert ids(town.recommend("ann")) == ["rare"]
-    assert set(ids(town.people("ann"))) == {"3000", "bob", "cy", "di"}
+    store.ingest([*events, ("visit", "di", "rare")], refresh=False)
+    assert ids(store.recommend("ann")) == ["rare"]
+    assert set(ids(store.people("ann"))) == {"3000", "bob", "cy", "di"}
 
 
-def test_filters_give_exactly_n_in_stable_pages(town):
-    town.ingest([("item", n, "Title", "odd" if n % 2 else "even") for n in range(60)])
-    town.ingest([("friend", "ann", "bob")] + [("visit", "bob", n) for n in range(0, 60, 2)])
-    pages = [ids(town.recommend("ann", 7, offset=at, category="odd")) for at in (0, 7)]
-    assert pages[0] + pages[1] == ids(town.recommend("ann", 14, category="odd"))
+def test_filters_give_exactly_n_in_stable_pages(store):
+    store.ingest([("item", n, "Title", "odd" if n % 2 else "even") for n in range(60)])
+    store.ingest([("friend", "ann", "bob")] + [("visit", "bob", n) for n in range(0, 60, 2)])
+    pages = [ids(store.recommend("ann", 7, offset=at, category="odd")) for at in (0, 7)]
+    assert pages[0] + pages[1] == ids(store.recommend("ann", 14, category="odd"))
     assert [int(item) % 2 for item in pages[0] + pages[1]] == [1] * 14
 
 
-def test_new_users_and_items_count_at_once(town):
-    town.ingest([("rate", user, "old", 5) for user in "abc"] + [("user", "bob")])
-    town.add("rate", "bob", "fresh", 5)
-    assert ids(town.recommend("new", 1)) == ["old"]
-    town.add("friend", "new", "bob")
-    assert ids(town.recommend("new", 1)) == ["fresh"]
+def test_new_users_and_items_count_at_once(store):
+    store.ingest([("rate", user, "old", 5) for user in "abc"] + [("user", "bob")])
+    store.add("rate", "bob", "fresh", 5)
+    assert ids(store.recommend("new", 1)) == ["old"]
+    store.add("friend", "new", "bob")
+    assert ids(store.recommend("new", 1)) == ["fresh"]
 
 
 @pytest.mark.parametrize("removal", [("forget", "bob"), ("block", "ann", "bob")])
 def test_the_deleted_and_the_blocked_go_at_once_and_stay_gone(tmp_path, removal):
-    def named(town):
-        reasons = [x.user for pick in town.recommend("ann", explain="all") for x in pick.because]
-        return {*reasons, *ids(town.people("ann"))}
+    def named(store):
+        reasons = [x.user for pick in store.recommend("ann", explain="all") for x in pick.because]
+        return {*reasons, *ids(store.people("ann"))}
 
-    with Coterie.open(tmp_path) as town:
-        town.ingest(b"friend ann cy\nfriend cy bob\ntrust ann bob\nrate bob cafe 5\n")
-        assert "bob" in named(town)
-        town.add(*removal)
-        assert "bob" not in named(town)
-    with Coterie.open(tmp_path) as town:
-        assert "bob" not in named(town)
+    with Coterie.open(tmp_path) as store:
+        store.ingest(b"friend ann cy\nfriend cy bob\ntrust ann bob\nrate bob cafe 5\n")
+        assert "bob" in named(store)
+        store.add(*removal)
+        assert "bob" not in named(store)
+    with Coterie.open(tmp_path) as store:
+        assert "bob" not in named(store)
 
 
-def test_a_bad_message_is_set_aside_and_the_rest_goes_on(town):
+def test_a_bad_message_is_set_aside_and_the_rest_goes_on(store):
     with pytest.warns(UserWarning, match="line 2"):
-        report = town.ingest(b'{"type":"user","user":1}\n{"type":\x00\n{"type":"user","user":2}')
-    assert town.stats().users == 2
+        report = store.ingest(b'{"type":"user","user":1}\n{"type":\x00\n{"type":"user","user":2}')
+    assert store.stats().users == 2
     assert "well-formed" in report.rejected_log.read_text()
 
 
-def test_a_replay_changes_nothing(town):
+def test_a_replay_changes_nothing(store):
     events = b"friend a b 2\nvisit a x\nvisit a x\nrate b x 3\nunfriend a b\ntrust a b\n"
-    town.ingest(events)
-    before = b"".join(town.export()), town.stats().ratings, town.stats().links
-    town.ingest(events)
-    assert (b"".join(town.export()), town.stats().ratings, town.stats().links) == before
+    store.ingest(events)
+    before = b"".join(store.export()), store.stats().ratings, store.stats().links
+    store.ingest(events)
+    assert (b"".join(store.export()), store.stats().ratings, store.stats().links) == before
 
 
-def test_scores_are_finite_and_shrunk(town):
+def test_scores_are_finite_and_shrunk(store):
     events = [("rate", user, item, 4) for user in range(9) for item in ("a", "b")]
-    town.ingest([*events, ("rate", "solo", "c", 4), ("rate", "solo", "d", 4)])
-    assert all(math.isfinite(pick.score) for pick in town.recommend("solo", 2))
-    assert 0 < town.similar("c")[0].score < town.similar("a")[0].score < 1
+    store.ingest([*events, ("rate", "solo", "c", 4), ("rate", "solo", "d", 4)])
+    assert all(math.isfinite(pick.score) for pick in store.recommend("solo", 2))
+    assert 0 < store.similar("c")[0].score < store.similar("a")[0].score < 1
 
 
 def test_an_empty_trust_file_is_warned_of(command, tmp_path):
@@ -168,18 +168,18 @@ def test_an_empty_trust_file_is_warned_of(command, tmp_path):
     assert "warning: standard input holds no events" in done.stderr
 
 
-def test_a_store_grows_and_a_full_disk_refuses_writes_and_keeps_serving(town):
-    town.ingest([("friend", "ann", "bob"), ("rate", "bob", "cafe", 5)])
+def test_a_store_grows_and_a_full_disk_refuses_writes_and_keeps_serving(store):
+    store.ingest([("friend", "ann", "bob"), ("rate", "bob", "cafe", 5)])
     edges = np.random.default_rng(0).integers(50_000, size=(300_000, 2))
-    assert ids(town.recommend("ann")) == ["cafe"]
+    assert ids(store.recommend("ann")) == ["cafe"]
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     assert signal.getsignal(signal.SIGXFSZ) == signal.SIG_IGN
     resource.setrlimit(resource.RLIMIT_FSIZE, (2 << 20, limits[1]))
     try:
         with pytest.raises(StoreError):
-            town.ingest(edges, refresh=False)
-        assert (ids(town.recommend("ann")), town.stats().links) == (["cafe"], 1)
+            store.ingest(edges, refresh=False)
+        assert (ids(store.recommend("ann")), store.stats().links) == (["cafe"], 1)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    town.ingest(edges, refresh=False)
-    assert town.stats().links > 299_000
+    store.ingest(edges, refresh=False)
+    assert store.stats().links > 299_000

@@ -118,8 +118,8 @@ class Model:
         return {frozenset(pair) for pair, weight in ties if weight > 0}
 
 
-def exported(town):
-    lines = b"".join(town.export()).decode().splitlines()
+def exported(store):
+    lines = b"".join(store.export()).decode().splitlines()
     assert len(lines) == len(set(lines)) and lines[0] == f"setting\tmax_cluster_size\t{CAP}"
     return Model(line.split("\t") for line in lines[1:]).facts
 
@@ -128,23 +128,23 @@ class StoreMachine(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.folder = Path(tempfile.mkdtemp())
-        self.town = Coterie.open(self.folder / "town", max_cluster_size=CAP)
+        self.store = Coterie.open(self.folder / "town", max_cluster_size=CAP)
         self.model, self.last = Model(), []
 
     def teardown(self):
-        self.town.close()
+        self.store.close()
         shutil.rmtree(self.folder)
 
     @rule(one=events.filter(lambda one: (one[0], len(one)) not in STAMPED))
     def add(self, one):
-        self.town.add(*one)
+        self.store.add(*one)
         self.model.apply(*one)
         self.last = [one]
 
     @rule(batch=st.lists(events, min_size=1, max_size=25))
     def ingest(self, batch):
         text = "".join("\t".join(map(str, one)) + "\n" for one in batch)
-        report = self.town.ingest(io.BytesIO(text.encode()), refresh=False)
+        report = self.store.ingest(io.BytesIO(text.encode()), refresh=False)
         assert (report.accepted + report.dropped, report.rejected) == (len(batch), 0)
         for one in batch:
             self.model.apply(*one)
@@ -153,32 +153,32 @@ class StoreMachine(RuleBasedStateMachine):
     @precondition(lambda self: self.last)
     @rule()
     def replay(self):
-        self.town.ingest(self.last, refresh=False)
+        self.store.ingest(self.last, refresh=False)
         for one in self.last if any(x[0] == "unforget" for x in self.last) else ():
             self.model.apply(*one)  # what was dropped before an `unforget` is let in now
 
     @rule()
     def refresh(self):
-        self.town.refresh()
+        self.store.refresh()
 
     @rule()
     def reopen(self):
-        partitions = self.town.partitions()
-        self.town.close()
-        self.town = Coterie.open(self.folder / "town")
-        assert self.town.partitions() == partitions
+        partitions = self.store.partitions()
+        self.store.close()
+        self.store = Coterie.open(self.folder / "town")
+        assert self.store.partitions() == partitions
 
     @rule()
     def export_and_ingest_again(self):
         with Coterie.open(tempfile.mkdtemp(dir=self.folder)) as copy:
-            copy.ingest(io.BytesIO(b"".join(self.town.export())), refresh=False)
+            copy.ingest(io.BytesIO(b"".join(self.store.export())), refresh=False)
             assert exported(copy) == self.model.facts
 
     @rule(user=users, model=st.sampled_from(list(MODELS)), n=st.integers(1, 6))
     def lists_hold_only_what_is_eligible(self, user, model, n):
         seen = {(item,) for who, item in self.model.of("rate") if who == user}
         eligible = self.model.of("item").keys() - seen - self.model.of("hide").keys()
-        picks = self.town.recommend(user, n, model=model, explain="all")
+        picks = self.store.recommend(user, n, model=model, explain="all")
         assert len({pick.id for pick in picks}) == len(picks) == min(n, len(eligible))
         assert {(pick.id,) for pick in picks} <= eligible
         assert [pick.score for pick in picks] == sorted((x.score for x in picks), reverse=True)
@@ -192,12 +192,12 @@ class StoreMachine(RuleBasedStateMachine):
 
     @invariant()
     def agrees_with_the_model(self):
-        assert exported(self.town) == self.model.facts
-        stats, model = self.town.stats(), self.model
-        assert stats.users == len(model.of("user")) == sum(self.town.partitions().values())
+        assert exported(self.store) == self.model.facts
+        stats, model = self.store.stats(), self.model
+        assert stats.users == len(model.of("user")) == sum(self.store.partitions().values())
         assert (stats.items, stats.ratings) == (len(model.of("item")), len(model.of("rate")))
         assert stats.links == len(model.links())
-        homes = {user: self.town.recommend(user, 1).partition for user in USERS}
+        homes = {user: self.store.recommend(user, 1).partition for user in USERS}
         assert {(user,) for user in USERS if homes[user] is not None} == model.of("user").keys()
         assert stats.cut_links == sum(homes[one] != homes[other] for one, other in model.links())
         assert stats.largest_partition <= CAP

@@ -18,8 +18,8 @@ def wait_for_links(path, least):
     deadline = time.monotonic() + 120
     while time.monotonic() < deadline:
         if (path / "data.mdb").exists() and (path / "data.mdb").stat().st_size:
-            with Coterie.open(path) as town:
-                if town.stats().links >= least:
+            with Coterie.open(path) as store:
+                if store.stats().links >= least:
                     return
         time.sleep(0.005)
     raise TimeoutError
@@ -55,16 +55,16 @@ def test_ingest_then_each_query(command, tmp_path):
 
 
 def test_bad_lines_are_listed_and_saved_and_the_rest_stored(command, tmp_path):
-    source, store = tmp_path / "events.txt", tmp_path / "town"
+    source, folder = tmp_path / "events.txt", tmp_path / "town"
     source.write_text("friend ann bob\nrate ann cafe lots\nfriend bob cat\nrate bob zoo\n")
-    result = command("ingest", store, source)
+    result = command("ingest", folder, source)
     assert result.returncode == 1
     assert f"{source}, line 2: " in result.stderr
-    log = store / "rejected.jsonl"
+    log = folder / "rejected.jsonl"
     assert [json.loads(line)["line"] for line in log.read_text().splitlines()] == [2, 4]
-    with Coterie.open(store) as town:
-        assert town.stats().links == 2
-        town.add("forget", "ann")
+    with Coterie.open(folder) as store:
+        assert store.stats().links == 2
+        store.add("forget", "ann")
     assert [json.loads(line)["text"] for line in log.read_text().splitlines()] == ["rate bob zoo"]
 
 
@@ -91,8 +91,8 @@ def test_a_trickle_is_visible_to_readers_and_a_second_writer_is_refused(tmp_path
             first.stdin.write(f"friend ann {count}\n".encode())
             first.stdin.flush()
             wait_for_links(tmp_path, count)
-        with Coterie.open(tmp_path) as town, pytest.raises(StoreBusyError, match="has a writer"):
-            town.add("user", "bob")
+        with Coterie.open(tmp_path) as store, pytest.raises(StoreBusyError, match="has a writer"):
+            store.add("user", "bob")
     assert first.returncode == 0
 
 
@@ -119,12 +119,12 @@ def test_a_killed_ingest_run_again_gives_the_clean_graph(command, tmp_path):
 
 
 def test_python_reports_bad_events(tmp_path):
-    with Coterie.open(tmp_path) as town:
+    with Coterie.open(tmp_path) as store:
         with pytest.raises(InputError, match="cannot add"):
-            town.add("befriend", "ann")
+            store.add("befriend", "ann")
         with pytest.raises(InputError, match="cannot add"):
-            town.add("rate", "ann", "cafe", float("nan"))
+            store.add("rate", "ann", "cafe", float("nan"))
         with pytest.warns(UserWarning, match="1 line rejected"):
-            report = town.ingest([("friend", "a", "b"), ("friend", "a"), ("friend", "b", "a")])
+            report = store.ingest([("friend", "a", "b"), ("friend", "a"), ("friend", "b", "a")])
         assert (report.accepted, report.repeated, report.rejected) == (2, 1, 1)
-        assert town.stats().users == 2
+        assert store.stats().users == 2

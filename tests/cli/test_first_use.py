@@ -12,18 +12,18 @@ from coterie import Coterie, InputError
 
 @pytest.mark.parametrize("name", ["zed", "42", "Zoë of the long name"])
 def test_forgetting_a_name_that_was_only_rejected(tmp_path, name):
-    with Coterie.open(tmp_path) as town:
+    with Coterie.open(tmp_path) as store:
         with pytest.warns(UserWarning, match="2 lines rejected"):
-            town.ingest(f"rate\t{name}\nrate\tann\n".encode(), "events", refresh=False)
-        town.add("forget", name)
+            store.ingest(f"rate\t{name}\nrate\tann\n".encode(), "events", refresh=False)
+        store.add("forget", name)
     (kept,) = (tmp_path / "rejected.jsonl").read_text().splitlines()
     assert "ann" in kept
 
 
 def test_closed_standard_input(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "stdin", None)
-    with Coterie.open(tmp_path) as town, pytest.raises(InputError, match="is closed"):
-        town.ingest("-")
+    with Coterie.open(tmp_path) as store, pytest.raises(InputError, match="is closed"):
+        store.ingest("-")
 
 
 def test_an_interrupt_while_waiting_for_a_pipe_is_no_crash(tmp_path):

@@ -71,8 +71,8 @@ def test_targets_and_node_weights_shape_the_parts(run, tmp_path):
 
 
 def test_the_tree_of_a_store_is_cut_without_scoring(run, tmp_path):
-    with Coterie.open(tmp_path / "town") as town:
-        town.ingest(EDGES, refresh=False)
+    with Coterie.open(tmp_path / "town") as store:
+        store.ingest(EDGES, refresh=False)
     done = run("partition town -k 2 --method cst")
     assert len(parts_in(done.stdout)) == 8
     assert "edges cut" not in done.stderr

@@ -13,13 +13,13 @@ from coterie.cli.main import app
 def run(tmp_path_factory):
     events = """friend ann bob, friend bob cat, visit bob cafe, visit bob zoo, visit cat zoo,
         item cafe Uno Food, place cafe -33.9 151.2, place zoo 48.9 2.4"""
-    store = tmp_path_factory.mktemp("town")
-    with Coterie.open(store) as town:
-        town.ingest([tuple(event.split()) for event in events.split(",")], refresh=False)
+    folder = tmp_path_factory.mktemp("town")
+    with Coterie.open(folder) as store:
+        store.ingest([tuple(event.split()) for event in events.split(",")], refresh=False)
 
     def invoke(line, stdin=None):
         command, *rest = line.split()
-        return CliRunner().invoke(app, [command, str(store), *rest], stdin, catch_exceptions=False)
+        return CliRunner().invoke(app, [command, str(folder), *rest], stdin, catch_exceptions=False)
 
     return invoke
 

@@ -15,7 +15,7 @@ import pytest
 
 from coterie import Coterie
 from coterie.bench.harness import daemon as served_module
-from coterie.bench.harness.daemon import Served
+from coterie.bench.harness.daemon import DaemonProcess
 
 POST = b"POST /api/events HTTP/1.1\r\nHost: localhost\r\n"
 CHUNKED = POST + b"Transfer-Encoding: chunked\r\n\r\n"
@@ -29,7 +29,7 @@ def serve(tmp_path, monkeypatch):
         program = f"{setup}\nfrom coterie.cli.main import main; main()"
         command = [sys.executable, "-P", "-c", program]
         monkeypatch.setattr(served_module, "coterie_command", lambda *rest: [*command, *rest])
-        return stack.enter_context(Served(tmp_path / "town", *options))
+        return stack.enter_context(DaemonProcess(tmp_path / "town", *options))
 
     with ExitStack() as stack:
         yield start
@@ -108,20 +108,20 @@ def test_stalled_clients_keep_nobody_else_waiting(serve, connect):
 
 
 def test_a_replaced_store_refuses_writes_and_is_not_ready(serve, tmp_path):
-    daemon, town = serve("", "--no-refresh"), tmp_path / "town"
+    daemon, store = serve("", "--no-refresh"), tmp_path / "town"
     daemon.wait_until_ready()
     daemon.post(b"friend ann bob")
-    with Coterie.open(town) as reader:
+    with Coterie.open(store) as reader:
         reader.backup(tmp_path / "backup")
-    shutil.rmtree(town)
-    (tmp_path / "backup").rename(town)
-    restored = {path.name: path.read_bytes() for path in town.iterdir()}
+    shutil.rmtree(store)
+    (tmp_path / "backup").rename(store)
+    restored = {path.name: path.read_bytes() for path in store.iterdir()}
     ready = daemon.client.get("/health/ready")
     assert (ready.status_code, ready.json()) == (503, {"status": "store replaced"})
     assert "coterie_writes_failing 1.0" in daemon.client.get("/metrics").text
     reply = daemon.client.post("/api/events", content=b"friend cat dan\nbad")
     assert reply.status_code == 507 and "restart the daemon" in reply.json()["error"]
-    assert {path.name: path.read_bytes() for path in town.iterdir()} == restored
+    assert {path.name: path.read_bytes() for path in store.iterdir()} == restored
 
 
 def test_refresh_has_the_priority_of_the_rest(serve):

@@ -9,9 +9,9 @@ import httpx
 import pytest
 
 from coterie import Coterie
-from coterie.bench.harness.daemon import Served
+from coterie.bench.harness.daemon import DaemonProcess
 from coterie.bench.harness.process import coterie_command
-from coterie.daemon.client import Remote
+from coterie.daemon.client import RemoteStore
 from coterie.daemon.limits import REJECTED_LINES
 from coterie.stream.generators.town import Town
 
@@ -55,9 +55,9 @@ def run(*arguments, stdin=None, key=""):
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):
     folder = tmp_path_factory.mktemp("served")
-    with Served(folder, "--no-refresh") as daemon:
+    with DaemonProcess(folder, "--no-refresh") as daemon:
         daemon.wait_until_ready()
-        with Remote(daemon.url) as remote:
+        with RemoteStore(daemon.url) as remote:
             remote.ingest(EVENTS)
         yield daemon.url, folder
 
@@ -66,7 +66,10 @@ def test_every_kind_of_event_arrives_in_order(tmp_path, monkeypatch):
     monkeypatch.setattr("coterie.daemon.client._BATCH_EVENTS", 97)
     monkeypatch.setattr("coterie.daemon.client.MOST_BODY_BYTES", 2000)
     inputs = [EVENTS, b"".join(Town(30, None, 4, 4, 0).lines()), b"unrate 007 cafe\nforget 8\n"]
-    with Served(tmp_path / "far", "--no-refresh") as daemon, Remote(daemon.url) as remote:
+    with (
+        DaemonProcess(tmp_path / "far", "--no-refresh") as daemon,
+        RemoteStore(daemon.url) as remote,
+    ):
         daemon.wait_until_ready()
         with Coterie.open(tmp_path / "near") as near, Coterie.open(tmp_path / "far") as far:
             for events in inputs:
@@ -100,8 +103,8 @@ def test_a_table_reports_its_bad_lines_by_file_and_line(served, tmp_path):
     status, _, messages = run("ingest", served[0], table, "--kind", "rate")
     assert (status, messages[0]) == (1, f"{table}, line 4: the value is not a finite number")
     assert "1 stored" in messages[-1] and "1 rejected" in messages[-1]
-    with Coterie.open(served[1]) as town:
-        assert b"rate\ttia\tbar\t4\n" in b"".join(town.export())
+    with Coterie.open(served[1]) as store:
+        assert b"rate\ttia\tbar\t4\n" in b"".join(store.export())
 
 
 def test_bad_lines_reach_the_log_as_they_do_without_a_url(served, tmp_path):
@@ -122,12 +125,12 @@ def test_bad_lines_reach_the_log_as_they_do_without_a_url(served, tmp_path):
 
 def test_a_slow_pipe_takes_effect_line_by_line(served):
     command = coterie_command("ingest", served[0], "-")
-    with subprocess.Popen(command, stdin=subprocess.PIPE) as pipe, Coterie.open(served[1]) as town:
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as pipe, Coterie.open(served[1]) as store:
         for name in ("slow", "slower"):
             pipe.stdin.write(f"user {name}\n".encode())
             pipe.stdin.flush()
             deadline = time.monotonic() + 120
-            while town.recommend(name).partition is None:
+            while store.recommend(name).partition is None:
                 assert time.monotonic() < deadline
                 time.sleep(0.01)
     assert pipe.returncode == 0
@@ -144,7 +147,7 @@ def test_what_a_url_cannot_do(served):
 
 
 def test_the_key_is_sent(tmp_path):
-    with Served(tmp_path, key="sesame") as daemon:
+    with DaemonProcess(tmp_path, key="sesame") as daemon:
         daemon.wait_until_ready()
         assert run("stats", daemon.url, key="sesame")[0] == 0
         status, _, messages = run("stats", daemon.url, key="wrong")

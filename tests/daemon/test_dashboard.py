@@ -72,8 +72,8 @@ def page(browser):
 @pytest.fixture(scope="module")
 def url(browser, tmp_path_factory):
     folder = tmp_path_factory.mktemp("dashboard")
-    with Coterie.open(folder) as town:
-        town.ingest(EVENTS, refresh=False)
+    with Coterie.open(folder) as store:
+        store.ingest(EVENTS, refresh=False)
     with daemon("serve", folder, "--no-refresh") as url:
         yield url
 
@@ -156,9 +156,9 @@ def test_a_thousand_partitions_lie_apart_and_can_be_chosen(page, tmp_path):
     groups = [range(start, start + 8) for start in range(0, 8 * 1030, 8)]
     pairs = [pair for group in groups for pair in itertools.pairwise(group)]
     pairs += [(group[0], groups[number // 3][1]) for number, group in enumerate(groups)]
-    with Coterie.open(tmp_path, max_cluster_size=8) as town:
-        town.ingest([("friend", *pair) for pair in pairs], refresh=False)
-        total = len(town.partitions())
+    with Coterie.open(tmp_path, max_cluster_size=8) as store:
+        store.ingest([("friend", *pair) for pair in pairs], refresh=False)
+        total = len(store.partitions())
     with daemon("serve", tmp_path, "--no-refresh") as url:
         page.goto(url)
         expect(page.locator("#map-title")).to_have_text(
@@ -194,16 +194,16 @@ def test_the_served_demo_streams_and_leaves_nothing(page, tmp_path):
 def test_the_map_waits_for_a_commit_and_for_its_turn(tmp_path, monkeypatch):
     clock, passes, partition_map = SimpleNamespace(now=0), [], Coterie.partition_map
 
-    def one_second_pass(town):
+    def one_second_pass(store):
         passes.append(clock.now)
         clock.now += 1
-        return partition_map(town)
+        return partition_map(store)
 
-    async def ask_at(times, town):
-        recent = RecentMap(town)
+    async def ask_at(times, store):
+        recent = RecentMap(store)
         for clock.now, write in times:
             if write:
-                town.add("friend", "ann", clock.now)
+                store.add("friend", "ann", clock.now)
             assert len(set(await asyncio.gather(recent.get(), recent.get()))) == 1
 
     monkeypatch.setattr(Coterie, "partition_map", one_second_pass)
@@ -212,6 +212,6 @@ def test_the_map_waits_for_a_commit_and_for_its_turn(tmp_path, monkeypatch):
     )
     times = [(0, True), (10, True), (20, True), (70, False), (500, False)]
     # On a thread, since Playwright keeps a loop running in this one.
-    with Coterie.open(tmp_path) as town, ThreadPoolExecutor() as pool:
-        pool.submit(asyncio.run, ask_at(times, town)).result()
+    with Coterie.open(tmp_path) as store, ThreadPoolExecutor() as pool:
+        pool.submit(asyncio.run, ask_at(times, store)).result()
     assert passes == [0, 10, 70]

@@ -15,9 +15,9 @@ import msgpack
 import pytest
 
 from coterie import Coterie
-from coterie.bench.harness.daemon import Served
-from coterie.daemon.write_queue import Intake
-from coterie.stream.write.group_commit import Parcel
+from coterie.bench.harness.daemon import DaemonProcess
+from coterie.daemon.write_queue import WriteQueue
+from coterie.stream.write.group_commit import WriteRequest
 
 confluent_kafka = pytest.importorskip("confluent_kafka")
 
@@ -51,7 +51,9 @@ def port_of(producer):
 
 
 def serve(store, producer, *options):
-    return Served(store, "--kafka", f"127.0.0.1:{port_of(producer)}", "--topic", TOPIC, *options)
+    return DaemonProcess(
+        store, "--kafka", f"127.0.0.1:{port_of(producer)}", "--topic", TOPIC, *options
+    )
 
 
 def friends(name, count):
@@ -66,16 +68,18 @@ def eventually(condition):
 
 
 @contextmanager
-def reading(town, port, monkeypatch):
+def reading(store, port, monkeypatch):
     """The source in this process, where it can be made to look often."""
     from coterie.daemon import kafka_source as kafka
 
     monkeypatch.setattr(kafka, "_LOOK_EVERY", 0.2)
-    intake, stopping = Intake(town), threading.Event()
-    with closing(intake), ThreadPoolExecutor(1) as pool:
-        running = pool.submit(kafka.KafkaSource(f"127.0.0.1:{port}", TOPIC), town, intake, stopping)
+    write_queue, stopping = WriteQueue(store), threading.Event()
+    with closing(write_queue), ThreadPoolExecutor(1) as pool:
+        running = pool.submit(
+            kafka.KafkaSource(f"127.0.0.1:{port}", TOPIC), store, write_queue, stopping
+        )
         try:
-            yield intake
+            yield write_queue
         finally:
             stopping.set()
             running.result()
@@ -103,10 +107,10 @@ def test_a_kill_and_restart_loses_nothing_and_repeats_nothing(tmp_path, producer
         wait_for_links(daemon, 1000)
         send(producer, messages[1000:50_000], partitions=4)
     send(producer, messages[50_000:], partitions=4)
-    with Coterie.open(tmp_path) as town:
-        town.check()
-        stored = town.stats().links
-        assert sum(town.facts()[f"kafka {TOPIC} {partition}"] for partition in range(4)) == stored
+    with Coterie.open(tmp_path) as store:
+        store.check()
+        stored = store.stats().links
+        assert sum(store.facts()[f"kafka {TOPIC} {partition}"] for partition in range(4)) == stored
     with serve(tmp_path, producer) as daemon:
         wait_for_links(daemon, len(messages))
         daemon.process.terminate()
@@ -116,8 +120,8 @@ def test_a_kill_and_restart_loses_nothing_and_repeats_nothing(tmp_path, producer
 
 def test_each_offset_that_the_broker_lacks_is_logged(tmp_path, producer):
     offsets = {f"kafka {TOPIC} {partition}": 1000 for partition in range(3)}
-    with Coterie.open(tmp_path) as town:
-        list(town.write([[Parcel("test", facts=offsets)]]))
+    with Coterie.open(tmp_path) as store:
+        list(store.write([[WriteRequest("test", facts=offsets)]]))
     send(producer, [b"friend a b", b"friend b c", b"friend c d"], partitions=3)
     with serve(tmp_path, producer) as daemon:
         wait_for_links(daemon, 3)
@@ -150,12 +154,12 @@ def test_poison_is_set_aside_and_every_format_is_read(tmp_path, producer):
 
 @pytest.mark.parametrize("count", [150, 100, 50])
 def test_a_topic_that_was_recreated_meanwhile_is_read_whole(tmp_path, monkeypatch, count):
-    with Coterie.open(tmp_path) as town:
+    with Coterie.open(tmp_path) as store:
         for name, messages, total in (("old", 100, 100), ("new", count, 100 + count)):
             send(cluster := new_cluster(), friends(name, messages))
-            with reading(town, port_of(cluster), monkeypatch) as intake:
-                eventually(lambda total=total: town.stats().links == total)
-            assert intake.accepted == town.facts()[f"kafka {TOPIC} 0"] == messages
+            with reading(store, port_of(cluster), monkeypatch) as write_queue:
+                eventually(lambda total=total: store.stats().links == total)
+            assert write_queue.accepted == store.facts()[f"kafka {TOPIC} 0"] == messages
 
 
 @contextmanager
@@ -181,18 +185,18 @@ def test_a_cluster_that_is_replaced_under_a_running_daemon_is_read_whole(tmp_pat
     ports = [port_of(old := new_cluster()), port_of(new := new_cluster())]
     send(new, friends("new", 150))
     with (
-        Coterie.open(tmp_path) as town,
+        Coterie.open(tmp_path) as store,
         forwarding(current := ports[:1]) as port,
-        reading(town, port, monkeypatch) as intake,
+        reading(store, port, monkeypatch) as write_queue,
     ):
         for name, total in (("first", 50), ("second", 100)):
             send(old, friends(name, 50))
-            eventually(lambda total=total: intake.accepted == total)
-        eventually(lambda: town.facts()[f"kafka-checkpoint {TOPIC} 0"][0] == 99)
-        assert intake.accepted == 100
+            eventually(lambda total=total: write_queue.accepted == total)
+        eventually(lambda: store.facts()[f"kafka-checkpoint {TOPIC} 0"][0] == 99)
+        assert write_queue.accepted == 100
         current.append(ports[1])
         del old
-        eventually(lambda: town.stats().links == 250)
+        eventually(lambda: store.stats().links == 250)
 
 
 def test_failing_credentials_show_in_readiness_and_metrics(tmp_path, producer):
@@ -233,11 +237,11 @@ def test_messages_give_their_times_and_a_forget_holds_across_partitions(
     for at, lines in enumerate([b"visit ann x", b"visit ann y 5", b"visit bob x\nrate bob y 3"]):
         producer.produce(TOPIC, lines, partition=1, timestamp=1_700_000_000_500 + 1000 * at)
     assert producer.flush(30) == 0
-    with Coterie.open(tmp_path) as town:
-        with reading(town, port_of(producer), monkeypatch) as intake:
-            eventually(lambda: intake.accepted + intake.dropped == 44)
-        lines = b"".join(town.export()).decode().splitlines()
-        assert town.stats().users == 2
+    with Coterie.open(tmp_path) as store:
+        with reading(store, port_of(producer), monkeypatch) as write_queue:
+            eventually(lambda: write_queue.accepted + write_queue.dropped == 44)
+        lines = b"".join(store.export()).decode().splitlines()
+        assert store.stats().users == 2
     assert sorted(line for line in lines if line.startswith(("rate", "visit"))) == [
         "rate\tbob\ty\t3\t1700000002.5",
         "visit\tann\tx\t1700000000.5",

@@ -3,7 +3,7 @@
 import asyncio
 
 from coterie import Coterie, UsageError
-from coterie.daemon.query_batcher import Gatherer
+from coterie.daemon.query_batcher import QueryBatcher
 
 
 def test_each_request_gets_its_own_answer_whatever_befalls_the_others(tmp_path):
@@ -15,10 +15,12 @@ def test_each_request_gets_its_own_answer_whatever_befalls_the_others(tmp_path):
         answers = [gatherer.recommend(*request) for request in asked]
         return await asyncio.gather(wrong, *answers, return_exceptions=True)
 
-    with Coterie.open(tmp_path) as town:
-        town.ingest([("visit", user, user * step % 11) for user in range(70) for step in (1, 2, 3)])
-        error, *rankings = asyncio.run(ask_all(Gatherer(town)))
+    with Coterie.open(tmp_path) as store:
+        store.ingest(
+            [("visit", user, user * step % 11) for user in range(70) for step in (1, 2, 3)]
+        )
+        error, *rankings = asyncio.run(ask_all(QueryBatcher(store)))
         assert isinstance(error, UsageError)
         assert [x.to_json() for x in rankings] == [
-            town.recommend(user, **options).to_json() for user, options in asked
+            store.recommend(user, **options).to_json() for user, options in asked
         ]

@@ -17,7 +17,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from coterie import Coterie
-from coterie.bench.harness.daemon import Served
+from coterie.bench.harness.daemon import DaemonProcess
 from coterie.bench.harness.process import coterie_command
 from coterie.daemon import schemas
 
@@ -33,7 +33,7 @@ RATING = {"type": "rate", "item": "zoo", "value": 5}
 
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):
-    with Served(tmp_path_factory.mktemp("serve") / "town", "--stdin") as daemon:
+    with DaemonProcess(tmp_path_factory.mktemp("serve") / "town", "--stdin") as daemon:
         daemon.wait_until_ready()
         daemon.post(TOWN)
         yield daemon
@@ -218,7 +218,7 @@ def test_a_full_disk_refuses_writes_and_recovers(served, client):
 
 
 def test_workers_see_each_write_need_the_key_and_die_with_the_writer(tmp_path):
-    with Served(tmp_path / "town", "--workers", "2", "--no-refresh", key="secret") as served:
+    with DaemonProcess(tmp_path / "town", "--workers", "2", "--no-refresh", key="secret") as served:
         served.wait_until_ready()
         options = {"base_url": served.url, "trust_env": False, "timeout": 300}
         with httpx.Client(**options) as stranger:
@@ -255,7 +255,7 @@ def is_free(port):
 
 def test_sigterm_stores_all_that_was_piped_and_exits_0(tmp_path):
     lines = b"".join(b"friend %d %d\n" % (at, at + 1) for at in range(200_000))
-    with Served(tmp_path / "compiling", "--stdin", "--no-refresh") as first:
+    with DaemonProcess(tmp_path / "compiling", "--stdin", "--no-refresh") as first:
         first.input.write(lines)  # a daemon that is stopping does not wait for the compiler
         first.input.flush()
         first.wait_until_ready()
@@ -269,8 +269,8 @@ def test_sigterm_stores_all_that_was_piped_and_exits_0(tmp_path):
         process.stdin.flush()
         process.terminate()
         assert process.wait(300) == 0
-    with Coterie.open(tmp_path / "town") as town:
-        assert town.stats().links == 200_000
+    with Coterie.open(tmp_path / "town") as store:
+        assert store.stats().links == 200_000
 
 
 def test_another_address_needs_a_key(tmp_path, monkeypatch):
@@ -292,7 +292,7 @@ def test_a_reply_tells_what_was_dropped_or_ignored(client):
 
 
 def test_posts_and_pipes_are_stamped_but_history_is_not(tmp_path, command):
-    with Served(tmp_path / "town", "--stdin", "--no-refresh") as daemon:
+    with DaemonProcess(tmp_path / "town", "--stdin", "--no-refresh") as daemon:
         daemon.wait_until_ready()
         started = time.time()
         daemon.process.stdin.write(b"visit piped x\n")
@@ -334,7 +334,7 @@ def test_an_export_goes_whole_through_a_url(tmp_path, command):
         old.ingest(b"rate ann x 9\nforget eve\n")
     with Coterie.open(tmp_path / "old", rating_scale=(1, 5)) as old:
         export = b"".join(old.export()).decode()
-    with Served(tmp_path / "new", "--no-refresh") as daemon:
+    with DaemonProcess(tmp_path / "new", "--no-refresh") as daemon:
         daemon.wait_until_ready()
         assert command("ingest", daemon.url, "-", stdin=export).returncode == 0
         done = command("ingest", daemon.url, "-", stdin="rate ann y 6\nuser eve\nuser ann\n")

@@ -8,27 +8,27 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from coterie import Coterie, StoreError
-from coterie.daemon import write_queue as intake_module
+from coterie.daemon import write_queue as queue_module
 from coterie.daemon.limits import Refusal
 from coterie.daemon.stdin_source import feed_from
-from coterie.daemon.write_queue import Intake
-from coterie.stream.readers.read import ReadOptions, read_pieces
+from coterie.daemon.write_queue import WriteQueue
+from coterie.stream.readers.read import ReadOptions, read_chunks
 from coterie.stream.store.writer import Writer
-from coterie.stream.write.group_commit import Parcel
+from coterie.stream.write.group_commit import WriteRequest
 
 EVENTS = ReadOptions(kind="events")
 
 
-def parcel(text, source="test", **facts):
-    return Parcel(source, list(read_pieces(text.encode(), EVENTS)[1]), facts)
+def request(text, source="test", **facts):
+    return WriteRequest(source, list(read_chunks(text.encode(), EVENTS)[1]), facts)
 
 
-def exported(town):
-    return sorted(b"".join(town.export()).splitlines())
+def exported(store):
+    return sorted(b"".join(store.export()).splitlines())
 
 
 @pytest.fixture
-def town(tmp_path):
+def store(tmp_path):
     with Coterie.open(tmp_path / "town") as opened:
         yield opened
 
@@ -47,88 +47,90 @@ def gate(monkeypatch):
         commit(writer)
 
     monkeypatch.setattr(Writer, "commit", guarded)
-    monkeypatch.setattr(intake_module, "_RETRY", 0.01)
+    monkeypatch.setattr(queue_module, "_RETRY", 0.01)
     return gate
 
 
-def test_parcels_share_commits_and_keep_their_order_and_receipts(town, gate, tmp_path):
+def test_requests_share_commits_and_keep_their_order_and_acks(store, gate, tmp_path):
     texts = [
         f"friend u{at % 7} u{at % 5}\nrate u{at % 7} cafe {at}\nforget u{at % 11}\n"
         + "bad\n" * (at % 3)
         for at in range(60)
     ]
-    intake = Intake(town)
+    write_queue = WriteQueue(store)
     gate.clear()
-    futures = [intake.submit(parcel(text, f"s{at}", last=at)) for at, text in enumerate(texts)]
+    futures = [
+        write_queue.submit(request(text, f"s{at}", last=at)) for at, text in enumerate(texts)
+    ]
     gate.set()
-    intake.close()
-    assert intake.commits <= 3
+    write_queue.close()
+    assert write_queue.commits <= 3
     for at, future in enumerate(futures):
-        receipt = future.result()
-        assert (receipt.accepted + receipt.drops.count, receipt.rejected) == (3, at % 3)
-        places = [(entry.source, entry.line) for entry in receipt.first_rejected]
+        ack = future.result()
+        assert (ack.accepted + ack.drops.count, ack.rejected) == (3, at % 3)
+        places = [(entry.source, entry.line) for entry in ack.first_rejected]
         assert places == [(f"s{at}", 4 + index) for index in range(at % 3)]
-    assert town.facts()["last"] == 59
+    assert store.facts()["last"] == 59
     with Coterie.open(tmp_path / "plain") as plain:
         plain.ingest("".join(texts).replace("bad\n", "").encode(), refresh=False)
-        assert exported(town) == exported(plain)
+        assert exported(store) == exported(plain)
 
 
-def test_facts_need_no_events(town):
-    intake = Intake(town)
-    assert intake.submit(Parcel("test", facts={"offset": 7})).result().accepted == 0
-    assert town.facts()["offset"] == 7
-    intake.close()
+def test_facts_need_no_events(store):
+    write_queue = WriteQueue(store)
+    assert write_queue.submit(WriteRequest("test", facts={"offset": 7})).result().accepted == 0
+    assert store.facts()["offset"] == 7
+    write_queue.close()
 
 
-def test_a_fast_producer_is_slowed_and_not_dropped(town, gate, monkeypatch):
-    monkeypatch.setattr(intake_module, "_QUEUE_ROWS", 200)
-    monkeypatch.setattr(intake_module, "_GROUP_ROWS", 200)
-    intake = Intake(town)
+def test_a_fast_producer_is_slowed_and_not_dropped(store, gate, monkeypatch):
+    monkeypatch.setattr(queue_module, "_QUEUE_ROWS", 200)
+    monkeypatch.setattr(queue_module, "_GROUP_ROWS", 200)
+    write_queue = WriteQueue(store)
     gate.clear()
     with ThreadPoolExecutor(1) as pool:
         producing = pool.submit(
-            lambda: [intake.submit(parcel(f"user {at}"), patient=True) for at in range(50)]
+            lambda: [write_queue.submit(request(f"user {at}"), retry=True) for at in range(50)]
         )
-        while intake.last_full < 0:
+        while write_queue.last_full < 0:
             time.sleep(0.01)
         assert not producing.done()
         gate.set()
-    intake.close()
-    assert town.stats().users == 50
+    write_queue.close()
+    assert store.stats().users == 50
 
 
-def test_a_failure_refuses_requests_and_keeps_patient_parcels(town, gate):
-    intake = Intake(town)
+def test_a_failure_refuses_requests_and_keeps_patient_requests(store, gate):
+    write_queue = WriteQueue(store)
     gate.error = StoreError("no room")
-    patient = intake.submit(parcel("friend ann bob", offset=1), patient=True)
+    retry = write_queue.submit(request("friend ann bob", offset=1), retry=True)
     with pytest.raises(Refusal, match="no room") as refusal:
-        intake.submit(parcel("friend cat dan")).result()
+        write_queue.submit(request("friend cat dan")).result()
     assert refusal.value.status == 507
-    assert "offset" not in town.facts()
+    assert "offset" not in store.facts()
     gate.error = None
-    assert patient.result().accepted == 1
-    intake.submit(parcel("friend bob eve")).result()
-    intake.close()
-    assert (town.facts()["offset"], town.stats().users, town.user("bob").links) == (1, 3, 2)
+    assert retry.result().accepted == 1
+    write_queue.submit(request("friend bob eve")).result()
+    write_queue.close()
+    assert (store.facts()["offset"], store.stats().users, store.user("bob").links) == (1, 3, 2)
 
 
-def test_stopping_on_a_full_disk_says_what_was_lost(town, gate):
-    intake = Intake(town)
+def test_stopping_on_a_full_disk_says_what_was_lost(store, gate):
+    write_queue = WriteQueue(store)
     gate.error = StoreError("no room")
-    intake.submit(parcel("friend ann bob\nuser cat"), patient=True)
+    write_queue.submit(request("friend ann bob\nuser cat"), retry=True)
     with pytest.raises(StoreError, match="2 events were read but not stored"):
-        intake.close()
+        write_queue.close()
 
 
-def test_a_stopping_pipe_gives_its_whole_lines_and_no_half_line(town):
+def test_a_stopping_pipe_gives_its_whole_lines_and_no_half_line(store):
     reading, writing = os.pipe()
     os.write(writing, b"friend ann bob\nfriend ann cat\nfriend ann da")
-    intake, stopping = Intake(town), threading.Event()
+    write_queue, stopping = WriteQueue(store), threading.Event()
     stopping.set()
     with open(reading, "rb") as source, open(writing, "wb", buffering=0) as producer:
-        feed_from(source, EVENTS, intake, stopping)
+        feed_from(source, EVENTS, write_queue, stopping)
         with pytest.raises(BrokenPipeError):
             producer.write(b"n\n")
-    intake.close()
-    assert (town.stats().users, town.stats().links) == (3, 2)
+    write_queue.close()
+    assert (store.stats().users, store.stats().links) == (3, 2)

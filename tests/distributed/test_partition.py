@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from coterie import UsageError, partition_graph, score_partition
-from coterie.distributed.array_sync import Mirror, apply_changes
+from coterie.distributed.array_sync import ArraySync, apply_changes
 from coterie.stream.generators.chung_lu import Communities
 
 # The limit is lowered so that this small graph, and its first coarse level, stay on the workers.
@@ -19,7 +19,7 @@ from dataclasses import asdict
 import coterie.stream.graph.csr
 coterie.stream.graph.csr.LARGE_ENTRIES = 20_000
 from coterie import CoterieError, partition_graph
-from coterie.distributed import worker_pool as crew
+from coterie.distributed import worker_pool as pool
 from coterie.distributed import shuffle
 from coterie.distributed.client import connect
 shuffle._WAVE_ENTRIES = 100_000
@@ -89,12 +89,12 @@ def test_killed_workers_are_made_up_for(isolated, graph, alone):
     script = """
         def killing(method, due):
             '''Kill a worker just before the first call that is due.'''
-            original, done = getattr(crew.Crew, method), []
+            original, done = getattr(pool.WorkerPool, method), []
             def call(self, *arguments, **options):
                 if not done and due(*arguments):
                     done.append(os.kill(max(client.run(os.getpid).values()), signal.SIGKILL))
                 return original(self, *arguments, **options)
-            setattr(crew.Crew, method, call)
+            setattr(pool.WorkerPool, method, call)
 
         with connect("local:2") as client:
             killing("gather", lambda tasks: True)
@@ -177,7 +177,7 @@ def test_what_workers_cannot_do_is_refused_before_any_is_sought(source, options,
 
 @given(st.lists(st.dictionaries(st.integers(0, 99), st.integers(0, 3)), max_size=6))
 def test_a_mirror_keeps_a_copy_equal(edits):
-    mirror, array, copies = Mirror(), np.zeros(100, np.int32), {}
+    mirror, array, copies = ArraySync(), np.zeros(100, np.int32), {}
     for edit in edits:
         array[list(edit)] = list(edit.values())
         changes = mirror.changes({"array": array}, {})
@@ -188,7 +188,7 @@ def test_a_mirror_keeps_a_copy_equal(edits):
 def test_a_worker_that_stays_paused_is_not_waited_for_for_ever(isolated, graph):
     script = """
         from distributed import Status
-        crew.PATIENCE = 1
+        pool.PATIENCE = 1
         with connect("local:1") as client:
             client.run(lambda dask_worker: setattr(dask_worker, "status", Status.paused))
             try:

@@ -22,9 +22,9 @@ RATINGS = [("user", "item", "rating", "time"), ("zoë", "1", 3.5, 60), ("7", "ca
 
 
 def exported(folder, source, kind=None, **options):
-    with Coterie.open(folder) as town:
-        report = town.ingest(source, kind, refresh=False, **options)
-        return sorted(b"".join(town.export()).decode().splitlines()), report
+    with Coterie.open(folder) as store:
+        report = store.ingest(source, kind, refresh=False, **options)
+        return sorted(b"".join(store.export()).decode().splitlines()), report
 
 
 @pytest.mark.parametrize(
@@ -48,8 +48,8 @@ def exported(folder, source, kind=None, **options):
 )
 def test_published_files(data, tmp_path, path, kind, counts):
     path = data / "published" / path
-    with Coterie.open(tmp_path) as town:
-        report, stats = town.ingest(path, kind, refresh=False), town.stats()
+    with Coterie.open(tmp_path) as store:
+        report, stats = store.ingest(path, kind, refresh=False), store.stats()
     assert (stats.users, stats.items, stats.links, stats.ratings) == counts
     assert report.rejected == 0
     if path.suffix == ".graph":

@@ -13,7 +13,7 @@ from coterie.recommend.blend.state import NEIGHBORS
 from coterie.stream.generators.town import Town
 from coterie.stream.store import schema
 from coterie.stream.store.folder import Store
-from coterie.stream.store.pages import Rows
+from coterie.stream.store.pages import SparseRows
 from coterie.stream.store.schema import DEGREE
 from coterie.stream.store.settings import Settings
 from coterie.stream.store.writer import Writer
@@ -24,17 +24,17 @@ GONE = 0  # the number of the forgotten user
 @pytest.fixture(scope="module")
 def sound(tmp_path_factory):
     folder = tmp_path_factory.mktemp("sound")
-    with Coterie.open(folder / "town", max_cluster_size=40) as town:
-        town.add("user", "gone")
-        town.ingest(b"".join(Town(150, None, 10, 12, 0).lines()))
-        town.ingest([("friend", "gone", "ann"), ("block", "ann", "bob"), ("forget", "gone")])
-        town.check()
-        town.backup(folder / "copy")
+    with Coterie.open(folder / "town", max_cluster_size=40) as store:
+        store.add("user", "gone")
+        store.ingest(b"".join(Town(150, None, 10, 12, 0).lines()))
+        store.ingest([("friend", "gone", "ann"), ("block", "ann", "bob"), ("forget", "gone")])
+        store.check()
+        store.backup(folder / "copy")
     return folder / "copy"
 
 
 @pytest.fixture
-def store(sound, tmp_path):
+def folder(sound, tmp_path):
     return shutil.copytree(sound, tmp_path / "town")
 
 
@@ -48,7 +48,7 @@ def element(spec, index, value):
 
 
 def unsorted(writer):
-    rows = Rows(np.int32([1]), np.int64([0, 2]), np.int32([5, 4]), np.ones((2, 1)))
+    rows = SparseRows(np.int32([1]), np.int64([0, 2]), np.int32([5, 4]), np.ones((2, 1)))
     writer.put_sorted(NEIGHBORS, lambda _: rows, [0])
 
 
@@ -77,22 +77,22 @@ def unsorted(writer):
         (lambda writer: writer.configure(Settings(max_cluster_size=2)), "larger than the cap"),
     ],
 )
-def test_a_planted_fault_is_named(store, plant, message):
-    with closing(Store(store, create=False)) as opened, closing(Writer(opened)) as writer:
+def test_a_planted_fault_is_named(folder, plant, message):
+    with closing(Store(folder, create=False)) as opened, closing(Writer(opened)) as writer:
         plant(writer)
         writer.commit()
-    with Coterie.open(store) as town, pytest.raises(StoreError, match=message):
-        town.check()
+    with Coterie.open(folder) as store, pytest.raises(StoreError, match=message):
+        store.check()
 
 
-def test_a_flipped_byte_gives_a_message_or_the_same_answers(store):
+def test_a_flipped_byte_gives_a_message_or_the_same_answers(folder):
     def answers():
-        with Coterie.open(store, create=False) as town:
-            found = [town.stats(), *town.recommend_all(2), *town.export()]
-            town.check()
+        with Coterie.open(folder, create=False) as store:
+            found = [store.stats(), *store.recommend_all(2), *store.export()]
+            store.check()
         return found
 
-    data = store / "data.mdb"
+    data = folder / "data.mdb"
     original, expected, refused = data.read_bytes(), answers(), 0
     for place in np.random.default_rng(0).integers(len(original), size=40).tolist():
         data.write_bytes(original[:place] + bytes([original[place] ^ 64]) + original[place + 1 :])
@@ -103,13 +103,13 @@ def test_a_flipped_byte_gives_a_message_or_the_same_answers(store):
     assert refused > 10
 
 
-def test_the_commands(command, store, tmp_path):
+def test_the_commands(command, folder, tmp_path):
     def run(*arguments):
         done = command(*arguments)
         return done.returncode, done.stderr.splitlines()[-1]
 
     copy = tmp_path / "copy"
-    assert run("backup", store, copy)[0] == 0
+    assert run("backup", folder, copy)[0] == 0
     assert run("check", copy) == (0, f"{copy} is sound")
     with (copy / "data.mdb").open("r+b") as data:
         data.truncate(20_000)

@@ -15,9 +15,9 @@ EXTRAS = [
 
 
 def fill(path, refresh=True):
-    with Coterie.open(path, max_cluster_size=100) as town:
-        town.ingest(b"".join(PEOPLE.lines()), refresh=False)
-        town.ingest(EXTRAS, refresh=refresh)
+    with Coterie.open(path, max_cluster_size=100) as store:
+        store.ingest(b"".join(PEOPLE.lines()), refresh=False)
+        store.ingest(EXTRAS, refresh=refresh)
 
 
 def test_each_shard_gives_its_users_the_whole_stores_picks(tmp_path):

@@ -103,9 +103,9 @@ def test_all_but_hashing_keep_neighbours_together(method):
 
 
 def test_a_store_with_a_forgotten_user(method, tmp_path):
-    with Coterie.open(tmp_path) as town:
-        town.ingest(SHAPES["star"][:50], refresh=False)
-        town.add("forget", 0)
+    with Coterie.open(tmp_path) as store:
+        store.ingest(SHAPES["star"][:50], refresh=False)
+        store.add("forget", 0)
     result = partition_graph(tmp_path, 5, method=method)
     assert result.ids == [str(leaf) for leaf in range(1, 51)]
     check(result, None, [1] * 5)

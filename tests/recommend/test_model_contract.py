@@ -35,32 +35,32 @@ def events_of(values):
     ],
     ids=["ratings", "never refreshed", "all equal", "extreme", "visits"],
 )
-def town(request, tmp_path_factory):
+def store(request, tmp_path_factory):
     values, refresh = request.param
-    with Coterie.open(tmp_path_factory.mktemp("town"), max_cluster_size=12) as town:
-        town.ingest(events_of(values), refresh=refresh)
-        yield town
+    with Coterie.open(tmp_path_factory.mktemp("town"), max_cluster_size=12) as store:
+        store.ingest(events_of(values), refresh=refresh)
+        yield store
 
 
 @every_model
 def test_an_empty_store_has_no_picks(tmp_path, model):
-    with Coterie.open(tmp_path) as town:
-        assert town.recommend("ann", model=model) == list(town.recommend_all(model=model)) == []
-        town.add("user", "ann")
-        assert town.recommend("ann", model=model) == []
+    with Coterie.open(tmp_path) as store:
+        assert store.recommend("ann", model=model) == list(store.recommend_all(model=model)) == []
+        store.add("user", "ann")
+        assert store.recommend("ann", model=model) == []
 
 
 @every_model
-def test_an_unknown_user_gets_the_popular_list(town, model):
-    picks = town.recommend("nobody", 5, model=model)
+def test_an_unknown_user_gets_the_popular_list(store, model):
+    picks = store.recommend("nobody", 5, model=model)
     assert (picks.partition, [x.source for x in picks]) == (None, ["popular"] * 5)
 
 
 @every_model
 @pytest.mark.filterwarnings("error")
-def test_a_list_has_exactly_n_with_falling_scores(town, model):
+def test_a_list_has_exactly_n_with_falling_scores(store, model):
     for user in (*range(USERS), "idle"):
-        picks = town.recommend(user, 15, model=model, explain=True)
+        picks = store.recommend(user, 15, model=model, explain=True)
         scores = [pick.score for pick in picks]
         assert len({pick.id for pick in picks}) == len(picks) == 15
         assert scores == sorted(scores, reverse=True)
@@ -69,32 +69,34 @@ def test_a_list_has_exactly_n_with_falling_scores(town, model):
 
 
 @every_model
-def test_a_batch_equals_single_answers(town, model):
+def test_a_batch_equals_single_answers(store, model):
     users = ["nobody", *map(str, range(USERS)), "idle"]
-    lines = b"".join(town.recommend_all(4, users=users, model=model)).decode().splitlines()
-    single = [(user, x.id, x.score) for user in users for x in town.recommend(user, 4, model=model)]
+    lines = b"".join(store.recommend_all(4, users=users, model=model)).decode().splitlines()
+    single = [
+        (user, x.id, x.score) for user in users for x in store.recommend(user, 4, model=model)
+    ]
     rows = [line.split("\t") for line in lines]
     assert [(user, item, pytest.approx(float(x), 1e-5)) for user, item, x in rows] == single
 
 
 @every_model
 @pytest.mark.parametrize("explain", [False, True])
-def test_several_lists_equal_single_answers(town, model, explain):
+def test_several_lists_equal_single_answers(store, model, explain):
     users, options = ["nobody", 3, "idle", 3, 7], {"model": model, "offset": 2, "explain": explain}
-    each = [ranking.to_json() for ranking in town.recommend_each(users, 4, **options)]
-    assert each == [town.recommend(user, 4, **options).to_json() for user in users]
-    assert [ranking.user for ranking in town.recommend_each("idle")] == ["idle"]
+    each = [ranking.to_json() for ranking in store.recommend_each(users, 4, **options)]
+    assert each == [store.recommend(user, 4, **options).to_json() for user in users]
+    assert [ranking.user for ranking in store.recommend_each("idle")] == ["idle"]
 
 
 @every_model
-def test_queries_change_nothing(town, model):
+def test_queries_change_nothing(store, model):
     def answers(users):
-        return {user: town.recommend(user, model=model, explain=True) for user in users}
+        return {user: store.recommend(user, model=model, explain=True) for user in users}
 
-    graph, first = b"".join(town.export()), answers(range(USERS))
-    town.recommend("nobody", model=model)
+    graph, first = b"".join(store.export()), answers(range(USERS))
+    store.recommend("nobody", model=model)
     assert answers(reversed(range(USERS))) == first
-    assert b"".join(town.export()) == graph
+    assert b"".join(store.export()) == graph
 
 
 users, items = st.sampled_from("abcde"), st.sampled_from("stuvwxyz")
@@ -123,12 +125,12 @@ def test_no_list_or_reason_holds_what_is_excluded(early, late, removed, refreshe
     seen = {x[1:3] for x in early + late if x[0] != "friend" and x[1] not in forgotten}
     silenced = {*named["trust"], *named["block"], *(pair[::-1] for pair in named["block"])}
     catalogue = [("item", item, "Title", f"c{ord(item) % 3}") for item in "stuvwxyz"]
-    with tempfile.TemporaryDirectory() as folder, Coterie.open(folder, max_cluster_size=3) as town:
-        town.ingest(catalogue + early, refresh=refreshes[0])
-        town.ingest(late + sorted(removed, key=lambda x: x[0] == "forget"), refresh=refreshes[1])
+    with tempfile.TemporaryDirectory() as folder, Coterie.open(folder, max_cluster_size=3) as store:
+        store.ingest(catalogue + early, refresh=refreshes[0])
+        store.ingest(late + sorted(removed, key=lambda x: x[0] == "forget"), refresh=refreshes[1])
         for model in MODELS:
             for user in "abcde":
-                picks = town.recommend(user, model=model, explain=True)
+                picks = store.recommend(user, model=model, explain=True)
                 eligible = [x for x in "stuvwxyz" if x not in hidden and (user, x) not in seen]
                 assert sorted(pick.id for pick in picks) == eligible
                 reasons = {(x.user, pick.id) for pick in picks for x in pick.because}

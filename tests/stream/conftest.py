@@ -12,20 +12,20 @@ from coterie.stream.errors import InputError
 from coterie.stream.events.fields import FIELDS
 from coterie.stream.events.interner import Vocabulary
 from coterie.stream.events.kinds import Batch, Kind, Rejected
-from coterie.stream.readers.read import Account, ReadOptions, read_batches
+from coterie.stream.readers.read import ReadOptions, ReadStats, read_batches
 
 
 class Pieces(io.RawIOBase):
     """A stream that returns the given pieces, one a read."""
 
-    def __init__(self, pieces: Iterable[bytes]) -> None:
-        self._pieces = [piece for piece in pieces if piece][::-1]
+    def __init__(self, chunks: Iterable[bytes]) -> None:
+        self._chunks = [chunk for chunk in chunks if chunk][::-1]
 
     def read(self, size: int = -1) -> bytes:
-        piece = self._pieces.pop() if self._pieces else b""
-        if len(piece) > size:
-            self._pieces.append(piece[size:])
-        return piece[:size]
+        chunk = self._chunks.pop() if self._chunks else b""
+        if len(chunk) > size:
+            self._chunks.append(chunk[size:])
+        return chunk[:size]
 
 
 @dataclass
@@ -40,7 +40,7 @@ class Reading:
     items: list[str] = field(default_factory=list)
     words: list[str] = field(default_factory=list)
     error: str = ""
-    account: Account = field(default_factory=Account, compare=False)
+    stats: ReadStats = field(default_factory=ReadStats, compare=False)
 
     def add(self, batch: Batch) -> None:
         self.users += batch.new_users.tolist()
@@ -72,7 +72,7 @@ def read() -> Callable[..., Reading]:
             source = Pieces(source[bounds[at] : bounds[at + 1]] for at in range(len(cuts) + 1))
         reading = Reading()
         try:
-            settings = ReadOptions(**options), batch_events, reading.account
+            settings = ReadOptions(**options), batch_events, reading.stats
             for batch in read_batches(source, Vocabulary(), *settings):
                 reading.add(batch)
         except InputError as error:

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 import coterie
 from coterie import Coterie, InputError, UsageError
-from coterie.bench.harness.daemon import Served
+from coterie.bench.harness.daemon import DaemonProcess
 from coterie.cli.main import app
 from coterie.recommend.related.methods import METHODS
 from coterie.tasks.related import open_network
@@ -46,9 +46,9 @@ def moves_in(source, **options):
 @pytest.mark.parametrize("method", PLAIN)
 def test_a_file_and_a_store_agree_on_the_seeds_clique(method, tmp_path):
     from_file = coterie.related(CLIQUES, [3, 4], 20, method=method)
-    with Coterie.open(tmp_path) as town:
-        town.ingest(CLIQUES, refresh=False)
-        assert town.related(["4", 3, 4], 20, method=method) == from_file
+    with Coterie.open(tmp_path) as store:
+        store.ingest(CLIQUES, refresh=False)
+        assert store.related(["4", 3, 4], 20, method=method) == from_file
         assert coterie.related(tmp_path, [3, 4], 20, method=method) == from_file
     assert {node.id for node in from_file[:6]} == set("012567")
     scores = [node.score for node in from_file]
@@ -58,15 +58,15 @@ def test_a_file_and_a_store_agree_on_the_seeds_clique(method, tmp_path):
 @pytest.mark.parametrize("method", PLAIN)
 def test_seeds_the_forgotten_and_the_blocked_are_never_given(method, tmp_path):
     events = [*CLIQUES, ("block", 5, 3), ("block", 4, 6), ("forget", 7), ("user", "lone")]
-    with Coterie.open(tmp_path) as town:
-        town.ingest(events, refresh=False)
-        found = {node.id for node in town.related([3, 4], 99, method=method)}
+    with Coterie.open(tmp_path) as store:
+        store.ingest(events, refresh=False)
+        found = {node.id for node in store.related([3, 4], 99, method=method)}
         assert found == set(map(str, range(32))) - set("34567")
-        assert town.related("lone", method=method) == []
+        assert store.related("lone", method=method) == []
         with pytest.raises(InputError, match="no node '7', 'x'"):
-            town.related([3, 7, "x"], method=method)
-        town.add("unblock", 5, 3)
-        assert "5" in {node.id for node in town.related([3, 4], method=method)}
+            store.related([3, 7, "x"], method=method)
+        store.add("unblock", 5, 3)
+        assert "5" in {node.id for node in store.related([3, 4], method=method)}
     blocked = coterie.related([*CLIQUES, ("block", 5, 3)], 3, method=method)
     assert "5" not in {node.id for node in blocked}
 
@@ -76,9 +76,9 @@ def test_no_walk_goes_through_the_blocked_or_along_distrust(method, tmp_path):
     events = [("friend", "a", "b"), ("friend", "b", "c"), ("block", "b", "a"), ("friend", "a", "d")]
     found = coterie.related([*events, ("trust", "a", "e", -1)], "a", method=method)
     assert [node.id for node in found] == ["d"]
-    with Coterie.open(tmp_path) as town:
-        town.add("user", "a")
-        assert town.related("a", method=method) == []
+    with Coterie.open(tmp_path) as store:
+        store.add("user", "a")
+        assert store.related("a", method=method) == []
 
 
 @pytest.mark.parametrize(
@@ -159,11 +159,11 @@ def test_embed_writes_word2vec_text_that_repeats(odd, tmp_path):
 
 
 def test_the_daemon_answers_as_the_store_does(tmp_path):
-    with Coterie.open(tmp_path) as town:
-        town.ingest([*CLIQUES, ("friend", "null", 3), ("friend", "a,b", 3)], refresh=False)
+    with Coterie.open(tmp_path) as store:
+        store.ingest([*CLIQUES, ("friend", "null", 3), ("friend", "a,b", 3)], refresh=False)
         seeds = ["null", "a,b", "4"]
-        expected = {x: town.related(seeds, 9, method=x).to_json() for x in ("ppr", "pfpf")}
-    with Served(tmp_path, "--no-refresh") as daemon, httpx.Client(trust_env=False) as client:
+        expected = {x: store.related(seeds, 9, method=x).to_json() for x in ("ppr", "pfpf")}
+    with DaemonProcess(tmp_path, "--no-refresh") as daemon, httpx.Client(trust_env=False) as client:
         daemon.wait_until_ready()
 
         def get(**query):

@@ -16,15 +16,15 @@ def pairs_of(ratings):
 
 @pytest.mark.parametrize("split", ["random", "temporal"])
 def test_a_split_gives_each_pair_to_one_side(split):
-    (town,) = load_all([], Reading(split=split, test_share=0.25), print)
-    train, test = pairs_of(town.train), pairs_of(town.test)
+    (store,) = load_all([], Reading(split=split, test_share=0.25), print)
+    train, test = pairs_of(store.train), pairs_of(store.test)
     assert not train & test
-    assert train | test == pairs_of(town.whole)
-    assert len(test) == pytest.approx(len(town.whole.pairs) / 4, abs=1)
+    assert train | test == pairs_of(store.whole)
+    assert len(test) == pytest.approx(len(store.whole.pairs) / 4, abs=1)
     if split == "temporal":
-        assert town.train.times.max() <= town.test.times.min()
+        assert store.train.times.max() <= store.test.times.min()
     else:
-        assert np.isnan(town.train.times).all()
+        assert np.isnan(store.train.times).all()
 
 
 def test_a_repeated_pair_keeps_its_last_value():

@@ -101,22 +101,22 @@ def test_a_store_keeps_exact_sums_across_reopening(least_backlog, openings):
     setting = mock.patch.object(tree_stored, "LEAST_BACKLOG", least_backlog)
     with setting, tempfile.TemporaryDirectory() as folder:
         for opening in openings:
-            with Coterie.open(folder) as town:
+            with Coterie.open(folder) as store:
                 for batch in opening:
-                    town.ingest(batch, "events", refresh=False)
+                    store.ingest(batch, "events", refresh=False)
             check_store(folder)
 
 
 def test_a_batch_too_large_for_the_backlog(tmp_path):
-    with Coterie.open(tmp_path) as town:
-        town.ingest(random_links(3000, 20_000, 0), "friend", refresh=False)
+    with Coterie.open(tmp_path) as store:
+        store.ingest(random_links(3000, 20_000, 0), "friend", refresh=False)
     check_store(tmp_path)
 
 
 def test_a_tree_edge_stands_until_many_links_have_gone(tmp_path, monkeypatch):
     def tree_edges_after(events):
-        with Coterie.open(tmp_path) as town:
-            town.ingest(events, "events", refresh=False)
+        with Coterie.open(tmp_path) as store:
+            store.ingest(events, "events", refresh=False)
         check_store(tmp_path)
         with viewing(tmp_path) as view:
             return np.count_nonzero(tree_stored.read_forest(view).parent >= 0)
@@ -180,8 +180,8 @@ def test_a_chain_of_cliques_is_cut_at_its_bridges():
 
 def test_a_deep_tree_is_condensed_and_cut_without_reading_links(tmp_path):
     steps = np.random.default_rng(0).permutation(60_000)
-    with Coterie.open(tmp_path) as town:
-        town.ingest(np.column_stack([steps, steps + 1]), refresh=False)
+    with Coterie.open(tmp_path) as store:
+        store.ingest(np.column_stack([steps, steps + 1]), refresh=False)
     with mock.patch.object(View, "table", side_effect=AssertionError("a table was read")):
         result = partition_graph(tmp_path, 16, method="cst", score=False)
     along = result.parts[np.argsort(np.array(result.ids, int))]

@@ -163,8 +163,8 @@ def test_trust_and_removals_late_in_a_stream_count_as_in_a_store(tmp_path, monke
     monkeypatch.setattr("coterie.inputs.graph._BATCH_EVENTS", 3)
     events = b"friend a b\nfriend b c 4\nvisit q zoo\nfriend c d\nfriend b c 2\nfriend d e\n"
     events += b"unfriend a b\ntrust a e 3\ntrust a c -1\nforget d\n"
-    with Coterie.open(tmp_path) as town:
-        town.ingest(events, refresh=False)
+    with Coterie.open(tmp_path) as store:
+        store.ingest(events, refresh=False)
     streamed, stored = partition_graph(events, 5), partition_graph(tmp_path, 5)
     assert (streamed.ids, streamed.score) == (stored.ids, stored.score)
     assert (streamed.ids, streamed.score.cut_weight) == (list("abcqe"), 5)
@@ -188,31 +188,31 @@ def test_an_update_moves_few_nodes(k, most_moved):
 
 def test_refresh_improves_live_partitions_and_keeps_their_ids(tmp_path):
     edges, users = planted(), range(0, 4000, 10)
-    with Coterie.open(tmp_path, max_cluster_size=600) as town:
-        town.ingest(edges[:25_000], refresh=False)
-        streamed = town.stats().edge_cut
-        town.refresh()
-        assert town.stats().edge_cut < 0.6 * streamed
+    with Coterie.open(tmp_path, max_cluster_size=600) as store:
+        store.ingest(edges[:25_000], refresh=False)
+        streamed = store.stats().edge_cut
+        store.refresh()
+        assert store.stats().edge_cut < 0.6 * streamed
         for end, least_kept in ((26_000, 0.95), (40_000, 0.6)):
-            before = np.array([town.recommend(user, 1).partition for user in users])
-            town.ingest(edges[:end])
+            before = np.array([store.recommend(user, 1).partition for user in users])
+            store.ingest(edges[:end])
             assert (
-                np.mean(before == [town.recommend(user, 1).partition for user in users])
+                np.mean(before == [store.recommend(user, 1).partition for user in users])
                 > least_kept
             )
-            assert town.stats().largest_partition <= 600
-        assert town.refresh() == 0
+            assert store.stats().largest_partition <= 600
+        assert store.refresh() == 0
 
 
 def test_refresh_makes_as_many_partitions_as_asked_and_the_cap_lasts(tmp_path):
-    with Coterie.open(tmp_path) as town:
-        town.ingest(planted())
-        town.refresh(partitions=25)
-        assert town.stats().partitions == 25
+    with Coterie.open(tmp_path) as store:
+        store.ingest(planted())
+        store.refresh(partitions=25)
+        assert store.stats().partitions == 25
         with pytest.raises(CoterieError, match="4,001 partitions of 4,000 users"):
-            town.refresh(partitions=4001)
-    with Coterie.open(tmp_path) as town:
-        assert 160 < town.settings.max_cluster_size < 200
-        town.ingest(np.arange(140_000).reshape(-1, 2), refresh=False)
+            store.refresh(partitions=4001)
+    with Coterie.open(tmp_path) as store:
+        assert 160 < store.settings.max_cluster_size < 200
+        store.ingest(np.arange(140_000).reshape(-1, 2), refresh=False)
         with pytest.raises(CoterieError, match="would not fit"):
-            town.refresh(partitions=1)
+            store.refresh(partitions=1)

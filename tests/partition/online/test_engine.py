@@ -6,17 +6,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from coterie import Coterie
-from coterie.partition.online.residency import Lender
+from coterie.partition.online.residency import ClusterSlots
 from coterie.partition.online.three_case import Clusters, place_links
 from coterie.stream.store.folder import Store
 from coterie.stream.store.writer import Writer
 from coterie.stream.write.apply_kernels import LinkChanges
 
 
-def groups(town, users):
+def groups(store, users):
     homes = {}
     for user in users:
-        homes.setdefault(town.recommend(user, 1).partition, []).append(user)
+        homes.setdefault(store.recommend(user, 1).partition, []).append(user)
     return sorted("".join(map(str, members)) for members in homes.values())
 
 
@@ -70,9 +70,9 @@ def test_the_kernel_agrees_with_the_definition(edges, cap):
     ids=["found", "join", "merge", "move"],
 )
 def test_each_case(tmp_path, edges, expected):
-    with Coterie.open(tmp_path) as town:
-        town.ingest([tuple(edge) for edge in edges.split()], refresh=False)
-        assert groups(town, sorted(set(edges) - {" "})) == expected
+    with Coterie.open(tmp_path) as store:
+        store.ingest([tuple(edge) for edge in edges.split()], refresh=False)
+        assert groups(store, sorted(set(edges) - {" "})) == expected
 
 
 def test_a_cluster_past_the_cap_is_split_at_its_bridge(tmp_path):
@@ -80,44 +80,44 @@ def test_a_cluster_past_the_cap_is_split_at_its_bridge(tmp_path):
     edges = [("a", "b"), ("b", "v")] + [
         (one, other) for side in (left, right) for one in side for other in side if one < other
     ]
-    with Coterie.open(tmp_path, max_cluster_size=8) as town:
-        town.ingest(edges, refresh=False)
-        assert groups(town, left + right) == [left, right]
-        assert town.stats().peak_resident_clusters == 1
+    with Coterie.open(tmp_path, max_cluster_size=8) as store:
+        store.ingest(edges, refresh=False)
+        assert groups(store, left + right) == [left, right]
+        assert store.stats().peak_resident_clusters == 1
 
 
 def test_a_star_and_the_linkless_fill_capped_partitions(tmp_path):
-    with Coterie.open(tmp_path, max_cluster_size=10) as town:
-        town.ingest([("friend", "hub", leaf) for leaf in range(99)], refresh=False)
-        town.ingest([("user", f"alone {number}") for number in range(50)], refresh=False)
-        stats = town.stats()
+    with Coterie.open(tmp_path, max_cluster_size=10) as store:
+        store.ingest([("friend", "hub", leaf) for leaf in range(99)], refresh=False)
+        store.ingest([("user", f"alone {number}") for number in range(50)], refresh=False)
+        stats = store.stats()
     assert (stats.users, stats.largest_partition) == (150, 10)
     assert stats.partitions <= 17
 
 
 def test_distrust_pulls_nobody_together(tmp_path):
-    with Coterie.open(tmp_path) as town:
-        town.ingest(
+    with Coterie.open(tmp_path) as store:
+        store.ingest(
             [("friend", "a", "b"), ("friend", "x", "y"), ("trust", "a", "x", -1)], refresh=False
         )
-        assert groups(town, "abxy") == ["ab", "xy"]
-        assert town.stats().links == 2
+        assert groups(store, "abxy") == ["ab", "xy"]
+        assert store.stats().links == 2
 
 
 def test_lowering_the_cap_splits_at_once(tmp_path):
-    with Coterie.open(tmp_path) as town:
-        town.ingest([(user, user + 1) for user in range(99)])
-    with Coterie.open(tmp_path, max_cluster_size=7) as town:
-        assert town.stats().largest_partition <= 7
+    with Coterie.open(tmp_path) as store:
+        store.ingest([(user, user + 1) for user in range(99)])
+    with Coterie.open(tmp_path, max_cluster_size=7) as store:
+        assert store.stats().largest_partition <= 7
 
 
 def test_the_lender_refuses_a_third_cluster(tmp_path):
     writer = Writer(Store(tmp_path, create=True))
-    lender, members = Lender(), np.zeros(1, np.int32)
-    with lender.lend(writer, members) as first, lender.lend(writer, members):
-        with pytest.raises(RuntimeError, match="third"), lender.lend(writer, members):
+    slots, members = ClusterSlots(), np.zeros(1, np.int32)
+    with slots.load(writer, members) as first, slots.load(writer, members):
+        with pytest.raises(RuntimeError, match="third"), slots.load(writer, members):
             pass
         assert len(first.links.neighbors) == 0
     assert not hasattr(first, "links")
-    with lender.lend(writer, members):
-        assert lender.peak == 2
+    with slots.load(writer, members):
+        assert slots.peak == 2

@@ -10,14 +10,14 @@ from hypothesis import strategies as st
 
 from coterie import Coterie
 from coterie.partition.online import floating
-from coterie.partition.online.residency import Lender
+from coterie.partition.online.residency import ClusterSlots
 from coterie.partition.online.trust_weight import trust_weight
 from coterie.stream.store.folder import Store
 from coterie.stream.store.scale import Scale
 from coterie.stream.store.writer import Writer
 
 VISIT = np.inf
-tastes = st.dictionaries(st.integers(0, 5), st.sampled_from([1.0, 2.0, 3.5, 5.0, VISIT]))
+user_factors = st.dictionaries(st.integers(0, 5), st.sampled_from([1.0, 2.0, 3.5, 5.0, VISIT]))
 
 
 def naive_weight(one, other):
@@ -42,7 +42,7 @@ def test_a_weight_worked_by_hand():
     assert kernel_weight({0: 5, 1: 4, 2: 1, 3: 3}, {0: 4, 1: 4, 2: 5, 4: 2}) == pytest.approx(0.8)
 
 
-@given(tastes, tastes)
+@given(user_factors, user_factors)
 def test_the_weight_agrees_with_its_definition(one, other):
     assert kernel_weight(one, other) == pytest.approx(naive_weight(one, other))
 
@@ -53,12 +53,12 @@ def floated(people, links, by_taste):
         for item, value in taste.items():
             events.append(("visit", user, item) if value == VISIT else ("rate", user, item, value))
     with tempfile.TemporaryDirectory() as folder:
-        with Coterie.open(folder) as town:
-            town.ingest(events, refresh=False)
-        store = Store(folder, create=False)
-        with Lender().lend(Writer(store), np.arange(len(people), dtype=np.int32)) as resident:
-            rows = floating.float_edges(resident.links, resident.ratings, Scale(1.0, 5.0), by_taste)
-        store.close()
+        with Coterie.open(folder) as store:
+            store.ingest(events, refresh=False)
+        opened = Store(folder, create=False)
+        with ClusterSlots().load(Writer(opened), np.arange(len(people), dtype=np.int32)) as loaded:
+            rows = floating.float_edges(loaded.links, loaded.ratings, Scale(1.0, 5.0), by_taste)
+        opened.close()
     pairs = zip(rows.owners().tolist(), rows.columns.tolist(), strict=True)
     return dict(zip(pairs, rows.values[:, 0].tolist(), strict=True))
 
@@ -71,7 +71,7 @@ def test_a_chain_stops_at_the_first_weak_weight():
 
 
 @given(
-    st.lists(tastes, min_size=8, max_size=8),
+    st.lists(user_factors, min_size=8, max_size=8),
     st.sets(st.sampled_from(list(itertools.combinations(range(8), 2)))),
 )
 def test_floating_agrees_with_its_definition(people, links):

@@ -19,9 +19,9 @@ def stored(tmp_path_factory):
     folder = tmp_path_factory.mktemp("atlas")
     events = [("friend", *pair) for pair in PAIRS if pair[0] != pair[1]]
     events += [("trust", 1, "foe", -1), ("forget", 0)]
-    with Coterie.open(folder, max_cluster_size=16) as town:
-        town.ingest(events, refresh=False)
-        return folder, {x: town.members(x, n=99) for x in town.partitions()}
+    with Coterie.open(folder, max_cluster_size=16) as store:
+        store.ingest(events, refresh=False)
+        return folder, {x: store.members(x, n=99) for x in store.partitions()}
 
 
 @pytest.mark.parametrize("most", [1, 8, 1024])
@@ -55,12 +55,12 @@ def test_members_come_with_the_most_links_first(stored):
         assert users == sorted(users, key=lambda user: -degrees[user])
         assert "0" not in users
     partition = max(members, key=lambda x: len(members[x]))
-    with Coterie.open(folder) as town:
-        assert town.members(partition, n=2, offset=1) == members[partition][1:3]
+    with Coterie.open(folder) as store:
+        assert store.members(partition, n=2, offset=1) == members[partition][1:3]
         with pytest.raises(InputError, match="no partition"):
-            town.members(-1)
+            store.members(-1)
 
 
 def test_an_empty_store_has_an_empty_map(tmp_path):
-    with Coterie.open(tmp_path) as town:
-        assert town.partition_map() == PartitionMap([], [], 0)
+    with Coterie.open(tmp_path) as store:
+        assert store.partition_map() == PartitionMap([], [], 0)

@@ -50,60 +50,60 @@ def test_weights_solve_the_ridge_regression(seed):
 
 
 @pytest.fixture
-def town(tmp_path):
-    with Coterie.open(tmp_path, max_cluster_size=100) as town:
-        town.ingest(TOWN)
-        yield town
+def store(tmp_path):
+    with Coterie.open(tmp_path, max_cluster_size=100) as store:
+        store.ingest(TOWN)
+        yield store
 
 
 def ids(picks):
     return [pick.id for pick in picks]
 
 
-def scores(town, user):
-    return {pick.id: pick.score for pick in town.recommend(user, 1000)}
+def scores(store, user):
+    return {pick.id: pick.score for pick in store.recommend(user, 1000)}
 
 
-def test_every_write_changes_the_next_answer(town):
+def test_every_write_changes_the_next_answer(store):
     user = Town(700).person(3)
-    first, *_ = town.recommend(user, explain=True)
+    first, *_ = store.recommend(user, explain=True)
     neighbor = first.because[0].user
-    town.add("visit", neighbor, "brand new")
-    assert next(x.source for x in town.recommend(user, 1000) if x.id == "brand new") != "popular"
+    store.add("visit", neighbor, "brand new")
+    assert next(x.source for x in store.recommend(user, 1000) if x.id == "brand new") != "popular"
     for event in (
         ("unrate", neighbor, first.id),
         ("friend", user, Town(700).person(400)),
-        ("visit", user, town.recommend(user, 1000)[-20].id),
+        ("visit", user, store.recommend(user, 1000)[-20].id),
         ("forget", neighbor),
     ):
-        before = scores(town, user)
-        town.add(*event)
-        after = scores(town, user)
+        before = scores(store, user)
+        store.add(*event)
+        after = scores(store, user)
         assert any(after[item] != before[item] for item in after.keys() & before.keys())
 
-    town.add("visit", "newcomer", first.id)
-    assert "popular" not in {pick.source for pick in town.recommend("newcomer")}
+    store.add("visit", "newcomer", first.id)
+    assert "popular" not in {pick.source for pick in store.recommend("newcomer")}
 
 
-def test_a_newcomer_gets_their_friends_items_before_the_popular(town):
-    town.ingest([("friend", "new", "pal"), ("visit", "pal", "obscure")], refresh=False)
-    first, second = town.recommend("new", 2, explain=True)
+def test_a_newcomer_gets_their_friends_items_before_the_popular(store):
+    store.ingest([("friend", "new", "pal"), ("visit", "pal", "obscure")], refresh=False)
+    first, second = store.recommend("new", 2, explain=True)
     assert (first.id, first.source, first.because[0].user) == ("obscure", "friends", "pal")
     assert second.source == "popular"
 
 
-def test_reasons_are_those_whose_ratings_matter_most(town):
+def test_reasons_are_those_whose_ratings_matter_most(store):
     user = Town(700).person(9)
-    pick = town.recommend(user, 6, explain="all")[-1]
+    pick = store.recommend(user, 6, explain="all")[-1]
     losses = []
     for reason in pick.because[:3]:
-        before = scores(town, user)
-        town.add("trust", user, reason.user, -1)
-        losses.append(before[pick.id] - scores(town, user)[pick.id])
+        before = scores(store, user)
+        store.add("trust", user, reason.user, -1)
+        losses.append(before[pick.id] - scores(store, user)[pick.id])
         assert reason.user not in {
-            x.user for p in town.recommend(user, explain="all") for x in p.because
+            x.user for p in store.recommend(user, explain="all") for x in p.because
         }
-        town.add("untrust", user, reason.user)
+        store.add("untrust", user, reason.user)
     assert len({reason.user for reason in pick.because}) == len(pick.because) >= 3
     assert [x.weight for x in pick.because] == sorted(
         (x.weight for x in pick.because), reverse=True
@@ -123,9 +123,9 @@ def test_a_low_rating_is_no_endorsement(tmp_path, refresh):
         for n in range(5)
         for rating in camp.items()
     ]
-    with Coterie.open(tmp_path) as town:
-        town.ingest([*rows, ("ann", "jazz", 5), ("ann", "rock", 1)], "rate", refresh=refresh)
-        blues, punk = town.recommend("ann")
+    with Coterie.open(tmp_path) as store:
+        store.ingest([*rows, ("ann", "jazz", 5), ("ann", "rock", 1)], "rate", refresh=refresh)
+        blues, punk = store.recommend("ann")
         assert (blues.id, punk.source) == ("blues", "popular")
 
 
@@ -137,64 +137,64 @@ def test_play_counts_ingested_as_ratings_all_endorse(tmp_path):
         *((n, "hit", 2) for n in range(9)),
         ("c", "z", 9000),
     ]
-    with Coterie.open(tmp_path) as town:
-        town.ingest(plays, "rate")
-        assert ids(town.recommend("b", 2)) == ["y", "hit"]
+    with Coterie.open(tmp_path) as store:
+        store.ingest(plays, "rate")
+        assert ids(store.recommend("b", 2)) == ["y", "hit"]
 
 
 def test_a_store_with_no_links_is_partitioned_by_taste(tmp_path):
     random = np.random.default_rng(0)
     visits = [(user, user % 4 * 30 + item) for user in range(200) for item in random.choice(30, 8)]
-    with Coterie.open(tmp_path, max_cluster_size=60) as town:
-        town.ingest(np.array(visits), "visit")
-        answers = [town.recommend(user, 5) for user in range(200)]
+    with Coterie.open(tmp_path, max_cluster_size=60) as store:
+        store.ingest(np.array(visits), "visit")
+        answers = [store.recommend(user, 5) for user in range(200)]
     assert len({(user % 4, picks.partition) for user, picks in enumerate(answers)}) == 4
     assert all(
         int(pick.id) // 30 == user % 4 for user, picks in enumerate(answers) for pick in picks
     )
 
 
-def test_only_stale_partitions_are_refitted_within_two_slots(town):
-    assert town.refresh() == 0
-    town.add("visit", Town(700).person(0), "somewhere")
-    assert 1 <= town.refresh() < town.stats().partitions / 2
-    assert town.stats().peak_resident_clusters == 2
+def test_only_stale_partitions_are_refitted_within_two_slots(store):
+    assert store.refresh() == 0
+    store.add("visit", Town(700).person(0), "somewhere")
+    assert 1 <= store.refresh() < store.stats().partitions / 2
+    assert store.stats().peak_resident_clusters == 2
 
 
 def test_writes_go_on_during_a_refresh_and_stay_stale(tmp_path):
     people, writes = Town(700), []
-    with Coterie.open(tmp_path, max_cluster_size=100) as town:
-        town.ingest(TOWN, refresh=False)
+    with Coterie.open(tmp_path, max_cluster_size=100) as store:
+        store.ingest(TOWN, refresh=False)
 
         def write(stage, *_):
             if stage not in writes:
                 writes.append(stage)
-                town.add("forget", people.person(len(writes)))
-                town.add("friend", people.person(0), stage)
+                store.add("forget", people.person(len(writes)))
+                store.add("friend", people.person(0), stage)
 
-        town.refresh(progress=write)
+        store.refresh(progress=write)
         assert len(writes) >= 4
-        stats = town.stats()
-        assert stats.users == 700 == sum(town.partitions().values())
+        stats = store.stats()
+        assert stats.users == 700 == sum(store.partitions().values())
         assert stats.largest_partition <= 100
-        assert town.refresh() > 0
-        assert town.refresh() == 0
+        assert store.refresh() > 0
+        assert store.refresh() == 0
 
 
 def test_picks_are_the_same_on_any_number_of_threads(tmp_path, monkeypatch):
     rows = set()
     for threads in "13":
         monkeypatch.setenv("COTERIE_THREADS", threads)
-        with Coterie.open(tmp_path / threads, max_cluster_size=100) as town:
-            town.ingest(TOWN)
-            rows.add(b"".join(town.recommend_all()))
+        with Coterie.open(tmp_path / threads, max_cluster_size=100) as store:
+            store.ingest(TOWN)
+            rows.add(b"".join(store.recommend_all()))
     assert len(rows) == 1
 
 
 def test_rows_can_be_read_to_their_end_after_the_store_is_closed(tmp_path):
-    with Coterie.open(tmp_path) as town:
-        town.ingest(TOWN, refresh=False)
-        blocks = town.recommend_all(1)
+    with Coterie.open(tmp_path) as store:
+        store.ingest(TOWN, refresh=False)
+        blocks = store.recommend_all(1)
         first = next(blocks)
     assert (first + b"".join(blocks)).count(b"\n") == 700
 

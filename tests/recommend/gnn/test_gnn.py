@@ -126,12 +126,12 @@ def test_the_seed_alone_decides():
 
 @needs_gnn
 def test_a_store_gives_its_attributes_and_heeds_blocks(tmp_path):
-    with Coterie.open(tmp_path) as town:
-        town.ingest(EDGES, refresh=False)
-        town.ingest(WORDS, "user-has", refresh=False)
-        town.add("forget", 40)
-        town.add("block", 0, 3)
-        found = town.related([0], COUNT, method="gnn", features=WORDS, dimensions=8)
+    with Coterie.open(tmp_path) as store:
+        store.ingest(EDGES, refresh=False)
+        store.ingest(WORDS, "user-has", refresh=False)
+        store.add("forget", 40)
+        store.add("block", 0, 3)
+        found = store.related([0], COUNT, method="gnn", features=WORDS, dimensions=8)
     assert {int(node.id) for node in found} == set(range(COUNT)) - {0, 3, 40}
     result = coterie.classify(tmp_path, labels=LABELS, epochs=40)
     assert accuracy(result) > 0.9

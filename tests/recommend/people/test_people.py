@@ -13,10 +13,10 @@ from coterie.recommend.people.scores import KATZ_DECAY, LINK_SCORES
 KARATE = nx.Graph(list(nx.karate_club_graph().edges))
 
 
-def store(path, events, **options):
-    town = Coterie.open(path, **options)
-    town.ingest([tuple(event.split()) for event in events.split(",")], refresh=False)
-    return town
+def make_store(path, events, **options):
+    store = Coterie.open(path, **options)
+    store.ingest([tuple(event.split()) for event in events.split(",")], refresh=False)
+    return store
 
 
 def by_networkx(function):
@@ -59,9 +59,9 @@ NAIVE = {
 
 @pytest.fixture(scope="module")
 def club(tmp_path_factory):
-    with Coterie.open(tmp_path_factory.mktemp("club")) as town:
-        town.ingest(np.array(KARATE.edges), "friend")
-        yield town
+    with Coterie.open(tmp_path_factory.mktemp("club")) as store:
+        store.ingest(np.array(KARATE.edges), "friend")
+        yield store
 
 
 @pytest.mark.parametrize("model", LINK_SCORES)
@@ -85,39 +85,39 @@ def test_rows_and_pages_match_one_long_list(club, model):
 
 
 def test_reasons_are_live_mutual_friends(tmp_path):
-    with store(tmp_path, "friend a b, trust a c, friend b x, friend c x, friend b y") as town:
+    with make_store(tmp_path, "friend a b, trust a c, friend b x, friend c x, friend b y") as store:
 
         def reasons():
-            picks = town.people("a", explain=True)
+            picks = store.people("a", explain=True)
             return {x.id: [(y.user, y.relation) for y in x.because] for x in picks}
 
         assert reasons() == {"x": [("c", "trusted"), ("b", "friend")], "y": [("b", "friend")]}
-        town.add("block", "b", "a")
+        store.add("block", "b", "a")
         assert reasons() == {"x": [("c", "trusted")], "y": []}
-        town.add("trust", "a", "c", -1)
+        store.add("trust", "a", "c", -1)
         assert reasons() == {"x": [], "y": []}
-        assert "friends" not in {pick.source for pick in town.people("a")}
+        assert "friends" not in {pick.source for pick in store.people("a")}
 
 
 def test_fallbacks_say_what_they_are(tmp_path):
     events = "visit a cafe, visit b cafe, friend x y, friend x z"
-    with store(tmp_path, events, max_cluster_size=3) as town:
-        town.refresh()
-        assert [(x.id, x.source) for x in town.people("a", 2)] == [
+    with make_store(tmp_path, events, max_cluster_size=3) as store:
+        store.refresh()
+        assert [(x.id, x.source) for x in store.people("a", 2)] == [
             ("b", "partition"),
             ("x", "popular"),
         ]
-        stranger = town.people("nobody", 1)
+        stranger = store.people("nobody", 1)
         assert (stranger.partition, stranger[0].id, stranger[0].source) == (None, "x", "popular")
 
 
 def test_a_hub_is_capped_but_its_friends_stay_excluded(tmp_path):
     fans = np.arange(10, MOST_STEPS + 20)
     links = [[0, 1], [1, 2], [2, 3], [4, 5]]
-    with Coterie.open(tmp_path) as town:
-        town.ingest(np.vstack([links, np.column_stack([0 * fans, fans])]), "friend", refresh=False)
-        assert [pick.id for pick in town.people(0)] == ["2", "3", "4", "5"]
-        beside_hub = town.people(1, explain=True)
+    with Coterie.open(tmp_path) as store:
+        store.ingest(np.vstack([links, np.column_stack([0 * fans, fans])]), "friend", refresh=False)
+        assert [pick.id for pick in store.people(0)] == ["2", "3", "4", "5"]
+        beside_hub = store.people(1, explain=True)
         assert len(beside_hub) == 10
         assert {reason.user for pick in beside_hub for reason in pick.because} == {"2"}
 
@@ -136,10 +136,10 @@ EVENTS = st.one_of(
 @settings(max_examples=25)
 @given(st.lists(EVENTS, min_size=1, max_size=25), st.lists(EVENTS, min_size=1, max_size=6))
 def test_exactly_the_eligible_are_given(tmp_path_factory, early, late):
-    with Coterie.open(tmp_path_factory.mktemp("town"), max_cluster_size=3) as town:
-        town.ingest([("user", name) for name in "abcdefg"] + early)
-        town.people("a")
-        town.ingest(late, refresh=False)
+    with Coterie.open(tmp_path_factory.mktemp("town"), max_cluster_size=3) as store:
+        store.ingest([("user", name) for name in "abcdefg"] + early)
+        store.people("a")
+        store.ingest(late, refresh=False)
         users, barred = set("abcdefg"), set()
         for kind, one, *rest in early + late:
             pair = (one, rest[0]) if rest else ()
@@ -153,11 +153,11 @@ def test_exactly_the_eligible_are_given(tmp_path_factory, early, late):
         for user in "abcdefg":
             eligible = users - {user} - {other for _, one, other in barred if one == user}
             for model in LINK_SCORES:
-                assert sorted(x.id for x in town.people(user, model=model)) == sorted(eligible)
+                assert sorted(x.id for x in store.people(user, model=model)) == sorted(eligible)
 
 
 def test_an_empty_store_and_an_unknown_score(tmp_path):
-    with Coterie.open(tmp_path) as town:
-        assert town.people("ann") == list(town.people_all()) == []
+    with Coterie.open(tmp_path) as store:
+        assert store.people("ann") == list(store.people_all()) == []
         with pytest.raises(UsageError, match="no link score 'best'"):
-            town.people("ann", model="best")
+            store.people("ann", model="best")

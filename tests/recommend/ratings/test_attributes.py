@@ -24,54 +24,54 @@ def parities(word, count):
 
 
 @pytest.fixture
-def town(tmp_path):
-    with Coterie.open(tmp_path) as town:
-        yield town
+def store(tmp_path):
+    with Coterie.open(tmp_path) as store:
+        yield store
 
 
-def test_attributes_alone_bring_a_fit_and_then_count_live(town):
-    town.ingest(ratings(matching), "rate")
-    town.ingest(parities("user-has", USERS) + parities("item-has", ITEMS))
-    town.add("user-has", "ann", "odd")
-    town.add("item-has", "cafe", "odd")
-    town.add("item-has", "zoo", "even")
+def test_attributes_alone_bring_a_fit_and_then_count_live(store):
+    store.ingest(ratings(matching), "rate")
+    store.ingest(parities("user-has", USERS) + parities("item-has", ITEMS))
+    store.add("user-has", "ann", "odd")
+    store.add("item-has", "cafe", "odd")
+    store.add("item-has", "zoo", "even")
     pairs = [("ann", "cafe"), ("ann", "zoo"), ("ann", 1), (0, "cafe"), ("new", "cafe")]
-    assert town.predict(pairs) == pytest.approx([5, 1, 5, 1, 3], abs=0.2)
-    assert town.recommend("ann", 300, model="factors")[-1].score < 0.1
-    town.add("forget", "ann")
-    assert town.predict(pairs[:2]) == pytest.approx([3, 3], abs=0.2)
+    assert store.predict(pairs) == pytest.approx([5, 1, 5, 1, 3], abs=0.2)
+    assert store.recommend("ann", 300, model="factors")[-1].score < 0.1
+    store.add("forget", "ann")
+    assert store.predict(pairs[:2]) == pytest.approx([3, 3], abs=0.2)
 
 
-def test_item_attributes_meet_tastes_that_only_ratings_show(town):
-    town.ingest(parities("item-has", ITEMS), refresh=False)
-    town.ingest(ratings(matching), "rate")
-    town.add("item-has", "cafe", "odd")
-    even, odd = town.predict([(0, "cafe"), (1, "cafe")])
+def test_item_attributes_meet_tastes_that_only_ratings_show(store):
+    store.ingest(parities("item-has", ITEMS), refresh=False)
+    store.ingest(ratings(matching), "rate")
+    store.add("item-has", "cafe", "odd")
+    even, odd = store.predict([(0, "cafe"), (1, "cafe")])
     assert even < 2 < 4 < odd
 
 
 @pytest.mark.parametrize("unit", [1, 1e-30, 1e90])
 @pytest.mark.filterwarnings("error")
-def test_numbers_have_any_scale_and_are_held_to_the_range_seen(town, unit):
+def test_numbers_have_any_scale_and_are_held_to_the_range_seen(store, unit):
     years = [("item-has", x, "year", (1990 + x % 10) * unit) for x in range(ITEMS)]
-    town.ingest(years, refresh=False)
-    town.ingest(ratings(lambda _, items: items % 10), "rate")
+    store.ingest(years, refresh=False)
+    store.ingest(ratings(lambda _, items: items % 10), "rate")
     for name, year in [("middle", 1993 * unit), ("last", 1999 * unit), ("far", 1e308)]:
-        town.add("item-has", name, "year", year)
-    middle, last, far, unknown = town.predict([(0, x) for x in ("middle", "last", "far", "new")])
+        store.add("item-has", name, "year", year)
+    middle, last, far, unknown = store.predict([(0, x) for x in ("middle", "last", "far", "new")])
     assert (middle, last, unknown) == pytest.approx((3, 9, 4.5), abs=0.3)
     assert far == last
-    town.add("rate", 1, "middle", 3)
-    assert town.predict([(0, "middle")]) == pytest.approx(middle, abs=0.1)
+    store.add("rate", 1, "middle", 3)
+    assert store.predict([(0, "middle")]) == pytest.approx(middle, abs=0.1)
 
 
-def test_attributes_that_say_nothing_change_nothing(town):
+def test_attributes_that_say_nothing_change_nothing(store):
     rows = ratings(matching)
-    town.ingest(rows, "rate")
-    before = town.predict(rows[:, :2])
+    store.ingest(rows, "rate")
+    before = store.predict(rows[:, :2])
     names = [("user-has", x, f"name {x}") for x in range(USERS)]
-    town.ingest([*names, *(("item-has", x, "open") for x in range(ITEMS))])
-    assert np.array_equal(town.predict(rows[:, :2]), before)
+    store.ingest([*names, *(("item-has", x, "open") for x in range(ITEMS))])
+    assert np.array_equal(store.predict(rows[:, :2]), before)
 
 
 def test_no_held_out_review_is_trained_on():

@@ -27,8 +27,8 @@ def planted(count=12_000):
     return np.column_stack([users, items, values.round(), times]).astype(int)
 
 
-def rmse(town, rows):
-    return np.sqrt(np.mean((town.predict(rows[:, :2].astype(int)) - rows[:, 2]) ** 2))
+def rmse(store, rows):
+    return np.sqrt(np.mean((store.predict(rows[:, :2].astype(int)) - rows[:, 2]) ** 2))
 
 
 def read(path, look):
@@ -40,25 +40,25 @@ def read(path, look):
 
 
 @pytest.fixture
-def town(tmp_path):
-    with Coterie.open(tmp_path) as town:
-        yield town
+def store(tmp_path):
+    with Coterie.open(tmp_path) as store:
+        yield store
 
 
 @pytest.fixture
-def fitted(town):
-    town.ingest(planted()[1000:], "rate", columns=TIMED)
-    return town
+def fitted(store):
+    store.ingest(planted()[1000:], "rate", columns=TIMED)
+    return store
 
 
-def test_a_store_with_no_fit_worked_from_the_definition(town):
-    town.ingest([("ann", "cafe", 5), ("bob", "cafe", 5), ("bob", "zoo", 2)], "rate", refresh=False)
+def test_a_store_with_no_fit_worked_from_the_definition(store):
+    store.ingest([("ann", "cafe", 5), ("bob", "cafe", 5), ("bob", "zoo", 2)], "rate", refresh=False)
     cafe, zoo = 2 / (2 + 2.5), -2 / (1 + 2.5)
     ann = (1 - cafe) / (1 + 4)
     pairs = [("ann", "zoo"), ("new", "cafe"), ("ann", "new"), ("new", "new"), ("ann", "zoo")]
     expected = 4 + np.array([ann + zoo, cafe, ann, 0, ann + zoo])
-    assert town.predict(pairs) == pytest.approx(expected)
-    assert (town.stats().users, town.stats().items) == (2, 2)
+    assert store.predict(pairs) == pytest.approx(expected)
+    assert (store.stats().users, store.stats().items) == (2, 2)
 
 
 def test_a_user_is_a_ridge_regression_on_their_ratings(fitted, tmp_path):
@@ -105,12 +105,12 @@ def test_new_ratings_users_and_items_count_with_no_refresh(fitted):
         assert abs(fitted.predict([pair]) - before) > 0.01
 
 
-def test_a_forgotten_user_and_their_items_are_unknown(town):
-    town.ingest([(7, "own", 70)], "rate", refresh=False)
-    town.ingest(planted(), "rate", columns=TIMED)
-    town.add("forget", 7)
-    assert np.ptp(town.predict([(7, 3), ("new", 3)])) == 0
-    assert np.ptp(town.predict([(8, "own"), (8, "new")])) == 0
+def test_a_forgotten_user_and_their_items_are_unknown(store):
+    store.ingest([(7, "own", 70)], "rate", refresh=False)
+    store.ingest(planted(), "rate", columns=TIMED)
+    store.add("forget", 7)
+    assert np.ptp(store.predict([(7, 3), ("new", 3)])) == 0
+    assert np.ptp(store.predict([(8, "own"), (8, "new")])) == 0
 
 
 def test_only_enough_edits_bring_a_new_fit(fitted, tmp_path):
@@ -128,9 +128,9 @@ def test_any_thread_count_gives_the_same_ratings(tmp_path, monkeypatch):
         monkeypatch.setattr(f"coterie.operations.refresh.{step}", lambda *_: 0)
     for threads in "13":
         monkeypatch.setenv("COTERIE_THREADS", threads)
-        with Coterie.open(tmp_path / threads) as town:
-            town.ingest(rows, "rate")
-            answers.append(town.predict(rows[:, :2]))
+        with Coterie.open(tmp_path / threads) as store:
+            store.ingest(rows, "rate")
+            answers.append(store.predict(rows[:, :2]))
     assert np.array_equal(*answers)
     assert read(tmp_path / "3", stored_fit) is not None
 
@@ -138,10 +138,10 @@ def test_any_thread_count_gives_the_same_ratings(tmp_path, monkeypatch):
 @pytest.mark.parametrize("values", [[3], [0.1], [0, 1e-300], [-1e300, 1e300], [1, 2, 5]])
 @pytest.mark.parametrize("refresh", [False, True])
 @pytest.mark.filterwarnings("error")
-def test_ratings_lie_within_the_scale(town, values, refresh):
+def test_ratings_lie_within_the_scale(store, values, refresh):
     rows = [(x % 40, x % 37, values[x % len(values)], (x - 9) * 1e300) for x in range(1200)]
-    town.ingest([*(("rate", *row) for row in rows), ("visit", 0, "park")], refresh=refresh)
-    predicted = town.predict([*(row[:2] for row in rows), (0, "park", 1e308), ("new", "new")])
+    store.ingest([*(("rate", *row) for row in rows), ("visit", 0, "park")], refresh=refresh)
+    predicted = store.predict([*(row[:2] for row in rows), (0, "park", 1e308), ("new", "new")])
     low, high = min(values), max(values)
     assert predicted == pytest.approx(np.clip(predicted, low, high))
 
@@ -156,33 +156,33 @@ def test_every_kind_of_input_gives_the_same(fitted):
     assert fitted.predict([]).shape == (0,)
 
 
-def test_what_cannot_be_predicted_is_an_error(town):
-    town.ingest([("ann", "cafe")], "visit")
+def test_what_cannot_be_predicted_is_an_error(store):
+    store.ingest([("ann", "cafe")], "visit")
     with pytest.raises(InputError, match="no ratings with values"):
-        town.predict([("ann", "cafe")])
-    town.add("rate", "ann", "cafe", 4)
+        store.predict([("ann", "cafe")])
+    store.add("rate", "ann", "cafe", 4)
     with pytest.raises(InputError, match="line 2"):
-        town.predict([("ann", "cafe"), ("ann",)])
+        store.predict([("ann", "cafe"), ("ann",)])
     with pytest.raises(InputError, match="other events"):
-        town.predict([{"type": "unrate", "user": "ann", "item": "cafe"}])
+        store.predict([{"type": "unrate", "user": "ann", "item": "cafe"}])
 
 
-def test_the_command_writes_rows_in_order(town, tmp_path):
-    town.ingest([("ann", "cafe", 5), ("bob", "zoo", 1)], "rate")
+def test_the_command_writes_rows_in_order(store, tmp_path):
+    store.ingest([("ann", "cafe", 5), ("bob", "zoo", 1)], "rate")
     command = [sys.executable, "-m", "coterie", "predict", tmp_path, "-"]
     output = subprocess.check_output(command, input="007 zoo\nann cafe\n007 zoo\n", text=True)
     rows = [line.split("\t") for line in output.splitlines()]
     pairs = [["007", "zoo"], ["ann", "cafe"], ["007", "zoo"]]
     assert [row[:2] for row in rows] == pairs
-    assert [float(row[2]) for row in rows] == pytest.approx(town.predict(pairs), 1e-6)
+    assert [float(row[2]) for row in rows] == pytest.approx(store.predict(pairs), 1e-6)
 
 
 @pytest.mark.parametrize(
     ("name", "best_of_surprise"),
     [("filmtrust", 0.780), ("ciao", 0.950), ("epinions", 1.0236), ("ml-latest-small", 0.857)],
 )
-def test_accuracy_on_real_ratings(town, data, name, best_of_surprise):
+def test_accuracy_on_real_ratings(store, data, name, best_of_surprise):
     folder = data / "ratings" / name
     rows = np.loadtxt(folder / "test.tsv.gz")
-    town.ingest(folder / "train.tsv.gz", "rate", columns=TIMED.split(",")[: rows.shape[1]])
-    assert rmse(town, rows) <= best_of_surprise
+    store.ingest(folder / "train.tsv.gz", "rate", columns=TIMED.split(",")[: rows.shape[1]])
+    assert rmse(store, rows) <= best_of_surprise

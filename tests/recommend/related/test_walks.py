@@ -14,7 +14,7 @@ import coterie
 from coterie import Coterie
 from coterie.recommend.related import ppr as push
 from coterie.recommend.related import skip_gram
-from coterie.recommend.related import transitions as ways
+from coterie.recommend.related import transitions as transitions
 from coterie.recommend.related.metrics import Labels, measure
 from coterie.recommend.related.pfpf import score_walks
 from coterie.recommend.related.random_walk import ENDED, walk
@@ -42,15 +42,15 @@ def log_of(graph):
 
 
 @contextlib.contextmanager
-def ways_in(graph, form, folder):
+def transitions_in(graph, form, folder):
     source = log_of(graph) if form == "sessions" else events_of(graph)
     if form == "store":
-        with Coterie.open(folder) as town:
-            town.ingest(source, refresh=False)
+        with Coterie.open(folder) as store:
+            store.ingest(source, refresh=False)
         source = folder
     with open_network(source, "sessions" if form == "sessions" else None) as network:
         assert network.names.tolist() == list(map(str, graph))
-        yield network.local_ways()
+        yield network.local_transitions()
 
 
 @pytest.mark.parametrize("form", ["file", "even", "store", "sessions"])
@@ -58,7 +58,7 @@ def ways_in(graph, form, folder):
 def test_transitions_have_the_exact_probabilities(form, p, q, tmp_path):
     graph = nx.gnp_random_graph(8, 0.55, seed=3, directed=form == "sessions")
     graph = graph if form == "even" else weighted(graph)
-    with ways_in(graph, form, tmp_path) as found:
+    with transitions_in(graph, form, tmp_path) as found:
         walks = walk(found, np.arange(8).repeat(2000), 20, p, q, seed=1)
     seen = np.zeros((8, 8, 8))
     np.add.at(seen, (walks[:, :-2], walks[:, 1:-1], walks[:, 2:]), 1)
@@ -76,15 +76,18 @@ def test_transitions_have_the_exact_probabilities(form, p, q, tmp_path):
 
 @pytest.mark.parametrize("room", [0, 300, 1 << 20])
 def test_a_store_gives_the_walks_of_its_file_in_any_batches(room, tmp_path, monkeypatch):
-    monkeypatch.setattr(ways, "_NOTED_WAYS", room)
+    monkeypatch.setattr(transitions, "_NOTED_TRANSITIONS", room)
     graph, starts = weighted(nx.barabasi_albert_graph(200, 15, seed=0)), np.arange(200)
-    with ways_in(graph, "file", tmp_path) as whole, ways_in(graph, "store", tmp_path) as stored:
+    with (
+        transitions_in(graph, "file", tmp_path) as whole,
+        transitions_in(graph, "store", tmp_path) as stored,
+    ):
         parts = [walk(stored, starts[at : at + 50], 30, 2, 0.5, 7, at) for at in range(0, 200, 50)]
         assert np.array_equal(np.concatenate(parts), walk(whole, starts, 30, 2, 0.5, 7))
 
 
 def test_a_walk_stops_at_a_dead_end(tmp_path):
-    with ways_in(weighted(nx.path_graph(3, nx.DiGraph)), "sessions", tmp_path) as found:
+    with transitions_in(weighted(nx.path_graph(3, nx.DiGraph)), "sessions", tmp_path) as found:
         assert walk(found, np.array([0]), 4, 2, 2).tolist() == [[0, 1, 2, ENDED, ENDED]]
 
 
@@ -126,13 +129,13 @@ def test_ppr_is_the_same_when_it_has_no_room_to_keep_edges(monkeypatch):
 @pytest.mark.parametrize("method", ["ppr", "pfpf"])
 def test_each_query_heeds_its_own_blocks_and_the_last_commit(method, tmp_path):
     def reached(seed):
-        return {node.id for node in town.related(seed, method=method)}
+        return {node.id for node in store.related(seed, method=method)}
 
-    with Coterie.open(tmp_path) as town:
-        town.ingest([("friend", "a", "b"), ("friend", "b", "c"), ("friend", "c", "d")])
-        town.add("block", "a", "c")
+    with Coterie.open(tmp_path) as store:
+        store.ingest([("friend", "a", "b"), ("friend", "b", "c"), ("friend", "c", "d")])
+        store.add("block", "a", "c")
         assert [reached(x) for x in "bab"] == [{"a", "c", "d"}, {"b"}, {"a", "c", "d"}]
-        town.add("unfriend", "c", "d")
+        store.add("unfriend", "c", "d")
         assert reached("b") == {"a", "c"}
 
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from coterie.stream.events.interner import Interner, scan_for
-from coterie.stream.events.strings import pack_names
+from coterie.stream.events.strings import pack_strings
 
 TEXTS = st.one_of(
     st.integers(0, 300).map(str),
@@ -22,7 +22,7 @@ TEXTS = st.one_of(
 def test_agrees_with_a_dict(groups, strangers):
     interner, texts = Interner(), []
     for group in groups:
-        interner.extend(pack_names(group))
+        interner.extend(pack_strings(group))
         texts += group
     numbers = {text: number for number, text in enumerate(texts) if text[0] != "\0"}
     asked = [*texts, *strangers, ""]
@@ -30,26 +30,26 @@ def test_agrees_with_a_dict(groups, strangers):
     assert len(interner) == len(texts)
     assert interner.names.tolist() == texts
     assert [interner.find(text) for text in asked] == expected
-    assert interner.find_all(pack_names(asked)).tolist() == expected
+    assert interner.find_all(pack_strings(asked)).tolist() == expected
     assert [scan_for(interner.names, text) for text in asked] == expected
 
 
 def test_spellings_of_one_number_are_different_ids():
     interner = Interner()
-    interner.extend(pack_names(["7", "007", "+7", "7.0"]))
+    interner.extend(pack_strings(["7", "007", "+7", "7.0"]))
     assert [interner.find(text) for text in ["7", "007", "+7", "7.0", "07"]] == [0, 1, 2, 3, -1]
 
 
 def test_ids_survive_growth():
     shuffled = np.random.default_rng(0).permutation(100_000)
-    names = pack_names(f"{prefix}{n}" for n in shuffled for prefix in ("", "u", "a long prefix "))
+    names = pack_strings(f"{prefix}{n}" for n in shuffled for prefix in ("", "u", "a long prefix "))
     interner = Interner()
     interner.extend(names)
     assert np.array_equal(interner.find_all(names), np.arange(names.size))
 
 
 def test_memory_follows_the_number_of_ids():
-    names = pack_names(str(n << 28) for n in range(1000))
+    names = pack_strings(str(n << 28) for n in range(1000))
     Interner().extend(names)  # compiling allocates too
     tracemalloc.start()
     interner = Interner()

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from coterie.stream.events.strings import pack_names
+from coterie.stream.events.strings import pack_strings
 from coterie.stream.events.tsv import Picked, format_rows
 
 NAMES = ["ann", "", "Zoë Ü", "007", "x" * 300]
@@ -19,7 +19,7 @@ def naive_float(value):
 @given(st.lists(st.tuples(st.integers(-(2**63), 2**63 - 1), st.integers(-1, 4), FLOATS, FLOATS)))
 def test_rows_match_python(rows):
     numbers, indices, values, extras = ([row[column] for row in rows] for column in range(4))
-    picked = Picked(pack_names(NAMES), np.array(indices, np.int32))
+    picked = Picked(pack_strings(NAMES), np.array(indices, np.int32))
     text = format_rows("é", np.array(numbers, np.int64), picked, np.array(values), np.array(extras))
     lines = [
         f"é\t{number}\t{[*NAMES, ''][index]}\t{naive_float(value)}\t{naive_float(extra)}"
@@ -47,7 +47,7 @@ def test_float32_keeps_seven_digits_and_its_order():
 
 def test_strided_columns_and_empty_tables():
     pairs = np.array([[1, 2], [3, 4]], np.uint8)
-    nothing = Picked(pack_names([]), np.array([-1, -1]))
+    nothing = Picked(pack_strings([]), np.array([-1, -1]))
     assert format_rows(pairs[:, 0], nothing, pairs[:, 1], nothing) == b"1\t\t2\n3\t\t4\n"
     assert format_rows(nothing) == b"\n\n"
 

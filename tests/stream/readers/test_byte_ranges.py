@@ -6,7 +6,7 @@ import pytest
 
 from coterie.stream.events.interner import Vocabulary
 from coterie.stream.parse.batches import gather_batches
-from coterie.stream.parse.read_stats import Account
+from coterie.stream.parse.read_stats import ReadStats
 from coterie.stream.readers.byte_ranges import divide
 from coterie.stream.readers.read import ReadOptions, read_batches
 
@@ -49,7 +49,7 @@ def test_ranges_hold_every_edge_once_and_in_order(tmp_path, name, readers):
     ranges = [lines for share in shares for lines in share]
     for lines in ranges:
         vocabulary = Vocabulary()
-        batches = gather_batches(lines.pieces(options, Account()), vocabulary, name, 64)
+        batches = gather_batches(lines.chunks(options, ReadStats()), vocabulary, name, 64)
         found += edges(batches, vocabulary)
         assert lines.lines_above() == len(content[: lines.start].splitlines())
     whole = edges(read_batches(path, vocabulary := Vocabulary()), vocabulary)

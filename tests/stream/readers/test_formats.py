@@ -47,9 +47,9 @@ def test_metis_graphs(read, weights, fmt, line_end, cuts):
     with patch.object(blocks, "_FULL_BLOCK", 1):
         reading = read(data, format="metis", cuts=cuts)
     assert (pairs(reading), reading.users) == (expected, list("123456789"))
-    assert reading.account.comments == len(data.splitlines()) - 9
+    assert reading.stats.comments == len(data.splitlines()) - 9
     if weighted:
-        assert reading.account.node_weights.tolist() == list(range(2, 11))
+        assert reading.stats.node_weights.tolist() == list(range(2, 11))
 
 
 @pytest.mark.parametrize(
@@ -72,18 +72,18 @@ def test_a_broken_metis_graph_gives_no_event(read, tmp_path, content, cause):
 
 
 def test_metis_is_told_from_edges_without_its_name(read):
-    assert read(b"4 2\n2\n1 3\n2\n\n").account.format == "metis"
-    assert read(b"3 3\n2 3\n1 3\n1 2\n").account.format == "metis"
-    assert read(b"2 2\n1 2\n2 1\n").account.format == "table"
-    assert read(b"9 2\n1 2 5\n3 4\n").account.format == "table"
+    assert read(b"4 2\n2\n1 3\n2\n\n").stats.format == "metis"
+    assert read(b"3 3\n2 3\n1 3\n1 2\n").stats.format == "metis"
+    assert read(b"2 2\n1 2\n2 1\n").stats.format == "table"
+    assert read(b"9 2\n1 2 5\n3 4\n").stats.format == "table"
 
 
 @pytest.mark.parametrize("nodes", [5, 199, 200, 30_000])
 def test_a_metis_ring_is_no_list_of_edges(read, nodes):
     lines = [f"{(node - 1) % nodes + 1} {(node + 1) % nodes + 1}\n" for node in range(nodes)]
     reading = read(f"{nodes} {nodes}\n{''.join(lines)}".encode())
-    assert (reading.account.format, len(pairs(reading))) == ("metis", 2 * nodes)
-    assert read("".join(lines).encode()).account.format == "table"
+    assert (reading.stats.format, len(pairs(reading))) == ("metis", 2 * nodes)
+    assert read("".join(lines).encode()).stats.format == "table"
 
 
 def test_what_could_be_metis_or_edges_is_refused(read):
@@ -106,7 +106,7 @@ def test_metis_through_a_slow_pipe_is_never_edges_in_silence(read):
     threading.Thread(target=trickle).start()
     with open(reading, "rb") as pipe:
         result = read(pipe)
-    assert result.account.format == "metis" or "--format metis" in result.error
+    assert result.stats.format == "metis" or "--format metis" in result.error
 
 
 @pytest.mark.parametrize("symmetry", ["general", "symmetric"])
@@ -130,7 +130,7 @@ def test_odd_matrices(read):
     reading = read(BANNER[1:] + b"real general\n%\n\n3 3 5\n1 2 .785\n2 3 0\n0 1 1\n1 4 1\n1 x 1\n")
     assert pairs(reading) == [("friend", "1", "2", 0.785)]
     assert [bad.line for bad in reading.rejected] == [7, 8, 9]
-    assert reading.account.removed == {"zero entries": 1}
+    assert reading.stats.removed == {"zero entries": 1}
     assert pairs(read(BANNER + b"complex hermitian\n2 2 1\n2 1 3 -4\n")) == [
         ("friend", "2", "1", 5)
     ]
@@ -215,7 +215,7 @@ def test_psql_ends_at_its_footer(read, cuts):
     with patch.object(blocks, "_FULL_BLOCK", 1):
         reading = read(table + b"(2 rows)\n\n3 | other\n", kind="item", cuts=cuts)
     assert reading.events == [("item", "1", '"A (2 rows)'), ("item", "2", None)]
-    assert (reading.notes, reading.account.comments) == ([], 5)
+    assert (reading.notes, reading.stats.comments) == ([], 5)
     assert "no footer" in read(table, kind="item").notes[0]
     assert "second table" in read((table + b"(2 rows)\n") * 2, kind="item").error
 

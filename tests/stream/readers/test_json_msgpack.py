@@ -77,7 +77,7 @@ def test_lines_count_blanks_and_survive_broken_ones(read, line):
     good = json.dumps(GOOD).encode()
     reading = read(b"\n".join([good, b" ", line, good]))
     assert (len(reading.events), [x.line for x in reading.rejected]) == (2, [3])
-    assert reading.account.comments == 1
+    assert reading.stats.comments == 1
 
 
 @pytest.mark.parametrize("name", ["array", "packed", "packed arrays"])

@@ -50,7 +50,7 @@ def test_a_matrix_reads_as_in_scipy(read, entries):
         if value
     ]
     assert sorted(pairs(reading)) == expected
-    assert len(expected) + reading.account.removed.total() == len(entries)
+    assert len(expected) + reading.stats.removed.total() == len(entries)
 
 
 @pytest.mark.parametrize(

@@ -31,13 +31,13 @@ def test_the_last_date_and_large_values_are_left_alone(read):
     [((45322, "", "45323,5"), "day numbers"), ((20240131, 20240201), "without dashes")],
 )
 def test_doubtful_times_are_refused_until_their_unit_is_named(tmp_path, times, cause):
-    with Coterie.open(tmp_path) as town:
+    with Coterie.open(tmp_path) as store:
         with pytest.raises(InputError, match=f"{cause}.*--columns user,item,time:seconds"):
-            town.ingest(table(*times), "visit", refresh=False)
-        assert town.stats().users == 0
-        town.ingest(table(*times), "visit", columns="user,item,time:seconds", refresh=False)
-        town.ingest(table(*times, header="user;item;time:seconds"), "visit", refresh=False)
-        assert f"visit\tann\t0\t{times[0]}\n".encode() in b"".join(town.export())
+            store.ingest(table(*times), "visit", refresh=False)
+        assert store.stats().users == 0
+        store.ingest(table(*times), "visit", columns="user,item,time:seconds", refresh=False)
+        store.ingest(table(*times, header="user;item;time:seconds"), "visit", refresh=False)
+        assert f"visit\tann\t0\t{times[0]}\n".encode() in b"".join(store.export())
 
 
 def test_times_that_show_no_unit_or_need_none_are_read(read):

@@ -181,9 +181,9 @@ def test_stores_and_scratch_make_do_with_64_gib_of_addresses(store):
         resource.setrlimit(resource.RLIMIT_AS, (1 << 36, 1 << 36))
         stores = [Store(path, True) for path in (".", "../second", "../third")]
         assert [count(store) for store in stores] == [2, 1, 1]
-        shelves = [scratch.Shelf(scratch.Scratch(0)) for _ in range(30)]
-        kept = [shelf.keep(np.full(10_000, at)) for at, shelf in enumerate(shelves)]
-        scratch._LEAST_MAP, growing = 1 << 20, scratch.Shelf(scratch.Scratch(0))
+        arenas = [scratch.Arena(scratch.Scratch(0)) for _ in range(30)]
+        kept = [arena.keep(np.full(10_000, at)) for at, arena in enumerate(arenas)]
+        scratch._LEAST_MAP, growing = 1 << 20, scratch.Arena(scratch.Scratch(0))
         kept += [growing.keep(np.full(10_000, at)) for at in range(30, 200)]
         assert all((array == at).all() for at, array in enumerate(kept))
     """

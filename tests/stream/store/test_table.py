@@ -17,7 +17,7 @@ from coterie.stream.store import table as table_module
 from coterie.stream.store import writer as writer_module
 from coterie.stream.store.column import ColumnSpec
 from coterie.stream.store.folder import MANIFEST, Store
-from coterie.stream.store.pages import Rows, read_around
+from coterie.stream.store.pages import SparseRows, read_around
 from coterie.stream.store.table import TableSpec, heap_table
 from coterie.stream.store.view import View
 from coterie.stream.store.writer import Writer
@@ -166,7 +166,9 @@ def test_a_stretch_of_a_row_is_the_same_however_it_lies_in_runs(commits, middle,
     for value, columns in enumerate(commits):
         model |= dict.fromkeys(columns, value)
         entries = np.array(sorted(columns), np.int32), np.full((len(columns), 1), float(value))
-        table = table.under(Rows(np.array([3], np.int32), np.array([0, len(columns)]), *entries))
+        table = table.under(
+            SparseRows(np.array([3], np.int32), np.array([0, len(columns)]), *entries)
+        )
     cursor = table.cursor()
     count = read_around(cursor, 3, middle, most)
     before, after = ([x for x in sorted(model) if (x < middle) == side] for side in (True, False))
