@@ -1,6 +1,6 @@
 """The table of partitioners. Each is imported when it is used, so that a run loads only its own."""
 
-import importlib
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -13,8 +13,7 @@ class Method(NamedTuple):
     needs_store: bool = False  # it reads what a store keeps, so a file is first ingested into one
 
     def load(self) -> "Partitioner":
-        module, function = self.home.split(":")
-        return getattr(importlib.import_module(f"coterie.partition.{module}"), function)
+        return resolve_name(f"coterie.partition.{self.home}")
 
 
 METHODS = {

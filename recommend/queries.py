@@ -11,13 +11,12 @@ from coterie.recommend.ranking.context import QueryContext, map_with_context
 from coterie.recommend.ranking.exclusion import NOBODY
 from coterie.recommend.ranking.fallbacks import Ranked, rank
 from coterie.recommend.ranking.filters import Query, note_on
-from coterie.recommend.ranking.reasons import Explain, check_explain, explain_items
-from coterie.recommend.ranking.results import Ranking, name_picks
+from coterie.recommend.ranking.reasons import explain_items
+from coterie.recommend.ranking.results import Pick, PicksReply, Ranking, name_picks
 from coterie.recommend.registry import chain_of, item_shares_of
 from coterie.stream.errors import InputError
 from coterie.stream.events.strings import StringArray
 from coterie.stream.events.tsv import Picked, format_rows
-from coterie.stream.store.cache import cached, version_of
 from coterie.stream.store.schema import DEGREE, ITEMS, USERS
 from coterie.stream.store.view import View
 
@@ -27,19 +26,17 @@ _USERS_PER_TASK = 128
 _PICKS_PER_TASK = 1 << 18
 
 
-def for_users(
-    context: QueryContext, names: list[str], query: Query, model: str | None, explain: Explain
-) -> list[Ranking]:
-    check_explain(explain)
+def for_users(context: QueryContext, names: list[str], query: Query) -> list[Ranking[Pick]]:
+    model, explain = query.model, query.explain
     view, chain, rankings = context.view, chain_of(model), []
     note, step = note_on(view, query), 1 if explain else _users_per_task(query)
     for start in range(0, len(names), step):
         users = [view.find(USERS, name) for name in names[start : start + step]]
         ranked = rank(context, chain if max(users) >= 0 else [], np.array(users, np.int32), query)
-        for query_index, user in enumerate(users):
-            picks = name_picks(context, ranked[0], query_index)
-            rankings.append(Ranking(picks, names[start + query_index], partition_of(view, user)))
-            rankings[-1].note = note
+        for row, user in enumerate(users):
+            picks = name_picks(context, ranked[0], row)
+            reply = PicksReply(names[start + row], partition_of(view, user), picks, note)
+            rankings.append(Ranking(reply, picks))
         if explain:
             explain_items(context, users[0], rankings[-1], ranked, explain, item_shares_of(model))
     return rankings
@@ -49,7 +46,7 @@ def _users_per_task(query: Query) -> int:
     return max(1, min(_USERS_PER_TASK, _PICKS_PER_TASK // query.end))
 
 
-def for_partition(context: QueryContext, partition: int, query: Query) -> Ranking:
+def for_partition(context: QueryContext, partition: int, query: Query) -> Ranking[Pick]:
     """What a partition likes: each item scores the mean liking of the members."""
     members = _existing_members(context.view, partition)
 
@@ -59,9 +56,8 @@ def for_partition(context: QueryContext, partition: int, query: Query) -> Rankin
         return tally(context, neighbors, Source.PARTITION), neighbors
 
     picks, _ = rank(context, [members_like], np.array([NOBODY], np.int32), query)
-    ranking = Ranking(name_picks(context, picks), None, partition)
-    ranking.note = note_on(context.view, query)
-    return ranking
+    named = name_picks(context, picks)
+    return Ranking(PicksReply(None, partition, named, note_on(context.view, query)), named)
 
 
 def best_linked(view: View, partition: int, query: Query) -> list[str]:
@@ -71,14 +67,14 @@ def best_linked(view: View, partition: int, query: Query) -> list[str]:
     return list(map(view.names(USERS).at, members[order[query.offset : query.end]].tolist()))
 
 
-def for_many(view: View, names: StringArray | None, query: Query, model: str | None) -> Blocks:
+def for_many(view: View, names: StringArray | None, query: Query) -> Blocks:
     """Rows of user, item and score for the named users or for all."""
-    chain = chain_of(model)
-    warn_of(view, query)
+    chain = chain_of(query.model)
+    log_note(view, query)
     return rows_for(view, names, query, view.names(ITEMS), lambda x, y: rank(x, chain, y, query))
 
 
-def warn_of(view: View, query: Query) -> None:
+def log_note(view: View, query: Query) -> None:
     if note := note_on(view, query):
         logging.getLogger("coterie").warning(note)
 
@@ -101,8 +97,8 @@ def rows_for(
     def answer(context: QueryContext, start: int) -> tuple[int, bytes]:
         picks, _ = ranker(context, users[start : start + step])
         given = np.arange(picks.items.shape[1]) < picks.counts[:, None]
-        query_count = Picked(names, np.repeat(places[start : start + step], picks.counts))
-        rows = format_rows(query_count, Picked(pick_names, picks.items[given]), picks.scores[given])
+        count = Picked(names, np.repeat(places[start : start + step], picks.counts))
+        rows = format_rows(count, Picked(pick_names, picks.items[given]), picks.scores[given])
         return len(picks.counts), rows
 
     return map_with_context(view, answer, range(0, len(users), step))
@@ -114,8 +110,8 @@ def partition_of(view: View, user: int) -> int | None:
 
 def members_of(view: View, partition: int) -> np.ndarray:
     # No user is in two partitions, so keeping them all takes one number a user.
-    stamp = version_of(view, USERS, CLUSTER)
-    return cached(view, stamp, _find_members, partition, most=view.count(USERS))
+    version = view.version_of(USERS, CLUSTER)
+    return view.derived(_find_members, partition, version=version, most=view.count(USERS))
 
 
 def _existing_members(view: View, partition: int) -> np.ndarray:

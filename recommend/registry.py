@@ -1,7 +1,7 @@
 """The table of recommendation models. Each is imported when it is first used."""
 
 import functools
-import importlib
+from pkgutil import resolve_name
 from typing import Any
 
 from coterie.recommend.models.classic import friends
@@ -41,5 +41,4 @@ def item_shares_of(model: str | None) -> ItemShares | None:
 
 @functools.cache
 def _load(home: str) -> Any:
-    module, name = home.split(":")
-    return getattr(importlib.import_module(f"coterie.recommend.{module}"), name)
+    return resolve_name(f"coterie.recommend.{home}")

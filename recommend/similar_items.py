@@ -19,10 +19,9 @@ from coterie.recommend.ranking.fallbacks import (
 )
 from coterie.recommend.ranking.filters import Query, by_word, categories_in, lists_by_category
 from coterie.recommend.ranking.preference import liking
-from coterie.recommend.ranking.results import SimilarItems, name_picks
+from coterie.recommend.ranking.results import Pick, Ranking, SimilarReply, name_picks
 from coterie.stream.errors import InputError
 from coterie.stream.runtime.jit import kernel
-from coterie.stream.store.cache import cached, version_of
 from coterie.stream.store.pages import Cursor, read_row, row_bound
 from coterie.stream.store.scale import Scale
 from coterie.stream.store.schema import CATEGORIES, ITEMS, RATER_COUNT, RATERS, RATINGS, VALUE
@@ -33,7 +32,7 @@ MOST_RATERS = 1024  # of an item with more, an even sample is read and stands fo
 MOST_RATINGS = 4096  # a rater with more says little about any one pair, and is skipped
 
 
-def for_item(context: QueryContext, name: str, query: Query) -> SimilarItems:
+def for_item(context: QueryContext, name: str, query: Query) -> Ranking[Pick]:
     view = context.view
     item = view.find(ITEMS, name)
     if item < 0:
@@ -47,7 +46,8 @@ def for_item(context: QueryContext, name: str, query: Query) -> SimilarItems:
         lambda context, _: _by_categories(context, item),
     ]
     picks, _ = fill(context, chain, np.array([NOBODY], np.int32), query, pool, exclusion)
-    return SimilarItems(name_picks(context, picks), name)
+    named = name_picks(context, picks)
+    return Ranking(SimilarReply(name, None, named), named)
 
 
 def _by_raters(context: QueryContext, item: int) -> tuple[Candidates, Neighbors]:
@@ -81,9 +81,9 @@ def _raters(raters: Cursor, ratings: Cursor, item: int, scale: Scale) -> Neighbo
 def _by_categories(context: QueryContext, item: int) -> tuple[Candidates, Neighbors]:
     view = context.view
     word = view.array(CATEGORIES, ITEMS).item(item)
-    return cached(view, version_of(view, ITEMS, CATEGORIES), _sharing, word, most=8), no_neighbors(
-        1
-    )
+    return view.derived(
+        _sharing, word, version=view.version_of(ITEMS, CATEGORIES), most=8
+    ), no_neighbors(1)
 
 
 def _sharing(view: View, word: int) -> Candidates:

@@ -23,7 +23,7 @@ from coterie.stream.errors import UsageError
 from coterie.stream.events.strings import StringArray
 from coterie.stream.events.tsv import Picked, format_rows
 from coterie.stream.store.folder import Store
-from coterie.stream.store.schema import ITEMS, USERS
+from coterie.stream.store.schema import FORGOTTEN_COUNT, ITEMS, USERS
 from coterie.stream.store.view import View
 
 _TICKS = 100  # a second, at which the stream is written
@@ -135,7 +135,7 @@ def pipe_into_daemon(file: Path, store: Path) -> Cost:
 def _names_in(path: Path) -> tuple[StringArray, StringArray]:
     with contextlib.closing(Store(path, create=False)) as store, View(store) as view:
         users, items = view.names(USERS), view.names(ITEMS)
-        if users.size < 2 or not items.size or view.facts.get("forgotten"):
+        if users.size < 2 or not items.size or view.fact(FORGOTTEN_COUNT):
             raise UsageError("measure a store that has users and items, and has forgotten no one")
         return users, items
 

@@ -29,7 +29,7 @@ def measure_upkeep(source: Path, k: int, folder: Path) -> Upkeep:
     shuffled = files.reordered("shuffled")
     with Coterie.open(folder / "store") as store:
         store.ingest(shuffled)
-        stats, cap = store.stats(), store.settings.max_cluster_size
+        stats, cap = store.stats(), store.settings().max_cluster_size
     peer, ratio = Contender(REFERENCE, "default"), None
     if peer.installed and stats.partitions > 1:
         task = Task(

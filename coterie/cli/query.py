@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import coterie
+from coterie.api.options import Page, PeopleOptions, RecommendOptions
 from coterie.cli.open_store import open_store
 from coterie.cli.options import AsJson, Columns, Count, Dask, Encoding, StoreOrUrl, StorePath
-from coterie.inputs.checks import read_place
+from coterie.cli.query_options import taking
 from coterie.output.console import showing_progress, tell, write_blocks, write_json, write_table
 from coterie.stream.errors import UsageError
 from coterie.stream.plurals import counted
@@ -22,10 +23,9 @@ Everyone = Annotated[bool, typer.Option("--all", help="Rows of user, pick and sc
 UsersFile = Annotated[
     str | None, typer.Option(metavar="FILE", help="The same rows for the users in a file.")
 ]
-Offset = Annotated[int, typer.Option(min=0, help="Skip this many, to get a later page.")]
-Explain = Annotated[bool, typer.Option("--explain", help="Give the reasons for each pick.")]
 
 
+@taking(RecommendOptions)
 def recommend(
     location: StoreOrUrl,
     user: User = None,
@@ -33,82 +33,61 @@ def recommend(
     everyone: Everyone = False,
     users: UsersFile = None,
     partition: Annotated[int | None, typer.Option(help="What this partition likes.")] = None,
-    offset: Offset = 0,
-    category: Annotated[
-        list[str] | None,
-        typer.Option(help="Only items of this category; repeat it for any of several."),
-    ] = None,
-    near: Annotated[
-        str | None, typer.Option(metavar="LAT,LON", help="Only items near this place.")
-    ] = None,
-    within: Annotated[float | None, typer.Option(metavar="KM", help="How near.")] = None,
-    model: Annotated[str | None, typer.Option(help="The model to use.")] = None,
-    explain: Explain = False,
-    explain_all: Annotated[
-        bool, typer.Option("--explain-all", help="For operators: name strangers too.")
-    ] = False,
     as_json: AsJson = False,
     dask: Dask = None,
+    **options: Any,
 ) -> None:
     """Pick items for a user, for many users, or for a partition."""
     if sum([user is not None, everyone, users is not None, partition is not None]) != 1:
         raise UsageError("give exactly one of USER, --all, --users FILE and --partition P")
-    if user is None and (explain or explain_all or (as_json and partition is None)):
+    if user is None and ("explain" in options or (as_json and partition is None)):
         raise UsageError("--explain needs a USER, and --json a USER or --partition")
-    if partition is not None and model is not None:
+    if partition is not None and "model" in options:
         raise UsageError("what a partition likes has no --model; leave that out")
     if dask is not None and not everyone and users is None:
         raise UsageError("--dask is for --all and --users")
-    page: dict[str, Any] = {"n": n, "offset": offset, "category": category}
-    page |= {"near": None if near is None else read_place(near, "--near"), "within": within}
     with open_store(location) as store:
         if user is not None:
-            found = store.recommend(
-                user, **page, model=model, explain="all" if explain_all else explain
-            )
-            _write_ranking(found, as_json)
+            _write_ranking(store.recommend(user, n, **options), as_json)
         elif partition is not None:
-            _write_ranking(store.favorites(partition, **page), as_json)
+            _write_ranking(store.favorites(partition, n, **options), as_json)
         else:
-            _write_rows(partial(store.recommend_all, **page, model=model, client=dask), users)
+            _write_rows(partial(store.recommend_all, n, **options, client=dask), users)
 
 
+@taking(PeopleOptions)
 def people(
     location: StoreOrUrl,
     user: User = None,
     n: Count = 10,
     everyone: Everyone = False,
     users: UsersFile = None,
-    offset: Offset = 0,
-    model: Annotated[
-        str | None, typer.Option(help="The link score, such as flow, adamic-adar or jaccard.")
-    ] = None,
-    explain: Explain = False,
     as_json: AsJson = False,
+    **options: Any,
 ) -> None:
     """Find people whom a user may know."""
     if sum([user is not None, everyone, users is not None]) != 1:
         raise UsageError("give exactly one of USER, --all and --users FILE")
-    if user is None and (explain or as_json):
+    if user is None and ("explain" in options or as_json):
         raise UsageError("--explain and --json need a USER")
     with open_store(location) as store:
         if user is None:
-            _write_rows(partial(store.people_all, n, offset=offset, model=model), users)
+            _write_rows(partial(store.people_all, n, **options), users)
         else:
-            found = store.people(user, n, offset=offset, model=model, explain=explain)
-            _write_ranking(found, as_json, of_people=True)
+            _write_ranking(store.people(user, n, **options), as_json, of_people=True)
 
 
+@taking(Page)
 def similar(
     location: StoreOrUrl,
     item: Annotated[str, typer.Argument(help="The item's id.")],
     n: Count = 10,
-    offset: Offset = 0,
     as_json: AsJson = False,
+    **options: Any,
 ) -> None:
     """Find the items that are most like one."""
     with open_store(location) as store:
-        _write_ranking(store.similar(item, n, offset=offset), as_json)
+        _write_ranking(store.similar(item, n, **options), as_json)
 
 
 def _write_rows(ask: Callable[..., Iterator[bytes]], users: str | None) -> None:

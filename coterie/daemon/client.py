@@ -3,26 +3,23 @@
 import json
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import fields
 from typing import Any, NoReturn, Self
 from urllib.parse import quote
 
 import httpx
+import msgspec
 import numpy as np
 
-from coterie.api.store import Stats
+from coterie.api.summaries import Stats
+from coterie.daemon.endpoints import ENDPOINTS
 from coterie.daemon.limits import MOST_BODY_BYTES, REJECTED_LINES
 from coterie.operations.report import MOST_LISTED as MOST_LINES
 from coterie.operations.report import IngestReport
 from coterie.recommend.ranking.results import (
-    ItemReason,
-    People,
     Pick,
     Ranking,
-    Reason,
-    SimilarItems,
 )
-from coterie.recommend.related.query import Node, Related
+from coterie.recommend.related.query import Related
 from coterie.stream.errors import CoterieError, UsageError
 from coterie.stream.events.kinds import Rejected
 from coterie.stream.events.strings import StringArray
@@ -97,24 +94,20 @@ class RemoteStore:
         """A daemon refreshes by itself, so no partition is refreshed on request."""
         return 0
 
-    def recommend(self, user: str, n: int = 10, **options: Any) -> Ranking:
-        return _ranking(self._get(f"users/{_segment(user)}/recommendations", n=n, **options))
+    def recommend(self, user: str, n: int = 10, **options: Any) -> Ranking[Pick]:
+        return Ranking(reply := self._get("recommendations", user, n=n, **options), reply.items)
 
-    def favorites(self, partition: int, n: int = 10, **options: Any) -> Ranking:
-        return _ranking(self._get(f"partitions/{partition}/recommendations", n=n, **options))
+    def favorites(self, partition: int, n: int = 10, **options: Any) -> Ranking[Pick]:
+        return Ranking(reply := self._get("favorites", partition, n=n, **options), reply.items)
 
-    def people(self, user: str, n: int = 10, **options: Any) -> People:
-        answer = self._get(f"users/{_segment(user)}/people", n=n, **options)
-        return People(_picks(answer["people"]), answer["user"], answer["partition"])
+    def people(self, user: str, n: int = 10, **options: Any) -> Ranking[Pick]:
+        return Ranking(reply := self._get("people", user, n=n, **options), reply.people)
 
-    def similar(self, item: str, n: int = 10, **options: Any) -> SimilarItems:
-        answer = self._get(f"items/{_segment(item)}/similar", n=n, **options)
-        return SimilarItems(_picks(answer["items"]), answer["item"])
+    def similar(self, item: str, n: int = 10, **options: Any) -> Ranking[Pick]:
+        return Ranking(reply := self._get("similar", item, n=n, **options), reply.items)
 
     def related(self, seeds: list[str], n: int = 50, **options: Any) -> Related:
-        answer = self._get("related", seeds=seeds, n=n, **options)
-        nodes = (Node(**entry) for entry in answer["related"])
-        return Related(nodes, answer["seeds"], answer["method"])
+        return Ranking(reply := self._get("related", seeds=seeds, n=n, **options), reply.related)
 
     def recommend_all(self, *_: Any, **__: Any) -> NoReturn:
         raise UsageError(
@@ -124,20 +117,21 @@ class RemoteStore:
     people_all = recommend_all
 
     def partitions(self) -> dict[int, int]:
-        return {x["partition"]: x["users"] for x in self._get("partitions")["partitions"]}
+        return {entry.partition: entry.users for entry in self._get("partitions").partitions}
 
     def stats(self) -> Stats:
-        answer = self._get("stats")
-        return Stats(*(answer[field.name] for field in fields(Stats)))
+        return msgspec.convert(self._get("stats"), Stats, from_attributes=True)
 
-    def _get(self, route: str, near: tuple[float, float] | None = None, **options: Any) -> Any:
-        options["near"] = near and f"{near[0]},{near[1]}"
-        given = {name: value for name, value in options.items() if value is not None}
-        return self._ask("GET", route, params=given)
+    def _get(self, name: str, subject: object = "", **options: Any) -> Any:
+        endpoint, segment = ENDPOINTS[name], _segment(str(subject))
+        path = endpoint.path.format(id=segment, p=segment)
+        return msgspec.convert(
+            self._ask("GET", path, params=endpoint.write_query(options)), endpoint.reply
+        )
 
     def _post(self, body: bytes) -> Any:
         headers = {"Content-Type": "text/plain"}
-        return self._ask("POST", "events?stamp=false", content=body, headers=headers)
+        return self._ask("POST", "/api/events?stamp=false", content=body, headers=headers)
 
     def _send(self, body: bytes, report: IngestReport, drops: Drops) -> None:
         """The store may still turn down lines that were well formed."""
@@ -161,11 +155,11 @@ class RemoteStore:
             entries = [vars(entry) for entry in rejected[start : start + MOST_LISTED]]
             # A file's name need not be UTF-8.
             body = json.dumps(entries, ensure_ascii=False).encode(errors="replace")
-            self._ask("POST", "events", content=body, headers={"Content-Type": REJECTED_LINES})
+            self._ask("POST", "/api/events", content=body, headers={"Content-Type": REJECTED_LINES})
 
-    def _ask(self, method: str, route: str, **request: Any) -> Any:
+    def _ask(self, method: str, path: str, **request: Any) -> Any:
         try:
-            reply = self._client.request(method, f"/api/{route}", **request)
+            reply = self._client.request(method, path, **request)
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
             raise CoterieError(
                 f"no answer from {self._url}: {error}; check that `coterie serve` runs there"
@@ -188,20 +182,6 @@ class RemoteStore:
 def _segment(name: str) -> str:
     """Dots are encoded too, or the id `..` would be a step up the path."""
     return quote(name, safe="", errors="surrogateescape").replace(".", "%2E")
-
-
-def _picks(entries: list[dict[str, Any]]) -> Iterator[Pick]:
-    for entry in entries:
-        for key, shape in (("because", Reason), ("because_items", ItemReason)):
-            if key in entry:
-                entry[key] = [shape(**reason) for reason in entry[key]]
-        yield Pick(**entry)
-
-
-def _ranking(answer: dict[str, Any]) -> Ranking:
-    ranking = Ranking(_picks(answer["items"]), answer["user"], answer["partition"])
-    ranking.note = answer.get("note")
-    return ranking
 
 
 def _bodies(lines: StringArray) -> Iterator[bytes]:

@@ -88,7 +88,7 @@ class KafkaSource:
             raise UsageError(f"cannot use the Kafka settings: {error.args[0].str()}") from None
 
     def __call__(self, store: Coterie, write_queue: WriteQueue, stopping: threading.Event) -> None:
-        self._facts, write_queue.input_failing, look_at = store.facts(), True, 0.0
+        self._facts, write_queue.input_failing, look_at = dict(store.connection.facts()), True, 0.0
         with closing(self._consumer), closing(self._verifier):
             try:
                 while not stopping.is_set():

@@ -67,7 +67,11 @@ def _of_store(
     for name, meaning, value in (
         *((name, meaning, figures[name]) for name, meaning in _GAUGES.items()),
         ("queued_events", "Roughly, the events that wait for the writer.", write_queue.queued),
-        ("writes_failing", "1 while commits fail.", write_queue.failing or store.replaced),
+        (
+            "writes_failing",
+            "1 while commits fail.",
+            write_queue.failing or store.connection.store.replaced,
+        ),
         ("input_failing", "1 while Kafka cannot be read.", write_queue.input_failing),
         ("refreshing", "1 while a background refresh runs.", refresher.running),
     ):
@@ -86,7 +90,7 @@ def _of_store(
 
 def _lag(store: Coterie, write_queue: WriteQueue) -> Metric:
     family = GaugeMetricFamily("coterie_input_lag", "Messages not yet stored.", labels=("input",))
-    places = store.facts()
+    places = store.connection.facts()
     for name, (first, end) in sorted(write_queue.input_offsets.items()):
         family.add_metric([name], max(0, end - max(first, places.get(name, 0))))
     return family

@@ -1,54 +1,48 @@
 """The OpenAPI document, made from the shapes of queries and replies."""
 
+from collections.abc import Iterator, Mapping
 from importlib.metadata import version
 from typing import Any
 
 import msgspec
 
+from coterie.daemon.endpoints import ENDPOINTS, Endpoint
 from coterie.daemon.schemas import FORMATS, Event, Problem
 
 _REFERENCE = "#/components/schemas/{name}"
+_TEXT = {"schema": {"type": "string"}}
 
 
-class Document:
-    """An OpenAPI document, filled route by route."""
-
-    def __init__(self) -> None:
-        self._paths: dict[str, dict[str, Any]] = {}
-        self._schemas: dict[str, Any] = {}
-
-    def add(self, method: str, path: str, handler: Any, answer: Any, query: Any = None) -> None:
-        content = {"text/plain": {"schema": {"type": "string"}}} if answer is str else None
-        operation = {
-            "operationId": handler.__name__,
-            "summary": handler.__doc__,
-            "parameters": [*_path_parameters(path), *_query_parameters(query)],
+def openapi_document(summaries: Mapping[str, str | None], keyed: bool) -> dict[str, Any]:
+    paths: dict[str, dict[str, Any]] = {}
+    shapes = [Problem, list[Event], *(endpoint.reply for endpoint in ENDPOINTS.values())]
+    references, named = msgspec.json.schema_components(shapes, ref_template=_REFERENCE)
+    problem, events, *replies = ({"application/json": {"schema": x}} for x in references)
+    for (name, endpoint), content in zip(ENDPOINTS.items(), replies, strict=True):
+        operation = paths.setdefault(endpoint.path, {})[endpoint.method.lower()] = {
+            "operationId": name,
+            "summary": summaries[name],
+            "parameters": [*_path_parameters(endpoint.path), *_query_parameters(endpoint)],
             "responses": {
-                "200": {"description": "Done.", "content": content or self._json(answer)},
-                "default": {"description": "Cause and remedy.", "content": self._json(Problem)},
+                "200": {
+                    "description": "Done.",
+                    "content": {"text/plain": _TEXT} if endpoint.reply is str else content,
+                },
+                "default": {"description": "Cause and remedy.", "content": problem},
             },
         }
-        if method == "POST":
-            bodies = {name: {"schema": {"type": "string"}} for name in FORMATS}
-            operation["requestBody"] = {"content": bodies | self._json(list[Event])}
-        if path.startswith("/health/"):
+        if name == "post_events":
+            operation["requestBody"] = {"content": dict.fromkeys(FORMATS, _TEXT) | events}
+        if endpoint.path.startswith("/health/"):
             operation["security"] = []
-        self._paths.setdefault(path, {})[method.lower()] = operation
-
-    def to_json(self, keyed: bool) -> dict[str, Any]:
-        key = {"type": "apiKey", "in": "header", "name": "X-API-Key"}
-        return {
-            "openapi": "3.1.0",
-            "info": {"title": "Coterie", "version": version("coterie")},
-            "paths": self._paths,
-            "components": {"schemas": self._schemas, "securitySchemes": {"key": key}},
-            "security": [{"key": []}] if keyed else [],
-        }
-
-    def _json(self, shape: Any) -> dict[str, Any]:
-        (schema,), named = msgspec.json.schema_components([shape], ref_template=_REFERENCE)
-        self._schemas |= named
-        return {"application/json": {"schema": schema}}
+    key = {"type": "apiKey", "in": "header", "name": "X-API-Key"}
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "Coterie", "version": version("coterie")},
+        "paths": paths,
+        "components": {"schemas": named, "securitySchemes": {"key": key}},
+        "security": [{"key": []}] if keyed else [],
+    }
 
 
 def _path_parameters(path: str) -> list[dict[str, Any]]:
@@ -59,8 +53,10 @@ def _path_parameters(path: str) -> list[dict[str, Any]]:
     ]
 
 
-def _query_parameters(query: Any) -> list[dict[str, Any]]:
-    if query is None:
-        return []
-    fields = msgspec.json.schema(query)["$defs"][query.__name__]["properties"]
-    return [{"name": name, "in": "query", "schema": schema} for name, schema in fields.items()]
+def _query_parameters(endpoint: Endpoint) -> Iterator[dict[str, Any]]:
+    for name, option in endpoint.options.items():
+        schema = option.form.schema | dict(
+            zip(("minimum", "maximum"), option.bounds or (), strict=False)
+        )
+        schema = {"type": "array", "items": schema} if option.repeated else schema
+        yield {"name": name, "in": "query", "description": option.help, "schema": schema}

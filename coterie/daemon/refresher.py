@@ -8,7 +8,8 @@ from coterie.api.store import Coterie
 from coterie.daemon.write_queue import WriteQueue
 from coterie.stream.errors import CoterieError
 from coterie.stream.plurals import counted
-from coterie.stream.runtime.jit import CompilingStopped, compiled_count
+from coterie.stream.runtime.duty_cycle import DutyCycle
+from coterie.stream.runtime.jit import CompilingStopped
 
 SHARE = 0.1  # of the time. A low priority instead would starve it whenever the cores are busy.
 _LOOK_EVERY = 1.0
@@ -27,13 +28,13 @@ class Refresher:
     def __init__(self, store: Coterie, write_queue: WriteQueue, stopping: threading.Event) -> None:
         self.count, self.seconds, self.running = 0, 0.0, False
         self._store, self._write_queue, self._stopping = store, write_queue, stopping
-        self._logged = -_LOG_EVERY
+        self._logged, self._cycle = -_LOG_EVERY, DutyCycle(SHARE)
 
     def run(self) -> None:
         """Refresh whenever users are stale, until the daemon stops."""
         rest, fresh_at, last = _LOOK_EVERY, -1, time.monotonic()
         while not self._stopping.wait(rest):
-            rest, now, version = _LOOK_EVERY, time.monotonic(), self._store.version
+            rest, now, version = _LOOK_EVERY, time.monotonic(), self._store.connection.version
             flooded = (
                 now - self._write_queue.last_full < _LOOK_EVERY and now - last < _MOST_POSTPONED
             )
@@ -42,7 +43,7 @@ class Refresher:
                 continue
             try:
                 if self._store.stale_users():
-                    rest = max(rest, self._refresh() * (1 / SHARE - 1))
+                    self._refresh()
                 else:
                     fresh_at = version
             except (_Stopped, CompilingStopped):
@@ -51,15 +52,15 @@ class Refresher:
                 _log.error(
                     "refresh failed: %s", error, exc_info=not isinstance(error, CoterieError)
                 )
-                rest = max(_AFTER_FAILURE, (time.monotonic() - now) / SHARE)
+                rest = _AFTER_FAILURE
+            rest = max(rest, self._cycle.rest)
             last = time.monotonic() + rest
 
-    def _refresh(self) -> float:
-        """Returns its cost in seconds. One that compiled says nothing of what the next costs."""
-        started, compiled = time.monotonic(), compiled_count()
-        self.running = True
+    def _refresh(self) -> None:
+        started, self.running = time.monotonic(), True
         try:
-            partitions = self._store.refresh(progress=self._check)
+            with self._cycle.working():
+                partitions = self._store.refresh(progress=self._check)
         finally:
             self.running = False
         seconds = time.monotonic() - started
@@ -67,7 +68,6 @@ class Refresher:
         if started > self._logged + _LOG_EVERY:
             self._logged = started
             _log.info("refreshed %s in %.2f s", counted(partitions, "partitions"), seconds)
-        return seconds if compiled_count() == compiled else 0
 
     def _check(self, stage: str, done: int, total: int | None) -> None:
         if self._stopping.is_set():

@@ -1,37 +1,37 @@
 """The HTTP routes. Queries take less time than a hop to a thread, so they run on the loop."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
-from urllib.parse import parse_qsl, unquote_to_bytes
+from urllib.parse import unquote_to_bytes
 
-import msgspec
-from fastapi import FastAPI, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
 
-from coterie.api.store import Coterie, User
+from coterie.api.store import Coterie
 from coterie.daemon import schemas
 from coterie.daemon.bodies import Bodies
-from coterie.daemon.dashboard import add_dashboard
+from coterie.daemon.dashboard import RecentMap, dashboard_routes
+from coterie.daemon.endpoints import ENDPOINTS
 from coterie.daemon.limits import Refusal
 from coterie.daemon.metrics import Requests
 from coterie.daemon.middleware import Guard, reply
-from coterie.daemon.openapi import Document
+from coterie.daemon.openapi import openapi_document
 from coterie.daemon.query_batcher import QueryBatcher
 from coterie.daemon.writer_service import WriterService
-from coterie.inputs.checks import read_place
-from coterie.partition.online.overview import PartitionMap
 from coterie.recommend.ranking.results import Ranking
 from coterie.stream.errors import InputError
 from coterie.stream.parse.blocks import is_compressed
 from coterie.stream.parse.reasons import LONGEST_ID
 from coterie.stream.write.group_commit import Ack
 
-Handler = Callable[[Request], Awaitable[Response]]
-
-_LISTS = ("seeds", "category")  # the options that may be repeated
+_WALKS, _MOST_SEEDS = ("ppr", "pfpf"), 100
 
 
 class _Routes:
@@ -42,7 +42,7 @@ class _Routes:
         self._batcher = QueryBatcher(store)
         self._used_models: set[tuple[object, str]] = set()
         self._bodies = Bodies(store.path)
-        self._walking = asyncio.Lock()
+        self._walking, self._map = asyncio.Lock(), RecentMap(store)
 
     async def live(self, request: Request) -> Response:
         """Whether the process answers."""
@@ -57,7 +57,7 @@ class _Routes:
 
     async def post_events(self, request: Request) -> Response:
         """Store events, and reply once they are durable and visible."""
-        stamp = _read_query(request.scope["query_string"], schemas.PostQuery).get("stamp", True)
+        stamp = _options(request).get("stamp", True)
         headers = request.headers
         media = headers.get("content-type", "text/plain").partition(";")[0].strip().lower()
         if media not in schemas.FORMATS:
@@ -73,38 +73,42 @@ class _Routes:
 
     async def recommendations(self, request: Request) -> Response:
         """A user's best unseen items. An unknown user gets the popular ones."""
-        page, user = await self._options(request, schemas.PicksPage), _id(request)
+        page, user = await self._when_warm(request), _id(request)
         ranking = await self._first_use(Coterie.recommend, user, page)
         if ranking is None:
             ranking = await self._batcher.recommend(user, page)
-        return reply(ranking.to_json())
+        return reply(ranking.reply)
 
     async def people(self, request: Request) -> Response:
         """People whom a user may know."""
-        page, user = await self._options(request, schemas.PeoplePage), _id(request)
+        page, user = await self._when_warm(request), _id(request)
         ranking = await self._first_use(Coterie.people, user, page)
-        return reply((self._store.people(user, **page) if ranking is None else ranking).to_json())
+        return reply((self._store.people(user, **page) if ranking is None else ranking).reply)
 
     async def similar(self, request: Request) -> Response:
         """The items most like one; 404 when it is unknown."""
-        page = await self._options(request, schemas.Page)
-        return reply(_found(self._store.similar, _id(request), **page).to_json())
+        page = await self._when_warm(request)
+        return reply(_found(self._store.similar, _id(request), **page).reply)
 
     async def related(self, request: Request) -> Response:
         """The users who belong with a few seeds; 404 when a seed is unknown."""
-        query = await self._options(request, schemas.RelatedQuery)
+        query = await self._when_warm(request)
+        if query.get("method", "ppr") not in _WALKS or len(query.get("seeds", ())) > _MOST_SEEDS:
+            raise Refusal(
+                400, f"a daemon takes up to {_MOST_SEEDS} seeds, and {' or '.join(_WALKS)}"
+            )
         async with self._walking:  # walks take long enough to be worth a thread
-            related = await asyncio.to_thread(_found, self._store.related, **query)
-        return reply(related.to_json())
+            related = await asyncio.to_thread(_found, self._store.related, **{"seeds": ()} | query)
+        return reply(related.reply)
 
     async def user(self, request: Request) -> Response:
         """A user's partition and counts; 404 when they are unknown."""
-        await self._options(request)
+        await self._when_warm(request)
         return reply(_found(self._store.user, _id(request)))
 
     async def forget(self, request: Request) -> Response:
         """Erase a user and all that names them."""
-        _refuse_query(request)
+        _options(request)
         name = _id(request)
         if not name or name != name.strip(" \xa0") or min(name) < " ":
             raise Refusal(400, "an id is not empty, and has no control characters or outer blanks")
@@ -112,36 +116,38 @@ class _Routes:
 
     async def partitions(self, request: Request) -> Response:
         """Each partition and its number of users."""
-        await self._options(request)
+        await self._when_warm(request)
         sizes = self._store.partitions().items()
         return reply(schemas.Partitions([schemas.Partition(*entry) for entry in sizes]))
 
     async def favorites(self, request: Request) -> Response:
         """What a partition likes; 404 when there is no such partition."""
-        page = await self._options(request, schemas.ItemPage)
-        return reply(_found(self._store.favorites, _partition(request), **page).to_json())
+        page = await self._when_warm(request)
+        return reply(_found(self._store.favorites, _partition(request), **page).reply)
 
     async def members(self, request: Request) -> Response:
         """A partition's members, those with the most links first."""
-        page = await self._options(request, schemas.Page)
+        page = await self._when_warm(request)
         number = _partition(request)
         return reply(schemas.Members(number, _found(self._store.members, number, **page)))
 
     async def stats(self, request: Request) -> Response:
         """Counts, the cut, the events accepted since the start, and memory."""
-        _refuse_query(request)
+        _options(request)
         return reply(await asyncio.wrap_future(self._service.stats()))
+
+    async def partition_map(self, request: Request) -> Response:
+        """The largest partitions and the links between them."""
+        return Response(await self._map.get(), media_type="application/json")
 
     async def metrics(self, request: Request) -> Response:
         """Metrics for Prometheus."""
         page = await asyncio.wrap_future(self._service.metrics())
         return Response(page, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
-    async def _options(self, request: Request, shape: Any = None) -> dict[str, Any]:
+    async def _when_warm(self, request: Request) -> dict[str, Any]:
         """A query's options, once it can no longer stall the loop by compiling."""
-        if shape is None:
-            _refuse_query(request)
-        page = _read_query(request.scope["query_string"], shape) if shape else {}
+        page = _options(request)
         if not self._warm.done():
             await asyncio.wrap_future(self._warm)
         return page
@@ -174,45 +180,23 @@ class _Routes:
 
 def create_app(
     store: Coterie, service: WriterService, warm: Future[None], key: str | None, requests: Requests
-) -> FastAPI:
-    app = FastAPI(openapi_url=None, redirect_slashes=False)
-    app.add_middleware(Guard, key=key, requests=requests)
-    app.add_exception_handler(HTTPException, _no_route)
-    routes, document = _Routes(store, service, warm), Document()
-    user, partition = "/api/users/{id}", "/api/partitions/{p}"
-    table: list[tuple[str, str, Handler, Any, Any]] = [
-        ("GET", "/health/live", routes.live, schemas.Health, None),
-        (
-            "GET",
-            f"{user}/recommendations",
-            routes.recommendations,
-            schemas.Picks,
-            schemas.PicksPage,
-        ),
-        ("POST", "/api/events", routes.post_events, schemas.Acknowledgement, schemas.PostQuery),
-        ("GET", f"{user}/people", routes.people, schemas.People, schemas.PeoplePage),
-        ("GET", "/api/items/{id}/similar", routes.similar, schemas.Similar, schemas.Page),
-        ("GET", "/api/related", routes.related, schemas.Related, schemas.RelatedQuery),
-        ("GET", user, routes.user, User, None),
-        ("DELETE", user, routes.forget, schemas.Acknowledgement, None),
-        ("GET", "/api/partitions", routes.partitions, schemas.Partitions, None),
-        ("GET", f"{partition}/recommendations", routes.favorites, schemas.Picks, schemas.ItemPage),
-        ("GET", f"{partition}/members", routes.members, schemas.Members, schemas.Page),
-        ("GET", "/api/stats", routes.stats, schemas.Figures, None),
-        ("GET", "/health/ready", routes.ready, schemas.Health, None),
-        ("GET", "/metrics", routes.metrics, str, None),
-    ]
-    for method, path, handler, answer, query in table:
-        # Plain routes, since FastAPI's checking of parameters would cost as much as a query.
-        app.add_route(path.replace("{id}", "{id:path}"), handler, [method])
-        document.add(method, path, handler, answer, query)
+) -> Starlette:
+    handlers = _Routes(store, service, warm)
 
     async def openapi(request: Request) -> Response:
-        return reply(document.to_json(keyed=bool(key)))
+        summaries = {name: getattr(handlers, name).__doc__ for name in ENDPOINTS}
+        return reply(openapi_document(summaries, keyed=bool(key)))
 
-    app.add_route("/openapi.json", openapi)
-    add_dashboard(app, store)
-    document.add("GET", "/api/map", store.partition_map, PartitionMap)
+    routes = [
+        Route(path.replace("{id}", "{id:path}"), getattr(handlers, name), methods=[method])
+        for name, (method, path, *_) in ENDPOINTS.items()
+    ]
+    app = Starlette(
+        routes=[*routes, Route("/openapi.json", openapi), *dashboard_routes()],
+        middleware=[Middleware(Guard, key=key, requests=requests)],
+        exception_handlers={HTTPException: _no_route},
+    )
+    app.router.redirect_slashes = False
     return app
 
 
@@ -241,37 +225,9 @@ def _partition(request: Request) -> int:
     return int(number)
 
 
-def _refuse_query(request: Request) -> None:
-    """Or deleting the user `who?me`, left unencoded, would forget `who`."""
-    if request.scope["query_string"]:
-        raise Refusal(400, "this route takes no options; in an id, write ? as %3F")
-
-
-def _read_query(query: bytes, shape: type[msgspec.Struct]) -> dict[str, Any]:
-    if not query and shape is not schemas.RelatedQuery:
-        return {}
-    pairs = parse_qsl(query.decode(errors="replace"), keep_blank_values=True)
-    given: dict[str, Any] = {}
-    for name, value in pairs:
-        if name in _LISTS:
-            given[name] = (*given.get(name, ()), value)
-        elif given.setdefault(name, value) != value:
-            raise Refusal(400, f"the query gives {name[:60]!r} twice; give it once")
-    if "explain" in given:
-        given["explain"] = given["explain"].lower() or "true"
-    # A model called null must stay text, which a lax conversion would not let it.
-    texts = {name: given[name] for name in ("model", "near") if name in given}
-    try:
-        page = msgspec.structs.asdict(msgspec.convert(given, shape, strict=False)) | texts
-    except msgspec.ValidationError as error:
-        known = ", ".join(shape.__struct_fields__)
-        cause = str(error).replace("`$.", "`")[:200]
-        raise Refusal(400, f"cannot use the query ({cause}); this route takes {known}") from None
-    if page.get("explain") not in (None, False, True, "all"):
-        page["explain"] = page["explain"] in ("true", "1")
-    if "near" in texts:
-        page["near"] = read_place(texts["near"], "near")
-    return page
+def _options(request: Request) -> dict[str, Any]:
+    scope = request.scope
+    return ENDPOINTS[scope["endpoint"].__name__].read_query(scope["query_string"])
 
 
 def _found(ask: Callable[..., Any], *arguments: Any, **options: Any) -> Any:

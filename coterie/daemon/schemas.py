@@ -1,12 +1,12 @@
-"""The shapes of queries and replies."""
+"""The shapes of posted events, and of the replies that only the daemon gives."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 import msgspec
 from msgspec import Meta, Struct
 
-from coterie.api.store import Stats
-from coterie.daemon.limits import MOST_OFFSET, MOST_PICKS, REJECTED_LINES
+from coterie.api.summaries import Stats
+from coterie.daemon.limits import REJECTED_LINES
 from coterie.stream.events.kinds import Kind
 
 FORMATS = {
@@ -24,45 +24,6 @@ FORMATS = {
     "application/vnd.msgpack": "msgpack",
     REJECTED_LINES: "rejected",
 }
-
-
-class Page(Struct, forbid_unknown_fields=True):
-    n: Annotated[int, Meta(ge=1, le=MOST_PICKS, description="How many to give.")] = 10
-    offset: Annotated[int, Meta(ge=0, le=MOST_OFFSET, description="How many to skip.")] = 0
-
-
-class ItemPage(Page):
-    category: Annotated[
-        tuple[str, ...],
-        Meta(description="Only items of this category; repeat it for any of several."),
-    ] = ()
-    near: Annotated[str, Meta(description="LATITUDE,LONGITUDE; needs `within`.")] | None = None
-    within: Annotated[float, Meta(description="Kilometres from `near`.")] | None = None
-
-
-class PicksPage(ItemPage):
-    model: str | None = None
-    explain: Annotated[
-        Literal["false", "true", "all", "0", "1"], Meta(description="`all` names strangers too.")
-    ] = "false"
-
-
-class PeoplePage(Page):
-    model: str | None = None
-    explain: bool = False
-
-
-class PostQuery(Struct, forbid_unknown_fields=True):
-    stamp: Annotated[bool, Meta(description="False for history: give no event a time.")] = True
-
-
-class RelatedQuery(Struct, forbid_unknown_fields=True):
-    seeds: Annotated[list[str], Meta(max_length=100, description="Repeat it for each seed.")]
-    n: Annotated[int, Meta(ge=1, le=MOST_PICKS, description="How many to give.")] = 50
-    method: Literal["ppr", "pfpf"] = "ppr"
-    p: Annotated[float, Meta(ge=0.1, le=10, description="Lower turns back more.")] | None = None
-    q: Annotated[float, Meta(ge=0.1, le=10, description="Higher stays nearer.")] | None = None
-    seed: Annotated[int, Meta(ge=0, description="For pfpf; gives other walks.")] = 0
 
 
 class Event(Struct):
@@ -97,58 +58,6 @@ class Acknowledgement(Struct, omit_defaults=True):
     unlisted: int = 0
     dropped: int = 0
     notes: list[str] = []
-
-
-class Reason(Struct):
-    user: str
-    relation: Literal["friend", "trusted", "follower", "friend-of-friend", "similar"]
-    weight: float
-
-
-class ItemReason(Struct):
-    id: str
-    title: str | None
-    weight: float
-
-
-class Pick(Struct):
-    id: str
-    score: float
-    title: str | None
-    source: str
-    because: list[Reason] = []
-    because_items: list[ItemReason] = []
-    others: int = 0
-
-
-class Picks(Struct):
-    user: str | None
-    partition: int | None
-    items: list[Pick]
-    note: str | None = None
-
-
-class People(Struct):
-    user: str
-    partition: int | None
-    people: list[Pick]
-
-
-class Similar(Struct):
-    item: str
-    partition: None
-    items: list[Pick]
-
-
-class Node(Struct):
-    id: str
-    score: float
-
-
-class Related(Struct):
-    seeds: list[str]
-    method: str
-    related: list[Node]
 
 
 class Partition(Struct):

@@ -77,7 +77,7 @@ def serve(
     `listener` and `key` come from an `Address`. The URL is printed on standard output.
     """
     log_to_standard_error()
-    store.become_writer()
+    store.connection.become_writer()
     stopping, write_queue = threading.Event(), WriteQueue(store)
     refresher = Refresher(store, write_queue, stopping)
     service = LocalWriterService(store, write_queue, refresher)

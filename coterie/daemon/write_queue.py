@@ -49,7 +49,7 @@ class _Turn:
 class WriteQueue:
     """Any thread may submit. A source that keeps its place in the store does it like this:
 
-        start = town.facts().get("my offset", 0)
+        start = store.connection.facts().get("my offset", 0)
         _, chunks = read_chunks(message, ReadOptions(kind="events"))
         queue.submit(WriteRequest("my source", list(chunks), {"my offset": start + 1}), retry=True)
 
@@ -124,7 +124,7 @@ class WriteQueue:
             # For a trickle, a thread that reads ahead would take longer than the work itself.
             groups = self._groups(turn) if self.queued > _TRICKLE_ROWS else [self._group(turn)]
             try:
-                for acks in self._store.write(groups):
+                for acks in self._store.connection.write(groups):
                     self._acknowledge(turn, acks)
             except Exception as error:
                 self._fail(turn, error)

@@ -1,7 +1,6 @@
 """What only the writer's process can answer: writes, and figures about the whole daemon."""
 
 import os
-import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import asdict
@@ -10,7 +9,8 @@ from typing import Annotated, Any, Protocol
 
 import msgspec
 
-from coterie.api.store import Coterie, Stats
+from coterie.api.store import Coterie
+from coterie.api.summaries import Stats, stats_of
 from coterie.daemon.limits import MOST_EVENTS, MOST_REJECTED, Refusal
 from coterie.daemon.metrics import Requests, render_metrics
 from coterie.daemon.refresher import Refresher
@@ -18,6 +18,7 @@ from coterie.daemon.write_queue import WriteQueue
 from coterie.stream.events.kinds import Rejected
 from coterie.stream.parse.batches import stamped
 from coterie.stream.readers.read import ReadOptions, read_chunks
+from coterie.stream.runtime.duty_cycle import DutyCycle
 from coterie.stream.runtime.memory import anonymous_bytes
 from coterie.stream.write.group_commit import MOST_LISTED, Ack, WriteRequest
 
@@ -45,7 +46,7 @@ class LocalWriterService:
         self._counter = ThreadPoolExecutor(1, "counter")
         self._stats: Stats | None = None
         self._counted = self._cut = -1  # the versions that the counts and the cut belong to
-        self._cut_due = 0.0
+        self._cutting = DutyCycle(_CUT_SHARE, free=_QUICK_CUT)
 
     def post(self, body: bytes, format: str, stamp: bool) -> Future[Ack]:
         ack: Future[Ack] = Future()
@@ -71,7 +72,7 @@ class LocalWriterService:
         """What leaves the answers out of date, in words that need no key."""
         answer: Future[str | None] = Future()
         failing = "input failing" if self._write_queue.input_failing else None
-        answer.set_result("store replaced" if self._store.replaced else failing)
+        answer.set_result("store replaced" if self._store.connection.store.replaced else failing)
         return answer
 
     def close(self) -> None:
@@ -89,13 +90,13 @@ class LocalWriterService:
 
     def _figures(self) -> dict[str, Any]:
         """The counts are those of the latest commit. A costly cut may be a little older."""
-        version, started = self._store.version, time.monotonic()
-        if self._stats is None or (version != self._cut and started >= self._cut_due):
-            self._stats, self._cut = self._store.stats(), version
-            cost = time.monotonic() - started
-            self._cut_due = started + (cost > _QUICK_CUT) * cost / _CUT_SHARE
+        version = self._store.connection.version
+        if self._stats is None or (version != self._cut and not self._cutting.rest):
+            with self._cutting.working():
+                self._stats, self._cut = self._store.stats(), version
         elif version != self._counted:
-            self._stats = self._store.stats(cut_of=self._stats)
+            with self._store.connection.snapshot() as view:
+                self._stats = stats_of(view, cut_of=self._stats)
         self._counted = version
         own = {"events": self._write_queue.accepted, "memory_bytes": anonymous_bytes(os.getpid())}
         return asdict(self._stats) | own

@@ -11,7 +11,7 @@ from coterie.partition.online.floating import FLOATED
 from coterie.partition.online.membership import CLUSTER, STALE
 from coterie.recommend.blend.dependencies import MODELS_IN_REACH, reach_of
 from coterie.recommend.blend.state import GLOBAL_TERM, NEIGHBORS
-from coterie.recommend.queries import Blocks, rows_for, warn_of
+from coterie.recommend.queries import Blocks, log_note, rows_for
 from coterie.recommend.ranking.context import QueryContext
 from coterie.recommend.ranking.exclusion import Picks
 from coterie.recommend.ranking.fallbacks import Ranked, rank
@@ -32,10 +32,8 @@ _USERS_AT_ONCE = 128
 
 
 class _Shared(NamedTuple):
-    manifest: dict[str, Any]
-    columns: dict[str, np.ndarray]
+    view: DetachedView  # with no tables
     query: Query
-    model: str | None
 
 
 class _Task(NamedTuple):
@@ -43,21 +41,20 @@ class _Task(NamedTuple):
     rows: dict[TableSpec, SparseRows]
 
 
-def distributed_picks(
-    view: View, names: StringArray | None, query: Query, model: str | None, client: Any
-) -> Blocks:
+def distributed_picks(view: View, names: StringArray | None, query: Query, client: Any) -> Blocks:
     """The same rows as one process gives. None comes until all the tasks are done."""
-    chain = chain_of(model)
+    chain = chain_of(model := query.model)
     if model not in (None, *MODELS_IN_REACH):
         raise UsageError(f"on Dask the model is {' or '.join(MODELS_IN_REACH)}, not {model}")
-    warn_of(view, query)
+    log_note(view, query)
     users = view.live_users() if names is None else np.unique(view.find_all(USERS, names))
     users = users[users >= 0]
     labels = view.array(CLUSTER, USERS)[users]
     order = stable_order(labels)
     groups = np.split(users[order], np.flatnonzero(np.diff(labels[order])) + 1)
     wanted = {*column_names(view)} - {spec.name for spec in TREE_COLUMNS}
-    shared = _Shared(view.manifest, {x: raw_column(view, x).array for x in wanted}, query, model)
+    columns = {name: raw_column(view, name).array for name in wanted}
+    shared = _Shared(DetachedView.of(view, {}, columns), query)
     context, counts = QueryContext(view), np.zeros(view.count(USERS) + 1, np.int64)
     width = max(min(query.end, view.count(ITEMS)) - query.offset, 1)
     with tempfile.TemporaryFile(dir=spill_folder()) as file, executor_for(client) as executor:
@@ -101,8 +98,8 @@ def _task_for(context: QueryContext, users: np.ndarray) -> _Task:
 def _rank_all(shared: _Shared, task: _Task) -> Picks:
     tables = {spec: heap_table(spec, x.only(slice(None))) for spec, x in task.rows.items()}
     context, chain = (
-        QueryContext(DetachedView(shared.manifest, tables, shared.columns)),
-        chain_of(shared.model),
+        QueryContext(shared.view.with_tables(tables)),
+        chain_of(shared.query.model),
     )
     parts = [
         rank(context, chain, task.users[start : start + _USERS_AT_ONCE], shared.query)[0]

@@ -40,11 +40,3 @@ def check_method(method: str, methods: Methods, **settings: object) -> None:
 
 def is_url(store: str) -> bool:
     return store.lower().startswith(("http:/", "https:/"))  # a Path keeps one slash of the two
-
-
-def read_place(text: str, option: str) -> tuple[float, float]:
-    try:
-        latitude, longitude = map(float, text.split(","))
-    except ValueError:
-        raise UsageError(f"cannot read {option} {text!r}; write it like 48.86,2.35") from None
-    return latitude, longitude

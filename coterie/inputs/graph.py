@@ -32,7 +32,7 @@ from coterie.stream.runtime.scratch import Scratch
 from coterie.stream.runtime.spill import spill_folder
 from coterie.stream.runtime.threads import read_ahead
 from coterie.stream.store.folder import Store
-from coterie.stream.store.schema import USERS
+from coterie.stream.store.schema import LINK_COUNT, USERS
 from coterie.stream.store.settings import Settings
 from coterie.stream.store.view import View
 from coterie.stream.write.admission import Admission, Drops
@@ -109,7 +109,7 @@ def open_graph(source: Any, opening: Opening) -> Iterator[OpenGraph]:
         del first, vocabulary
         with _open_store(Path(folder), opening, scratch) as opened:
             assert opened.view is not None
-            seen.tell(opened.view.facts.get("links", 0), stats)
+            seen.tell(opened.view.fact(LINK_COUNT), stats)
             yield replace(opened, node_weights=stats.node_weights)
 
 

@@ -17,10 +17,19 @@ from coterie.stream.store.rating_counts import (
     item_totals,
     stored_histogram,
 )
-from coterie.stream.store.scale import Scale, inferred_scale
-from coterie.stream.store.schema import DEGREE, FORGOTTEN, ITEMS, USERS, WORDS
+from coterie.stream.store.scale import inferred_scale
+from coterie.stream.store.schema import (
+    DEGREE,
+    FORGOTTEN,
+    FORGOTTEN_COUNT,
+    ITEMS,
+    LINK_COUNT,
+    RATING_TOTAL,
+    USERS,
+    WORDS,
+)
 from coterie.stream.store.table import TableSpec
-from coterie.stream.store.verify import name_faults, raw_column, table_faults
+from coterie.stream.store.verify import column_names, name_faults, raw_column, table_faults
 from coterie.stream.store.view import View
 
 _MOST_LISTED = 5
@@ -38,7 +47,7 @@ def check_store(view: View, progress: Progress) -> None:
 
 
 def _layout(view: View) -> Iterator[str]:
-    for name in view.manifest["columns"]:
+    for name in column_names(view):
         raw_column(view, name)
     for space in (USERS, ITEMS, WORDS):
         yield from name_faults(view, space)
@@ -88,7 +97,7 @@ def _links(view: View) -> Iterator[str]:
         degrees[rows.ids] = np.add.reduceat(linked, rows.offsets[:-1], dtype=np.int32)
     if not _counts_agree(view, degrees, view.array(DEGREE, USERS)):
         yield "a user's count of links is wrong"
-    if degrees.sum() != 2 * view.facts.get("links", 0):
+    if degrees.sum() != 2 * view.fact(LINK_COUNT):
         yield "the count of links is wrong"
 
 
@@ -102,9 +111,9 @@ def _ratings(view: View) -> Iterator[str]:
         lengths[rows.ids] = np.diff(rows.offsets)
     if not _counts_agree(view, lengths, view.array(schema.RATING_COUNT, USERS)):
         yield "a user's count of ratings is wrong"
-    if found[0].sum() != view.facts.get("ratings", 0):
+    if found[0].sum() != view.fact(RATING_TOTAL):
         yield "the count of ratings is wrong"
-    if SHARD in view.facts:
+    if view.fact(SHARD):
         return
     # A running sum carries the rounding of every value that has passed through it.
     rounding = 1e-6 * max(map(abs, view.scale[:2])) * (found[1] + 1)
@@ -113,17 +122,17 @@ def _ratings(view: View) -> Iterator[str]:
     values = count_values(view)
     if not all(map(np.array_equal, values, stored_histogram(view))):
         yield "the histogram of values is wrong"
-    if Scale(*view.facts.get("scale", ())) != inferred_scale(values):
+    if view.fact(schema.INFERRED_SCALE) != inferred_scale(values):
         yield "the scale does not follow from the values"
 
 
 def _counts_agree(view: View, found: np.ndarray, kept: np.ndarray) -> bool:
-    return bool((found <= kept if SHARD in view.facts else found == kept).all())
+    return bool((found <= kept if view.fact(SHARD) else found == kept).all())
 
 
 def _forgotten(view: View) -> Iterator[str]:
     gone = view.array(FORGOTTEN, USERS)
-    if gone.sum() != view.facts.get("forgotten", 0):
+    if gone.sum() != view.fact(FORGOTTEN_COUNT):
         yield "the count of forgotten users is wrong"
     text, offsets = view.names(USERS)
     if not np.array_equal(text == 0, np.repeat(gone, np.diff(offsets))):

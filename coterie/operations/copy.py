@@ -5,7 +5,6 @@ One commit is written out afresh, so that nothing erased or overwritten comes al
 
 import contextlib
 import os
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
@@ -17,24 +16,26 @@ from coterie.operations.tables import TABLES, require_known_tables
 from coterie.partition.cst.stored import TREE_COLUMNS, rebuild_tree
 from coterie.partition.online.membership import CLUSTER, SETTLED, STALE
 from coterie.stream.errors import CoterieError
+from coterie.stream.runtime.drafts import drafted
 from coterie.stream.runtime.progress import Progress, quietly
-from coterie.stream.store.folder import Store, put_value, segment_key, sync_folder
-from coterie.stream.store.pages import TOMBSTONES, SparseRows
+from coterie.stream.store.folder import Store, sync_folder
+from coterie.stream.store.pages import SparseRows
 from coterie.stream.store.schema import (
     ATTRIBUTE_COUNT,
     CATEGORIES,
     DEGREE,
     FORGOTTEN,
+    FORGOTTEN_COUNT,
     RATING_COUNT,
     TITLE,
     USERS,
     WORDS,
 )
-from coterie.stream.store.table import Run, TableSpec
+from coterie.stream.store.table import TableSpec
 from coterie.stream.store.verify import column_names, raw_column, table_faults
 from coterie.stream.store.view import View
 from coterie.stream.store.words import count_attributes_afresh
-from coterie.stream.store.writer import PAGES_PER_COMMIT, Writer
+from coterie.stream.store.writer import Writer
 
 Keep = Callable[[TableSpec, SparseRows], np.ndarray]  # a flag for each entry
 _BYTES_PER_COMMIT = 1 << 24
@@ -64,28 +65,23 @@ def drafting(view: View, destination: Path) -> Iterator[Path]:
     """
     _require_free(destination)
     target = destination.resolve()
-    draft = target.with_name(f".coterie-{os.urandom(6).hex()}.draft")
     try:
-        draft.mkdir(0o700)
-        if target.exists():
-            status = target.stat()
-            with contextlib.suppress(PermissionError):
-                os.chown(draft, status.st_uid, status.st_gid)
-            mode = status.st_mode & 0o7777
-        else:
+        with drafted(target) as draft:
+            draft.mkdir(0o700)
             mode = view.store.path.stat().st_mode & 0o777 | 0o700
-        yield draft
-        sync_folder(draft)
-        draft.chmod(mode)
-        draft.rename(target)
+            if target.exists():
+                mode = (status := target.stat()).st_mode & 0o7777
+                with contextlib.suppress(PermissionError):
+                    os.chown(draft, status.st_uid, status.st_gid)
+            yield draft
+            sync_folder(draft)
+            draft.chmod(mode)
         sync_folder(target.parent)
     except OSError as error:
         raise CoterieError(
             f"cannot write {destination}: {error.strerror}; "
             "check that the folder above it exists and has room"
         ) from error
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
 
 
 def _require_free(destination: Path) -> None:
@@ -106,7 +102,8 @@ def copy_store(
     """
     require_known_tables(view)
     writer.configure(view.settings)
-    writer.facts.update(view.facts | {"forgotten": int(absent.sum())})
+    writer.put_facts(view.facts)
+    writer.set_fact(FORGOTTEN_COUNT, int(absent.sum()))
     _copy_tables(view, writer, absent, keep, progress)
     # The tree keeps the edges of removed links, which would show whom an absent user knew.
     rebuilt = {spec.name for spec in TREE_COLUMNS if absent.any() or keep}
@@ -142,40 +139,10 @@ def _copy_tables(
             chosen &= ~absent[rows.columns]
         return rows if chosen.all() else rows.only(chosen)
 
-    unchanged = []
     for done, (spec, spaces) in enumerate(TABLES.items()):
         progress("Copying tables", done, len(TABLES))
         for fault in () if keep else table_faults(view, spec, spaces):
             raise view.store.damaged(fault)
-        if not (keep or (spaces[1] is USERS and absent.any())) and _is_clean(view, spec, writer):
-            unchanged.append(spec)
-        elif view.table(spec):
+        filtered = keep or (spaces[1] is USERS and absent.any())
+        if view.table(spec) and (filtered or not writer.fill_as_it_lies(spec, view)):
             writer.fill(spec, view.table(spec), partial(kept, spec))
-    _copy_pages(view, unchanged, writer)
-    writer.commit()
-
-
-def _is_clean(view: View, spec: TableSpec, writer: Writer) -> bool:
-    """Whether a table is one run with no tombstone, and so holds nothing overwritten or erased."""
-    if len(runs := view.manifest["tables"].get(spec.name, [])) != 1:
-        return False
-    segment, count, _, longest_row = runs[0]
-    pages = list(view.values(segment, 0, count, verify=False))
-    padded = min(map(len, pages)) >= writer.store.least_page_bytes - 3  # as this machine needs
-    return padded and not Run(pages, spec.width, longest_row).directory[:, TOMBSTONES].any()
-
-
-def _copy_pages(view: View, specs: list[TableSpec], writer: Writer) -> None:
-    """Clean tables, once verified, are copied as they lie. The writer's next commit lists them."""
-    waiting = []
-    for spec in specs:
-        ((old, count, *sizes),) = view.manifest["tables"][spec.name]
-        new = writer.manifest["next_segment"]
-        writer.manifest["next_segment"] += 1
-        writer.manifest["tables"][spec.name] = [[new, count, *sizes]]
-        pages = view.values(old, 0, count, verify=False)
-        waiting += [(segment_key(new, index), page) for index, page in enumerate(pages)]
-    for start in range(0, len(waiting), PAGES_PER_COMMIT):
-        with writer.store.transaction() as transaction:
-            for key, page in waiting[start : start + PAGES_PER_COMMIT]:
-                put_value(transaction, key, page.data)

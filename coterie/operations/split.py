@@ -43,7 +43,7 @@ def split_store(view: View, k: int, destination: Path, progress: Progress) -> li
             progress("Writing shards", shard, k)
             with new_writer(view, draft / f"shard-{shard}") as writer:
                 _Shard(view, users[shards == shard]).write(writer)
-                writer.facts[SHARD] = [shard, k]
+                writer.set_fact(SHARD, (shard, k))
                 writer.commit()
         with (draft / ROUTES).open("wb") as routes:
             for start in range(0, len(users), _USERS_AT_ONCE):
@@ -92,7 +92,8 @@ class _Shard:
         copy_store(self._view, writer, absent, self._keep)
         ties, ratings = writer.table(schema.TIES), writer.table(schema.RATINGS)
         ends = sum(ties.map(lambda rows: int(np.count_nonzero(schema.link_weights(rows.values)))))
-        writer.facts.update(links=ends // 2, ratings=sum(ratings.map(lambda x: len(x.columns))))
+        writer.set_fact(schema.LINK_COUNT, ends // 2)
+        writer.set_fact(schema.RATING_TOTAL, sum(ratings.map(lambda rows: len(rows.columns))))
 
     def _keep(self, spec: TableSpec, rows: SparseRows) -> np.ndarray:
         owners, columns = rows.owners(), rows.columns

@@ -3,6 +3,7 @@
 from coterie.partition.online.floating import FLOATED, TASTE_KNN
 from coterie.recommend.blend.state import GLOBAL_TERM, NEIGHBORS
 from coterie.stream.store import schema
+from coterie.stream.store.manifest import Fact
 from coterie.stream.store.schema import ITEMS, USERS, WORDS, Namespace
 from coterie.stream.store.table import TableSpec
 from coterie.stream.store.view import View
@@ -11,7 +12,7 @@ Spaces = tuple[Namespace, Namespace]
 
 # A shard's number and the number of shards. It keeps the whole store's counts of links and
 # ratings, since picks depend on them.
-SHARD = "shard"
+SHARD = Fact[tuple[int, ...]]("shard", ())
 
 TABLES: dict[TableSpec, Spaces] = {
     schema.TIES: (USERS, USERS),
@@ -29,5 +30,5 @@ TABLES: dict[TableSpec, Spaces] = {
 
 
 def require_known_tables(view: View) -> None:
-    if unknown := view.manifest["tables"].keys() - {spec.name for spec in TABLES}:
+    if unknown := view.table_names() - {spec.name for spec in TABLES}:
         raise view.store.damaged(f"it has an unknown table, {min(unknown)!r}")

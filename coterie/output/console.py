@@ -9,10 +9,8 @@ import os
 import sys
 import time
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
-
-import typer
 
 from coterie.stream.errors import CoterieError, InputWarning, UsageError
 from coterie.stream.runtime.progress import Progress
@@ -22,7 +20,7 @@ _PATIENCE = 1.0  # seconds before a progress bar appears
 _LOG_EVERY = 10.0  # seconds between lines of progress, when standard error is no terminal
 
 
-def run_command_line(app: typer.Typer) -> None:
+def run_command_line(app: Callable[[], object]) -> None:
     tune_process()
     try:
         with telling_errors():

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from coterie.output.console import write_blocks
 from coterie.stream.errors import CoterieError, UsageError
+from coterie.stream.runtime.drafts import drafted
 
 STANDARD_OUTPUT = Path("-")
 
@@ -35,25 +36,17 @@ def check_distinct(outputs: list[Path | None], inputs: list[str | None]) -> None
 
 def write_whole(files: Mapping[Path, Iterable[bytes]]) -> None:
     """No file is put in place until all are complete."""
-    drafts: dict[Path, Path] = {}
-    try:
+    with contextlib.ExitStack() as drafts:
         for path, blocks in files.items():
             if path == STANDARD_OUTPUT:
                 write_blocks(blocks)
                 continue
-            if not _is_stream(path):
-                drafts[path] = path.resolve().with_name(f".coterie-{os.urandom(6).hex()}.draft")
-            with _explaining(path), drafts.get(path, path).open("wb") as file:
+            drafts.enter_context(_explaining(path))
+            draft = path if _is_stream(path) else drafts.enter_context(drafted(path.resolve()))
+            with draft.open("wb") as file:
                 file.writelines(blocks)
-        for path, draft in drafts.items():
-            with _explaining(path):
-                if path.exists():
-                    shutil.copymode(path, draft)
-                draft.replace(path.resolve())
-    finally:
-        for draft in drafts.values():
-            with contextlib.suppress(OSError):
-                draft.unlink()
+            if draft != path and path.exists():
+                shutil.copymode(path, draft)
 
 
 def _is_stream(path: Path) -> bool:

@@ -10,8 +10,9 @@ import numpy as np
 
 from coterie.partition.cst.forest import Forest, absorb
 from coterie.stream.store.column import ColumnSpec
+from coterie.stream.store.manifest import Fact
 from coterie.stream.store.pages import SparseRows
-from coterie.stream.store.schema import TIES, USERS, link_weights
+from coterie.stream.store.schema import LINK_COUNT, TIES, USERS, link_weights
 from coterie.stream.store.view import View
 from coterie.stream.store.writer import Writer
 from coterie.stream.write.apply import Changes
@@ -28,9 +29,9 @@ _FOREST = _PARENT, _LEADER, _CROSSING = (
 )
 _BACKLOG = ColumnSpec("tree backlog", np.float64)  # threes: two users, and the change in weight
 TREE_COLUMNS = (*_FOREST, _BACKLOG)
-_WAITING, _REMOVED = "links waiting for the tree", "links removed from the tree"
+_WAITING, _REMOVED = Fact("links waiting for the tree", 0), Fact("links removed from the tree", 0)
 # The tree's sums carry the rounding of the greatest weights that have passed through them.
-_WEIGHT, _GREATEST = "weight of the tree", "greatest weight of the tree"
+_WEIGHT, _GREATEST = Fact("weight of the tree", 0.0), Fact("greatest weight of the tree", 0.0)
 _MOST_ROUNDING = 1 << 20  # times the weight that is left
 _HEAVIEST = 1e280
 
@@ -38,13 +39,13 @@ _HEAVIEST = 1e280
 def read_forest(view: View) -> Forest:
     """A copy of the forest that is up to date with the view's commit."""
     forest = Forest(*(view.array(spec, USERS).copy() for spec in _FOREST))
-    if view.facts.get(_WAITING):
+    if view.fact(_WAITING):
         absorb(forest, lambda: [_backlog(view)])
     return forest
 
 
 def _backlog(view: View) -> LinkChanges:
-    rows = view.column(_BACKLOG).array[: 3 * view.facts.get(_WAITING, 0)].reshape(-1, 3)
+    rows = view.column(_BACKLOG).array[: 3 * view.fact(_WAITING)].reshape(-1, 3)
     first, second = rows[:, 0].astype(np.int32), rows[:, 1].astype(np.int32)
     return LinkChanges(first, second, np.zeros(len(rows)), rows[:, 2].copy())
 
@@ -53,15 +54,15 @@ def follow_links(writer: Writer, changes: Changes) -> None:
     """Stage what a batch does to the tree."""
     if not changes.links:
         return
-    facts = writer.facts
-    users, waiting = writer.count(USERS), facts.get(_WAITING, 0)
+    users, waiting = writer.count(USERS), writer.fact(_WAITING)
     for links in changes.links:
         writer.add_fact(_REMOVED, int(np.count_nonzero((links.old > 0) & (links.new == 0))))
         waiting += int(np.count_nonzero(links.old != links.new))
-        weight = facts[_WEIGHT] = facts.get(_WEIGHT, 0.0) + _total(links.new) - _total(links.old)
-        facts[_GREATEST] = max(facts.get(_GREATEST, 0.0), weight)
-    worn = facts[_REMOVED] > max(LEAST_BACKLOG, _REBUILD_SHARE * (facts["links"] + users))
-    if worn or facts[_GREATEST] > _MOST_ROUNDING * facts[_WEIGHT]:
+        writer.set_fact(_WEIGHT, writer.fact(_WEIGHT) + _total(links.new) - _total(links.old))
+        writer.set_fact(_GREATEST, max(writer.fact(_GREATEST), writer.fact(_WEIGHT)))
+    most_removed = max(LEAST_BACKLOG, _REBUILD_SHARE * (writer.fact(LINK_COUNT) + users))
+    rounded = writer.fact(_GREATEST) > _MOST_ROUNDING * writer.fact(_WEIGHT)
+    if writer.fact(_REMOVED) > most_removed or rounded:
         rebuild_tree(writer)
     elif waiting > max(LEAST_BACKLOG, users // _USERS_PER_WAITING_LINK):
         _absorb(writer, lambda: [_backlog(writer), *changes.links])
@@ -78,7 +79,7 @@ def _postpone(writer: Writer, links: LinkChanges) -> None:
     changed = np.flatnonzero(links.old != links.new)
     first, second, old, new = (array[changed] for array in links)
     values = np.column_stack([first, second, new - old]).ravel()
-    start, backlog = 3 * writer.facts.get(_WAITING, 0), writer.column(_BACKLOG)
+    start, backlog = 3 * writer.fact(_WAITING), writer.column(_BACKLOG)
     backlog.grow(start + len(values))
     backlog.set(np.arange(start, start + len(values)), values)
     writer.add_fact(_WAITING, len(changed))
@@ -92,7 +93,7 @@ def _absorb(writer: Writer, links: Callable[[], Iterable[LinkChanges]]) -> None:
     writer.column(_PARENT).touch(reshaped)
     writer.column(_LEADER).touch(reshaped)
     writer.column(_CROSSING).touch(np.arange(writer.count(USERS), dtype=np.int32))
-    writer.facts[_WAITING] = 0
+    writer.set_fact(_WAITING, 0)
 
 
 def rebuild_tree(writer: Writer) -> None:
@@ -102,7 +103,9 @@ def rebuild_tree(writer: Writer) -> None:
         writer.column(spec).set(np.arange(writer.count(USERS), dtype=np.int32), spec.default)
     _absorb(writer, lambda: writer.table(TIES).map(_as_new_links))
     weight = sum(writer.table(TIES).map(lambda ties: _total(link_weights(ties.values)))) / 2
-    writer.facts.update({_REMOVED: 0, _WEIGHT: weight, _GREATEST: weight})
+    writer.set_fact(_REMOVED, 0)
+    writer.set_fact(_WEIGHT, weight)
+    writer.set_fact(_GREATEST, weight)
 
 
 def tree_faults(view: View) -> Iterator[str]:
@@ -122,7 +125,7 @@ def tree_faults(view: View) -> Iterator[str]:
     # Absorbing every link again, into the same shape with no weights, must give the same weights.
     stored = read_forest(view)
     fresh = Forest(stored.parent, stored.leader, np.zeros(users))
-    greatest = view.facts.get(_GREATEST, 0.0)
+    greatest = view.fact(_GREATEST)
     slack = 1e-9 * greatest if greatest < _HEAVIEST else np.inf
     with np.errstate(all="ignore"):
         if len(absorb(fresh, lambda: view.table(TIES).map(_as_new_links))):

@@ -20,11 +20,13 @@ from coterie.partition.online.three_case import (
 )
 from coterie.stream.runtime.threads import in_order
 from coterie.stream.store.column import Column, ColumnSpec
+from coterie.stream.store.manifest import Fact
 from coterie.stream.store.schema import DEGREE, USERS
 from coterie.stream.store.writer import Writer
 from coterie.stream.write.apply import Changes
 
-EDITS = "edits"  # a count of the users added and the records changed, which only rises
+_POOL = Fact("pool", -1)  # the cluster that takes users with no links
+EDITS = Fact("edits", 0)  # a count of the users added and the records changed, which only rises
 _SPLIT_SHARE = 0.6  # the most of a split cluster that either side takes
 
 
@@ -36,7 +38,7 @@ class Engine:
         self.slots = ClusterSlots()
         self._edited = Column(ColumnSpec("edited since a refresh began", np.bool_, True))
         self._moved = Column(ColumnSpec("moved", np.bool_))
-        self._counters = np.array([0, 0, 0, writer.facts.get("pool", -1)])
+        self._counters = np.array([0, 0, 0, writer.fact(_POOL)])
         self._recount()
 
     def place(self, changes: Changes) -> None:
@@ -84,7 +86,7 @@ class Engine:
         self.writer.column(STALE).set(users[~edited[users]], False)
 
     def record_peak(self, slots: ClusterSlots) -> None:
-        self.writer.facts[PEAK] = max(self.writer.facts.get(PEAK, 0), slots.peak)
+        self.writer.set_fact(PEAK, max(self.writer.fact(PEAK), slots.peak))
 
     def split_oversized(self) -> None:
         cap = self.writer.settings.max_cluster_size
@@ -143,4 +145,4 @@ class Engine:
         self.writer.column(CLUSTER).touch(moved)
         self.writer.column(SETTLED).touch(moved)
         self.mark_stale(moved)
-        self.writer.facts["pool"] = int(self._counters[POOL])
+        self.writer.set_fact(_POOL, int(self._counters[POOL]))

@@ -9,7 +9,7 @@ from coterie.partition.online.engine import Engine
 from coterie.stream.runtime.executor import HERE, Executor
 from coterie.stream.runtime.progress import Progress
 from coterie.stream.store.pages import SparseRows
-from coterie.stream.store.schema import FORGOTTEN, USERS
+from coterie.stream.store.schema import FORGOTTEN, FORGOTTEN_COUNT, USERS
 from coterie.stream.store.table import TableSpec
 from coterie.stream.store.view import View
 from coterie.stream.store.writer import Writer
@@ -53,7 +53,7 @@ class RefreshContext:
 def replace_user_rows(writer: Writer, spec: TableSpec, rows: SparseRows) -> None:
     """Stage rows of users by users, without anyone who has been forgotten since they were made."""
     forgotten = writer.array(FORGOTTEN, USERS)
-    if writer.facts.get("forgotten"):
+    if writer.fact(FORGOTTEN_COUNT):
         kept = ~(forgotten[rows.owners()] | forgotten[rows.columns])
         offsets = np.append(0, np.cumsum(kept))[rows.offsets]
         rows = SparseRows(rows.ids, offsets, rows.columns[kept], rows.values[kept])

@@ -20,7 +20,8 @@ from coterie.stream.errors import InputError
 from coterie.stream.plurals import counted
 from coterie.stream.runtime.memory import buffer_bytes, show_size
 from coterie.stream.runtime.scratch import Scratch
-from coterie.stream.store.schema import USERS
+from coterie.stream.store.manifest import Fact
+from coterie.stream.store.schema import LINK_COUNT, RATING_TOTAL, USERS
 from coterie.stream.store.settings import MOST_CLUSTER_SIZE
 from coterie.stream.store.view import View
 
@@ -30,17 +31,18 @@ _IMBALANCE = 0.05  # when a number of partitions is asked for
 _AFRESH = 0.3  # from which it is cut afresh, counted since it last was
 _UPDATE = 0.01  # from which the partitions are updated; in a small store, any edit will do
 _SMALL = 100_000
+_CUT_AFRESH_AT, _REGROUPED_AT = Fact("cut afresh at", 0), Fact("regrouped at", 0)
 _LOADED_BYTES = 64  # for each link and rating of a cluster in a slot
 
 
 def regroup(refreshing: RefreshContext, partitions: int | None) -> None:
     """Commit new labels. With `partitions`, make exactly that many and set the cap to suit."""
-    view, facts = refreshing.view, refreshing.view.facts
-    users, edits = view.live_users(), facts.get(EDITS, 0)
-    size = len(users) + 2 * facts.get("links", 0) + facts.get("ratings", 0)
+    view = refreshing.view
+    users, edits = view.live_users(), view.fact(EDITS)
+    size = len(users) + 2 * view.fact(LINK_COUNT) + view.fact(RATING_TOTAL)
     cap = view.settings.max_cluster_size if partitions is None else _cap_for(view, partitions)
-    afresh = partitions is not None or edits - facts.get("cut afresh at", 0) > _AFRESH * size
-    due = edits - facts.get("regrouped at", 0) > (_UPDATE * size if size > _SMALL else 0)
+    afresh = partitions is not None or edits - view.fact(_CUT_AFRESH_AT) > _AFRESH * size
+    due = edits - view.fact(_REGROUPED_AT) > (_UPDATE * size if size > _SMALL else 0)
     if not len(users) or not (afresh or due):
         return
     refreshing.progress("Regrouping", 0, None)
@@ -75,9 +77,9 @@ def regroup(refreshing: RefreshContext, partitions: int | None) -> None:
     labels = _keep_ids(parts, labels, ids)[parts]
     with refreshing.committing() as engine:
         engine.settle(users, labels, cap)
-        engine.writer.facts["regrouped at"] = edits
+        engine.writer.set_fact(_REGROUPED_AT, edits)
         if afresh:
-            engine.writer.facts["cut afresh at"] = edits
+            engine.writer.set_fact(_CUT_AFRESH_AT, edits)
     view.advance()
 
 
@@ -87,7 +89,7 @@ def _cap_for(view: View, partitions: int) -> int:
         wanted = f"{counted(partitions, 'partitions')} of {counted(users, 'users')}"
         raise InputError(f"cannot make {wanted}; ask for fewer")
     cap = max(2, math.ceil(users / partitions / _FILL))
-    entries = 2 * view.facts.get("links", 0) + view.facts.get("ratings", 0)
+    entries = 2 * view.fact(LINK_COUNT) + view.fact(RATING_TOTAL)
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     # Two clusters are in memory at a time, and may take half of it.
     fewest = max(users / _FILL / MOST_CLUSTER_SIZE, 4 * entries * _LOADED_BYTES / _FILL / memory)

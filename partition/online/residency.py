@@ -9,12 +9,13 @@ import numpy as np
 
 from coterie.stream.graph.csr import Graph, packed_graph
 from coterie.stream.runtime.jit import kernel
+from coterie.stream.store.manifest import Fact
 from coterie.stream.store.pages import Cursor, SparseRows, read_row, row_bound
 from coterie.stream.store.schema import RATINGS, TIES, link_weight
 from coterie.stream.store.view import View
 
 SLOTS = 2
-PEAK = "peak resident clusters"
+PEAK = Fact("peak resident clusters", 0)
 
 
 class LoadedCluster:

@@ -28,14 +28,25 @@ from coterie.recommend.blend.user_model import (
 )
 from coterie.stream.runtime.progress import Progress
 from coterie.stream.runtime.threads import Result, in_order
+from coterie.stream.store.manifest import Fact
 from coterie.stream.store.pages import SparseRows, join_rows
-from coterie.stream.store.schema import ITEMS, RATER_COUNT, RATERS, RATING_COUNT, RATINGS, USERS
+from coterie.stream.store.schema import (
+    ITEMS,
+    RATER_COUNT,
+    RATERS,
+    RATING_COUNT,
+    RATING_EDITS,
+    RATING_TOTAL,
+    RATINGS,
+    USERS,
+)
 
 _ENTRIES_PER_COMMIT = 1 << 18
 # Ratings edited since the last time, as shares of all ratings:
 _REFIT_GLOBAL = 0.05  # in a small store, any edit will do
 _RETUNE = 0.5
 _SMALL = 50_000
+_GLOBAL_TERM_AT, _MIX_AT = Fact("global term at", 0), Fact("mix at", 0)
 _ABLATED = {"partition": "partition", "trust": "social", "global": "overall"}
 
 
@@ -43,9 +54,9 @@ def outdate_fits_on_another_scale(refreshing: RefreshContext) -> None:
     if is_on_another_scale(view := refreshing.view):
         with refreshing.committing() as engine:
             engine.mark_stale(engine.writer.live_users())
-            for fact in ("global term at", "mix at"):
-                engine.writer.facts.pop(fact, None)
-            engine.writer.facts[FITTED_SCALE] = list(view.scale)
+            for fact in (_GLOBAL_TERM_AT, _MIX_AT):
+                engine.writer.set_fact(fact, 0)
+            engine.writer.set_fact(FITTED_SCALE, view.scale)
         view.advance()
 
 
@@ -53,7 +64,7 @@ def float_by_taste(refreshing: RefreshContext) -> None:
     """Find the nearest users by taste for each user who has changed."""
     view = refreshing.view
     users = np.flatnonzero(view.array(STALE, USERS)).astype(np.int32)
-    if len(users) and view.facts.get("rating edits"):
+    if len(users) and view.fact(RATING_EDITS):
         regression, done = user_regression(view, mix_of(view)), 0
         tables = view.table(RATINGS), view.table(RATERS)
         for (rows,) in _in_groups(
@@ -68,16 +79,15 @@ def float_by_taste(refreshing: RefreshContext) -> None:
 def fit_globally(refreshing: RefreshContext) -> None:
     """The mix and the global term, when they are due. This makes no cluster stale."""
     view = refreshing.view
-    ratings, edits = view.facts.get("ratings", 0), view.facts.get("rating edits", 0)
-    if edits - view.facts.get("global term at", 0) <= _REFIT_GLOBAL * ratings * (ratings > _SMALL):
+    ratings, edits = view.fact(RATING_TOTAL), view.fact(RATING_EDITS)
+    if edits - view.fact(_GLOBAL_TERM_AT) <= _REFIT_GLOBAL * ratings * (ratings > _SMALL):
         return
-    mix, facts = mix_of(view), {"global term at": edits}
+    mix, mix_at = mix_of(view), view.fact(_MIX_AT)
     if ratings < LEAST_RATINGS:
-        mix, facts["mix at"] = Mix(), 0
-    elif edits - view.facts.get("mix at", 0) > _RETUNE * ratings:
-        mix, facts["mix at"] = choose_mix(refreshing), edits
+        mix, mix_at = Mix(), 0
+    elif edits - mix_at > _RETUNE * ratings:
+        mix, mix_at = choose_mix(refreshing), edits
     left_out = {_ABLATED[name]: 0.0 for name in view.settings.without if name in _ABLATED}
-    facts[MIX] = list(mix._replace(**left_out))
 
     tables, counts = (view.table(RATINGS), view.table(RATERS)), view.array(RATER_COUNT, ITEMS)
     parts = fit_global_term(refreshing, tables, counts, mix, FULL)
@@ -88,7 +98,9 @@ def fit_globally(refreshing: RefreshContext) -> None:
             engine.writer.replace_rows(GLOBAL_TERM, rows)
     with refreshing.committing() as engine:
         engine.writer.erase_rows(GLOBAL_TERM, np.flatnonzero(uncovered).astype(np.int32))
-        engine.writer.facts.update(facts)
+        engine.writer.set_fact(MIX, mix._replace(**left_out))
+        engine.writer.set_fact(_MIX_AT, mix_at)
+        engine.writer.set_fact(_GLOBAL_TERM_AT, edits)
     refreshing.compact(GLOBAL_TERM)
 
 

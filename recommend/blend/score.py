@@ -72,10 +72,10 @@ def blend(context: QueryContext, users: np.ndarray) -> tuple[Candidates, Neighbo
 
 def item_shares(context: QueryContext, user: int, items: np.ndarray) -> np.ndarray:
     """For each of these items, its global term as the user's own items add up to it."""
-    view, query_index = context.view, np.array([user], np.int32)
+    view, query = context.view, np.array([user], np.int32)
     mix, popular = view.derived(mix_of), view.derived(popularity)
-    found, _, terms = blend_with(context, query_index, mix, popular, view.array(STALE, USERS), True)
-    own = gather_rows(context.cursor(RATINGS), query_index)
+    found, _, terms = blend_with(context, query, mix, popular, view.array(STALE, USERS), True)
+    own = gather_rows(context.cursor(RATINGS), query)
     liked = likings_on(view.scale.lenient(mix.leniency), own.values[:, VALUE])
     step = max(1, -(-len(liked) // MOST_OWN))
     rows = gather_rows(context.cursor(GLOBAL_TERM), np.ascontiguousarray(own.columns[::step]))
@@ -220,14 +220,14 @@ def _score(
     listed = np.empty(len(users) * most_listed + 1, np.int32)
     scores, sources = np.empty(len(listed), np.float32), np.empty(len(listed), np.uint8)
     scaled = np.empty((len(listed) * with_terms, 3), np.float32)
-    for query_index, user in enumerate(users):
+    for query, user in enumerate(users):
         own = ratings.columns[: read_row(ratings, user)].copy()
         likings, history = np.empty(len(own), np.float32), 0
         for at, item in enumerate(own):
             likings[at] = endorsement(ratings.values[at, VALUE], items.interest_scale)
             terms[item, MARK] = _SEEN
             history += likings[at] > 0
-        start, first = offsets[query_index], neighbors.offsets[query_index]
+        start, first = offsets[query], neighbors.offsets[query]
         collected = NeighborBuffer(neighbors.users[first:], neighbors.weights[first:], tie)
         near = collect_learned(people, user, collected)
         uncovered = likings.copy()
@@ -263,7 +263,7 @@ def _score(
         for item in own:
             for field in range(4):
                 terms[item, field] = 0
-        offsets[query_index + 1], neighbors.offsets[query_index + 1] = end, first + count
+        offsets[query + 1], neighbors.offsets[query + 1] = end, first + count
     end, neighbors_end = offsets[-1], neighbors.offsets[-1]
     return Blended(
         Candidates(offsets[:-1], offsets[1:], listed[:end], scores[:end], sources[:end]),

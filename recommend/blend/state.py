@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
+from coterie.stream.store.manifest import Fact
 from coterie.stream.store.scale import Scale
 from coterie.stream.store.table import TableSpec
 from coterie.stream.store.view import View
 
 NEIGHBORS = TableSpec("neighbors", 1, whole_rows=True)  # user by user: the learned weight
 GLOBAL_TERM = TableSpec("global term", 1, whole_rows=True)  # item by item: the learned weight
-MIX, FITTED_SCALE = "mix", "scale of the fits"
 
 
 class Mix(NamedTuple):
@@ -24,10 +24,13 @@ class Mix(NamedTuple):
     leniency: float = 0.0
 
 
+MIX, FITTED_SCALE = Fact("mix", Mix()), Fact("scale of the fits", Scale())
+
+
 def mix_of(view: View) -> Mix:
-    return Mix(*view.facts.get(MIX, ()))
+    return view.fact(MIX)
 
 
 def is_on_another_scale(view: View) -> bool:
     """Whether values are now read otherwise than they were for the fits that the store keeps."""
-    return not view.scale.is_like(Scale(*view.facts.get(FITTED_SCALE, ())))
+    return not view.scale.is_like(view.fact(FITTED_SCALE))

@@ -166,21 +166,19 @@ def _shortlist(
 ) -> np.ndarray:
     """For each user's likeliest items: the three terms, the popularity, and the gain if picked."""
     lists = np.zeros((len(found.starts), 5, _SHORTLIST), np.float32)
-    for query_index in range(len(lists)):
-        first = found.starts[query_index]
-        low, high = held.offsets[start + query_index], held.offsets[start + query_index + 1]
-        for place, at in enumerate(
-            strongest(found.scores[first : found.stops[query_index]], _SHORTLIST)
-        ):
+    for query in range(len(lists)):
+        first = found.starts[query]
+        low, high = held.offsets[start + query], held.offsets[start + query + 1]
+        for place, at in enumerate(strongest(found.scores[first : found.stops[query]], _SHORTLIST)):
             item = found.items[first + at]
             for term in range(3):
-                lists[query_index, term, place] = terms[first + at, term]
-            lists[query_index, _POPULARITY, place] = popular[item]
+                lists[query, term, place] = terms[first + at, term]
+            lists[query, _POPULARITY, place] = popular[item]
             entry = low + np.searchsorted(held.columns[low:high], item)
             if entry < high and held.columns[entry] == item:
                 # Roughly over the best possible gain, so that every user counts alike.
                 gain = liking(held.values[entry, VALUE], scale)
-                lists[query_index, _GAIN, place] = gain / min(high - low, 10) ** 0.65
+                lists[query, _GAIN, place] = gain / min(high - low, 10) ** 0.65
     return lists
 
 

@@ -49,8 +49,8 @@ def _weigh_neighbors(
         room += min(row_bound(ties, user), MOST_LINKS) + row_bound(floated, user)
     offsets, tie = np.zeros(len(users) + 1, np.int64), np.empty((1, 3))
     collected, weights = np.empty(room, np.int32), np.empty(room, np.float32)
-    for query_index, user in enumerate(users):
-        start = end = offsets[query_index]
+    for query, user in enumerate(users):
+        start = end = offsets[query]
         for entry in range(read_row(ties, user)):
             other = ties.columns[entry]
             near = labels[other] == labels[user] or not in_partition
@@ -76,5 +76,5 @@ def _weigh_neighbors(
                     factor * trust_weight(own, theirs, scale),
                 )
                 kept += 1
-        offsets[query_index + 1] = kept
+        offsets[query + 1] = kept
     return Neighbors(offsets, collected[: offsets[-1]], weights[: offsets[-1]])

@@ -12,7 +12,6 @@ from coterie.recommend.ranking.context import QueryContext
 from coterie.recommend.ranking.filters import lists_by_category
 from coterie.recommend.ranking.per_user import NOTHING, Answer, Weighted, every_item, one_by_one
 from coterie.recommend.ranking.popularity import popularity
-from coterie.stream.store.cache import cached, version_of
 from coterie.stream.store.schema import CATEGORIES, ITEMS, RATER_COUNT
 from coterie.stream.store.view import View
 
@@ -39,7 +38,7 @@ class _Catalogue(NamedTuple):
 
 
 def _catalogue(view: View) -> _Catalogue:
-    return cached(view, version_of(view, ITEMS, CATEGORIES), _build_catalogue)
+    return view.derived(_build_catalogue, version=view.version_of(ITEMS, CATEGORIES))
 
 
 def _build_catalogue(view: View) -> _Catalogue:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from coterie.recommend.ranking.candidates import Candidates, Neighbors, Source
+from coterie.recommend.ranking.candidates import Candidates, Neighbors, Source, accumulate, drain
 from coterie.recommend.ranking.relations import Relations, trust_factor
 from coterie.stream.runtime.jit import inline, kernel
 from coterie.stream.store.pages import Cursor, read_row, row_bound
@@ -23,7 +23,7 @@ def ties_of(relations: Relations, users: np.ndarray, kind: int) -> tuple[np.ndar
         room += row_bound(ties, user)
     offsets, others = np.zeros(len(users) + 1, np.int64), np.empty(room, np.int32)
     end, tie = 0, np.empty((1, 3))
-    for query_index, user in enumerate(users):
+    for query, user in enumerate(users):
         others[end] = user
         end += kind == KNOWN and user >= 0
         for entry in range(read_row(ties, user)):
@@ -35,7 +35,7 @@ def ties_of(relations: Relations, users: np.ndarray, kind: int) -> tuple[np.ndar
                 end += kind == FOLLOWED and link_weight(ties.values, entry) > 0
             else:
                 end += kind == SILENCED
-        offsets[query_index + 1] = end
+        offsets[query + 1] = end
     return offsets, others[:end]
 
 
@@ -69,35 +69,27 @@ def step(
 
     A neighbour who is left out to bound the work gets the weight 0, and so is no reason either.
     """
-    query_count, room = len(neighbors.offsets) - 1, 1
-    for query_index in range(query_count):
-        span = slice(neighbors.offsets[query_index], neighbors.offsets[query_index + 1])
+    queries, room = len(neighbors.offsets) - 1, 1
+    for query in range(queries):
+        span = slice(neighbors.offsets[query], neighbors.offsets[query + 1])
         _drop_hubs(neighbors.users[span], neighbors.weights[span], degrees)
-        found = reached.stops[query_index] - reached.starts[query_index]
+        found = reached.stops[query] - reached.starts[query]
         for neighbor in range(span.start, span.stop):
             found += (
                 row_bound(ties, neighbors.users[neighbor]) if neighbors.weights[neighbor] > 0 else 0
             )
         room += min(found, len(sums))
-    offsets, end = np.zeros(query_count + 1, np.int64), 0
+    offsets, end = np.zeros(queries + 1, np.int64), 0
     people, scores = np.empty(room, np.int32), np.empty(room, np.float32)
-    for query_index in range(query_count):
-        for at in range(reached.starts[query_index], reached.stops[query_index]):
-            other = people[end] = reached.items[at]
-            sums[other], marks[other] = reached.scores[at], True
-            end += 1
-        for neighbor in range(neighbors.offsets[query_index], neighbors.offsets[query_index + 1]):
+    for query in range(queries):
+        for at in range(reached.starts[query], reached.stops[query]):
+            end = accumulate(sums, marks, people, end, reached.items[at], reached.scores[at])
+        for neighbor in range(neighbors.offsets[query], neighbors.offsets[query + 1]):
             weight = neighbors.weights[neighbor]
             for entry in range(read_row(ties, neighbors.users[neighbor]) if weight > 0 else 0):
                 if link_weight(ties.values, entry) > 0:
-                    linked = np.uint32(ties.columns[entry])
-                    sums[linked] += weight
-                    people[end] = linked
-                    end += not marks[linked]
-                    marks[linked] = True
-        for at in range(offsets[query_index], end):
-            linked = np.uint32(people[at])
-            scores[at], sums[linked], marks[linked] = sums[linked], 0, False
-        offsets[query_index + 1] = end
+                    end = accumulate(sums, marks, people, end, ties.columns[entry], weight)
+        drain(sums, marks, people[offsets[query] : end], scores[offsets[query] : end])
+        offsets[query + 1] = end
     sources = np.full(end, _FRIENDS, np.uint8)
     return Candidates(offsets[:-1], offsets[1:], people[:end], scores[:end], sources)

@@ -24,9 +24,8 @@ from coterie.recommend.ranking.filters import Query
 from coterie.recommend.ranking.popularity import LEAST
 from coterie.recommend.ranking.reasons import explain_people
 from coterie.recommend.ranking.relations import relations_of
-from coterie.recommend.ranking.results import People, name_people
+from coterie.recommend.ranking.results import PeopleReply, Pick, Ranking, name_people
 from coterie.stream.events.strings import StringArray
-from coterie.stream.store.cache import cached, version_of
 from coterie.stream.store.column import ColumnSpec
 from coterie.stream.store.pages import gather_rows
 from coterie.stream.store.schema import BLOCKS, DEGREE, FORGOTTEN, TIES, USERS
@@ -35,20 +34,18 @@ from coterie.stream.store.view import View
 _SUMS, _MARKS = ColumnSpec("user sums", np.float32), ColumnSpec("user marks", np.bool_)
 
 
-def for_user(
-    context: QueryContext, name: str, query: Query, model: str | None, explain: bool
-) -> People:
+def for_user(context: QueryContext, name: str, query: Query) -> Ranking[Pick]:
     user = context.view.find(USERS, name)
-    ranked = _rank(link_score_of(model), query, context, np.array([user], np.int32))
-    people = People(name_people(context, ranked[0]), name, partition_of(context.view, user))
-    if explain:
+    ranked = _rank(link_score_of(query.model), query, context, np.array([user], np.int32))
+    people = name_people(context, ranked[0])
+    if query.explain:
         explain_people(context, user, people, ranked)
-    return people
+    return Ranking(PeopleReply(name, partition_of(context.view, user), people), people)
 
 
-def for_many(view: View, names: StringArray | None, query: Query, model: str | None) -> Blocks:
+def for_many(view: View, names: StringArray | None, query: Query) -> Blocks:
     """Rows of user, person and score for the named users or for all."""
-    ranker = partial(_rank, link_score_of(model), query)
+    ranker = partial(_rank, link_score_of(query.model), query)
     return rows_for(view, names, query, view.names(USERS), ranker)
 
 
@@ -59,7 +56,7 @@ def _rank(score: LinkScore, query: Query, context: QueryContext, users: np.ndarr
 
 
 def _everyone(view: View) -> Pool:
-    return cached(view, version_of(view, USERS, DEGREE, FORGOTTEN), _new_pool)
+    return view.derived(_new_pool, version=view.version_of(USERS, DEGREE, FORGOTTEN))
 
 
 def _new_pool(view: View) -> Pool:

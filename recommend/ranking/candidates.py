@@ -7,7 +7,7 @@ import numpy as np
 
 from coterie.recommend.ranking.context import QueryContext
 from coterie.recommend.ranking.preference import liking
-from coterie.stream.runtime.jit import kernel
+from coterie.stream.runtime.jit import inline, kernel
 from coterie.stream.store.pages import Cursor, read_row, row_bound
 from coterie.stream.store.scale import Scale
 from coterie.stream.store.schema import RATINGS, VALUE
@@ -41,6 +41,27 @@ class Candidates(NamedTuple):
     sources: np.ndarray  # uint8
 
 
+@inline
+def accumulate(
+    sums: np.ndarray, marks: np.ndarray, listed: np.ndarray, end: int, item: int, amount: float
+) -> int:
+    """Add to a sparse sum, whose items are `listed[:end]`. Returns the new end."""
+    at = np.uint32(item)
+    sums[at] += amount
+    listed[end] = at
+    end += not marks[at]
+    marks[at] = True
+    return end
+
+
+@inline
+def drain(sums: np.ndarray, marks: np.ndarray, listed: np.ndarray, scores: np.ndarray) -> None:
+    """Move a sparse sum into `scores`, which leaves the scratch all zero."""
+    for place in range(len(listed)):
+        at = np.uint32(listed[place])
+        scores[place], sums[at], marks[at] = sums[at], 0, False
+
+
 def tally(context: QueryContext, neighbors: Neighbors, source: Source) -> Candidates:
     """Each item scores the sum, over those who rated it, of their weight times their liking."""
     ratings, scale = context.cursor(RATINGS), context.view.scale
@@ -56,29 +77,21 @@ def _tally(
     sums: np.ndarray,
     marks: np.ndarray,
 ) -> Candidates:
-    query_count, room = len(neighbors.offsets) - 1, 1
-    for query_index in range(query_count):
+    queries, room = len(neighbors.offsets) - 1, 1
+    for query in range(queries):
         collected = 0
-        for user in neighbors.users[
-            neighbors.offsets[query_index] : neighbors.offsets[query_index + 1]
-        ]:
+        for user in neighbors.users[neighbors.offsets[query] : neighbors.offsets[query + 1]]:
             collected += row_bound(ratings, user)
         room += min(collected, len(sums))
-    offsets, end = np.zeros(query_count + 1, np.int64), 0
+    offsets, end = np.zeros(queries + 1, np.int64), 0
     items, scores = np.empty(room, np.int32), np.empty(room, np.float32)
-    for query_index in range(query_count):
-        for neighbor in range(neighbors.offsets[query_index], neighbors.offsets[query_index + 1]):
+    for query in range(queries):
+        for neighbor in range(neighbors.offsets[query], neighbors.offsets[query + 1]):
+            weight = neighbors.weights[neighbor]
             for entry in range(read_row(ratings, neighbors.users[neighbor])):
-                item = np.uint32(ratings.columns[entry])
-                sums[item] += neighbors.weights[neighbor] * liking(
-                    ratings.values[entry, VALUE], scale
-                )
-                items[end] = item
-                end += not marks[item]
-                marks[item] = True
-        for at in range(offsets[query_index], end):
-            item = np.uint32(items[at])
-            scores[at], sums[item], marks[item] = sums[item], 0, False
-        offsets[query_index + 1] = end
+                amount = weight * liking(ratings.values[entry, VALUE], scale)
+                end = accumulate(sums, marks, items, end, ratings.columns[entry], amount)
+        drain(sums, marks, items[offsets[query] : end], scores[offsets[query] : end])
+        offsets[query + 1] = end
     sources = np.full(end, source, np.uint8)
     return Candidates(offsets[:-1], offsets[1:], items[:end], scores[:end], sources)

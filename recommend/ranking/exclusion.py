@@ -32,10 +32,10 @@ class Exclusion(NamedTuple):
     popularity: np.ndarray  # float32; breaks ties
 
 
-def no_picks(query_count: int, wanted: int) -> Picks:
-    shape = query_count, wanted
+def no_picks(queries: int, wanted: int) -> Picks:
+    shape = queries, wanted
     return Picks(
-        np.zeros(query_count, np.int64),
+        np.zeros(queries, np.int64),
         np.empty(shape, np.int32),
         np.empty(shape, np.float32),
         np.empty(shape, np.uint8),
@@ -67,12 +67,10 @@ def _sink(candidates: Candidates, popularity: np.ndarray, heap: np.ndarray, plac
 
 
 @inline
-def _select(
-    candidates: Candidates, query_index: int, exclusion: Exclusion, best: np.ndarray
-) -> int:
+def _select(candidates: Candidates, query: int, exclusion: Exclusion, best: np.ndarray) -> int:
     """Put the places of the best eligible candidates in `best`, best first. Returns how many."""
     count, floor, popularity = 0, np.float32(1e-37), exclusion.popularity
-    for at in range(candidates.starts[query_index], candidates.stops[query_index]):
+    for at in range(candidates.starts[query], candidates.stops[query]):
         if not candidates.scores[np.uint64(at)] >= floor:
             continue
         item = candidates.items[at]
@@ -119,12 +117,12 @@ def take_best(
     """
     own, offsets, marks = exclusion.own, exclusion.barred_offsets, exclusion.marks
     short, wanted = 0, picks.items.shape[1]
-    for query_index in range(len(rows)):
-        row, had = rows[query_index], picks.counts[rows[query_index]]
+    for query in range(len(rows)):
+        row, had = rows[query], picks.counts[rows[query]]
         items, barred = picks.items[row], exclusion.barred[offsets[row] : offsets[row + 1]]
         excluded = own.columns[: read_row(own, users[row])], barred, items[:had]
         _mark(marks, excluded, True)
-        count = _select(candidates, query_index, exclusion, items[had:]) if had < wanted else 0
+        count = _select(candidates, query, exclusion, items[had:]) if had < wanted else 0
         _mark(marks, excluded, False)
         # A fallback's scores are scaled to lie under those before it, so a list always falls.
         scale = 1.0

@@ -11,8 +11,7 @@ from coterie.recommend.ranking.exclusion import NOBODY, Exclusion, Picks, no_pic
 from coterie.recommend.ranking.filters import Query, banned_items
 from coterie.recommend.ranking.popularity import popularity
 from coterie.stream.store import schema
-from coterie.stream.store.cache import cached, version_of
-from coterie.stream.store.schema import ITEMS, RATINGS
+from coterie.stream.store.schema import ITEMS, RATING_EDITS, RATINGS
 from coterie.stream.store.view import View
 
 # Scores items or people for users, and gives the neighbours that it used.
@@ -41,12 +40,12 @@ def rank(context: QueryContext, chain: Sequence[Scorer], users: np.ndarray, quer
 def item_pool(view: View, query: Query) -> Pool:
     if not query.categories and query.near is None:
         return view.derived(_all_items)
-    stamp = view.derived(_pool_stamp)
-    return cached(view, stamp, _new_pool, query.categories, query.near, query.within)
+    version = view.derived(_pool_version)
+    return view.derived(_new_pool, query.categories, query.near, query.within, version=version)
 
 
-def item_exclusion(context: QueryContext, pool: Pool, query_count: int) -> Exclusion:
-    offsets, ratings = np.zeros(query_count + 1, np.int64), context.cursor(RATINGS)
+def item_exclusion(context: QueryContext, pool: Pool, queries: int) -> Exclusion:
+    offsets, ratings = np.zeros(queries + 1, np.int64), context.cursor(RATINGS)
     return Exclusion(ratings, offsets, _NONE_BARRED, pool.banned, context.marks, pool.popularity)
 
 
@@ -81,16 +80,16 @@ def fill(
 
 
 def shared_candidates(
-    items: np.ndarray, scores: np.ndarray, source: Source, query_count: int
+    items: np.ndarray, scores: np.ndarray, source: Source, queries: int
 ) -> Candidates:
     """The same candidates for every query."""
-    starts, sources = np.zeros(query_count, np.int64), np.full(len(items), int(source), np.uint8)
+    starts, sources = np.zeros(queries, np.int64), np.full(len(items), int(source), np.uint8)
     return Candidates(starts, starts + len(items), items, scores, sources)
 
 
-def no_neighbors(query_count: int) -> Neighbors:
+def no_neighbors(queries: int) -> Neighbors:
     return Neighbors(
-        np.zeros(query_count + 1, np.int64), np.empty(0, np.int32), np.empty(0, np.float32)
+        np.zeros(queries + 1, np.int64), np.empty(0, np.int32), np.empty(0, np.float32)
     )
 
 
@@ -101,7 +100,7 @@ def _page(picks: Picks, query: Query) -> Picks:
     return Picks(np.maximum(picks.counts - skipped, 0), *(x[:, skipped:] for x in picks[1:]))
 
 
-def _most_popular(pool: Pool, exclusion: Exclusion, count: int, query_count: int) -> Candidates:
+def _most_popular(pool: Pool, exclusion: Exclusion, count: int, queries: int) -> Candidates:
     """The head of the one order in which the exclusion step would take them, so pages agree."""
     if (picks := pool.shortlists.get(count)) is None:
         ids = np.arange(len(pool.banned), dtype=np.int32)
@@ -112,15 +111,15 @@ def _most_popular(pool: Pool, exclusion: Exclusion, count: int, query_count: int
         pool.shortlists[count] = picks
     found = picks.counts.item(0)
     items, scores = picks.items[0, :found], picks.scores[0, :found]
-    return shared_candidates(items, scores, Source.POPULAR, query_count)
+    return shared_candidates(items, scores, Source.POPULAR, queries)
 
 
-def _pool_stamp(view: View) -> object:
-    return version_of(view, ITEMS, *_FILTERED_BY), view.facts.get("rating edits"), view.scale
+def _pool_version(view: View) -> object:
+    return view.version_of(ITEMS, *_FILTERED_BY), view.fact(RATING_EDITS), view.scale
 
 
 def _all_items(view: View) -> Pool:
-    return cached(view, view.derived(_pool_stamp), _new_pool, (), None, None)
+    return view.derived(_new_pool, (), None, None, version=view.derived(_pool_version))
 
 
 def _new_pool(

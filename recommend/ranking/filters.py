@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from coterie.stream.errors import UsageError
-from coterie.stream.store.cache import cached, version_of
 from coterie.stream.store.schema import CATEGORIES, HIDDEN, ITEMS, LATITUDE, LONGITUDE, WORDS
 from coterie.stream.store.view import View
 
 EARTH_KM = 6371.0088  # the mean radius
 Categories = str | Iterable[str]
+EVERYONE = "all"  # as `explain`
 _WHOLE = (int, np.integer)
 
 
@@ -25,6 +25,8 @@ class Query:
     category: Categories | None = None
     near: tuple[float, float] | None = None  # latitude and longitude, in degrees
     within: float | None = None
+    model: str | None = None
+    explain: bool | str = False
     categories: tuple[str, ...] = ()  # made of `category`
 
     def __post_init__(self) -> None:
@@ -32,6 +34,8 @@ class Query:
             raise UsageError(f"n is {self.n!r}; ask for a whole number of picks, from 1 up")
         if not isinstance(self.offset, _WHOLE) or self.offset < 0:
             raise UsageError(f"offset is {self.offset!r}; give a whole number from 0 up")
+        if isinstance(self.explain, str) and self.explain != EVERYONE:
+            raise UsageError(f"explain is {self.explain!r}; give True, or 'all' to name everyone")
         if self.category is not None:
             one = isinstance(self.category, str) or not isinstance(self.category, Iterable)
             self.categories = tuple(map(str, [self.category] if one else self.category))
@@ -66,11 +70,13 @@ def banned_items(
     """A flag for each item that is hidden, or fails a filter."""
     banned = view.array(HIDDEN, ITEMS)
     if categories:
-        stamp = version_of(view, ITEMS, CATEGORIES)
-        banned = banned | cached(view, stamp, _outside_categories, *map(_folded, categories))
+        version = view.version_of(ITEMS, CATEGORIES)
+        banned = banned | view.derived(
+            _outside_categories, *map(_folded, categories), version=version
+        )
     if near is not None:
-        stamp = version_of(view, ITEMS, LATITUDE, LONGITUDE)
-        banned = banned | cached(view, stamp, _outside_circle, near, within)
+        version = view.version_of(ITEMS, LATITUDE, LONGITUDE)
+        banned = banned | view.derived(_outside_circle, near, within, version=version)
     return banned
 
 
@@ -88,7 +94,7 @@ def categories_in(view: View, word: int) -> list[str]:
 
 def lists_by_category(view: View) -> dict[str, list[int]]:
     """For each category, the words of the lists that some item has and that hold it."""
-    return cached(view, version_of(view, ITEMS, CATEGORIES), _index_categories)
+    return view.derived(_index_categories, version=view.version_of(ITEMS, CATEGORIES))
 
 
 def by_word(view: View, dtype: type) -> np.ndarray:

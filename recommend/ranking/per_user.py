@@ -47,11 +47,11 @@ def one_by_one(
         no_picks(len(users), context.wanted),
     )
     collected = []
-    for query_index, user in enumerate(users.tolist()):
+    for query, user in enumerate(users.tolist()):
         (items, scores), source, neighbors = answer(context, user)
         scored = shared_candidates(items, scores.astype(np.float32), Source.GLOBAL, 1)
         scored.sources[:] = source
-        take_best(scored, exclusion, users, np.array([query_index]), 0, best)
+        take_best(scored, exclusion, users, np.array([query]), 0, best)
         collected.append(neighbors)
     starts = np.arange(len(users)) * context.wanted
     columns = best.items.ravel(), best.scores.ravel(), best.sources.ravel()

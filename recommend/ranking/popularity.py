@@ -4,8 +4,8 @@ import numpy as np
 
 from coterie.recommend.ranking.preference import liking
 from coterie.stream.runtime.jit import hot
-from coterie.stream.store.cache import cached
 from coterie.stream.store.column import Column, ColumnSpec
+from coterie.stream.store.manifest import StoredRun
 from coterie.stream.store.pages import END, scan_rows
 from coterie.stream.store.rating_counts import ITEM_TOTALS
 from coterie.stream.store.scale import Scale
@@ -21,21 +21,21 @@ class _Popularity:
 
     def __init__(self, _: View) -> None:
         self._scores = Column(ColumnSpec("popularity", np.float32, LEAST))
-        self._runs: list[list[int]] = []
+        self._runs: list[StoredRun] = []
 
     def follow(self, view: View) -> np.ndarray:
         scores = self._scores.grow(view.count(ITEMS))
-        runs = view.manifest["tables"].get(RATERS.name, [])
+        runs = view.runs(RATERS)
         if runs != self._runs:
             counts = (view.array(spec, ITEMS) for spec in ITEM_TOTALS)
             _fill_popularity(self._edited(view, runs), *counts, view.scale, scores)
             self._runs = runs
         return scores
 
-    def _edited(self, view: View, runs: list[list[int]]) -> np.ndarray:
+    def _edited(self, view: View, runs: list[StoredRun]) -> np.ndarray:
         """New runs come first, and hold every edit: only a merge of all runs drops removals."""
         new = [run for run in runs if run not in self._runs]
-        edits = sum(entries for _, _, entries, _ in new)
+        edits = sum(run.entries for run in new)
         if len(new) == len(runs) or edits * _ITEMS_PER_EDIT > view.count(ITEMS):
             return np.arange(view.count(ITEMS), dtype=np.int32)
         cursor = view.table(RATERS).cursor()
@@ -48,7 +48,7 @@ def popularity(view: View) -> np.ndarray:
 
     Ask through `view.derived`, which lets one thread at a time bring it up to date.
     """
-    return cached(view, view.scale, _Popularity).follow(view)
+    return view.derived(_Popularity, version=view.scale).follow(view)
 
 
 @hot

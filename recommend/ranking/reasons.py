@@ -5,15 +5,16 @@ those who have agreed to the tie: friends, and users who trust each other.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from coterie.recommend.ranking.candidates import Neighbors
 from coterie.recommend.ranking.context import QueryContext
 from coterie.recommend.ranking.fallbacks import Ranked
+from coterie.recommend.ranking.filters import EVERYONE
 from coterie.recommend.ranking.preference import liking, likings_on
 from coterie.recommend.ranking.results import ItemReason, Pick, Reason, item_texts
-from coterie.stream.errors import UsageError
 from coterie.stream.runtime.jit import kernel
 from coterie.stream.store import schema
 from coterie.stream.store.pages import Cursor, SparseRows, find_entry, gather_rows
@@ -22,15 +23,8 @@ from coterie.stream.store.schema import RATINGS, TIES, USERS, VALUE
 from coterie.stream.store.table import TableSpec
 
 MOST_REASONS = 3
-EVERYONE = "all"
-Explain = bool | str
 # For one user and some items: what each of the user's own items adds to each, by no other user.
 ItemShares = Callable[[QueryContext, int, np.ndarray], np.ndarray]
-
-
-def check_explain(explain: Explain) -> None:
-    if isinstance(explain, str) and explain != EVERYONE:
-        raise UsageError(f"explain is {explain!r}; give True, or {EVERYONE!r} to name everyone")
 
 
 def explain_items(
@@ -38,7 +32,7 @@ def explain_items(
     user: int,
     named: list[Pick],
     ranked: Ranked,
-    explain: Explain,
+    explain: bool | str,
     item_shares: ItemShares | None,
 ) -> None:
     """Give the picks of a single user their reasons. `item_shares` is that of the first scorer."""
@@ -117,7 +111,7 @@ class _Contributors:
         amounts = shares[self._sharers] * self._parts
         return np.bincount(self._shared, amounts, self._own_count).astype(np.float64)
 
-    def _relation(self, at: int) -> str:
+    def _relation(self, at: int) -> Any:
         for tied, relation in zip(self._ties[at], ("friend", "trusted", "follower"), strict=True):
             if tied:
                 return relation

@@ -1,8 +1,10 @@
 """Picks as users see them: with names, titles, sources and reasons."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+from msgspec import Struct, to_builtins
+from msgspec.structs import asdict
 
 from coterie.recommend.ranking.candidates import Source
 from coterie.recommend.ranking.context import QueryContext
@@ -11,24 +13,19 @@ from coterie.stream.store import schema
 from coterie.stream.store.schema import ITEMS, USERS, WORDS, Namespace
 from coterie.stream.store.view import View
 
+Entry = TypeVar("Entry")
 _SOURCES = [source.name.lower() for source in Source]
 
 
-@dataclass(slots=True)
-class Reason:
-    """A user who contributed to a score.
-
-    `relation` is friend, trusted (by the asker), follower (who trusts the asker),
-    friend-of-friend or similar.
-    """
+class Reason(Struct):
+    """A user who contributed to a score. One who is `trusted` is so by the asker."""
 
     user: str
-    relation: str
+    relation: Literal["friend", "trusted", "follower", "friend-of-friend", "similar"]
     weight: float
 
 
-@dataclass(slots=True)
-class ItemReason:
+class ItemReason(Struct):
     """An item of the asker's own that contributed to a score."""
 
     id: str
@@ -36,69 +33,60 @@ class ItemReason:
     weight: float
 
 
-@dataclass(slots=True)
-class Pick:
+class Pick(Struct, omit_defaults=True):
+    """The reasons are there only if they were asked for, and the last two only for an item."""
+
     id: str
     score: float
     title: str | None
     source: str
-    # Only when reasons were asked for, and the last two only for items:
     because: list[Reason] | None = None
     because_items: list[ItemReason] | None = None
     others: int | None = None  # how many more users contributed
 
     def to_json(self) -> dict[str, Any]:
-        entry: dict[str, Any] = {
-            "id": self.id,
-            "score": self.score,
-            "title": self.title,
-            "source": self.source,
-        }
-        if self.because is not None:
-            entry["because"] = [asdict(reason) for reason in self.because]
-        if self.because_items is not None:
-            entry["because_items"] = [asdict(reason) for reason in self.because_items]
-            entry["others"] = self.others
-        return entry
+        return to_builtins(self)
 
 
-class Ranking(list[Pick]):
-    """Picks, best first, and whom they are for. An unknown user has no partition.
+class PicksReply(Struct, omit_defaults=True):
+    """An unknown user has no partition. `note` names categories that no item has."""
 
-    `note` names the categories that were asked for and that no item has.
-    """
-
+    user: str | None
+    partition: int | None
+    items: list[Pick]
     note: str | None = None
 
-    def __init__(self, picks: Iterable[Pick], user: str | None, partition: int | None) -> None:
-        super().__init__(picks)
-        self.user = user
-        self.partition = partition
+
+class PeopleReply(Struct):
+    user: str
+    partition: int | None
+    people: list[Pick]
+
+
+class SimilarReply(Struct):
+    item: str
+    partition: None
+    items: list[Pick]
+
+
+class Ranking(list[Entry]):
+    """A reply as Python gives it: its list, best first, with its other fields as attributes."""
+
+    user: Any = None  # these three also where the reply has none
+    partition: Any = None
+    note: Any = None
+
+    def __init__(self, reply: Struct, entries: list[Entry]) -> None:
+        super().__init__(entries)
+        self.reply = reply
+        vars(self).update(asdict(reply))
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, field: str) -> Any: ...
 
     def to_json(self) -> dict[str, Any]:
-        answer = {"user": self.user, "partition": self.partition, "items": self._entries()}
-        return answer | {"note": self.note} if self.note else answer
-
-    def _entries(self) -> list[dict[str, Any]]:
-        return [pick.to_json() for pick in self]
-
-
-class People(Ranking):
-    """A ranking whose picks are users."""
-
-    def to_json(self) -> dict[str, Any]:
-        return {"user": self.user, "partition": self.partition, "people": self._entries()}
-
-
-class SimilarItems(Ranking):
-    """A ranking for an item, which has no user and no partition."""
-
-    def __init__(self, picks: Iterable[Pick], item: str) -> None:
-        super().__init__(picks, None, None)
-        self.item = item
-
-    def to_json(self) -> dict[str, Any]:
-        return {"item": self.item, "partition": None, "items": self._entries()}
+        return to_builtins(self.reply)
 
 
 class _Texts:
@@ -119,11 +107,11 @@ def item_texts(view: View) -> tuple[_Texts, _Texts, memoryview]:
     return _Texts(view, ITEMS), _Texts(view, WORDS), view.array(schema.TITLE, ITEMS).data
 
 
-def name_picks(context: QueryContext, picks: Picks, query_index: int = 0) -> list[Pick]:
+def name_picks(context: QueryContext, picks: Picks, query: int = 0) -> list[Pick]:
     """The items of one query."""
     names, words, titles = context.view.derived(item_texts)
-    items = picks.items[query_index, : picks.counts.item(query_index)].tolist()
-    return _named(picks, query_index, names.of(items), words.of([titles[item] for item in items]))
+    items = picks.items[query, : picks.counts.item(query)].tolist()
+    return _named(picks, query, names.of(items), words.of([titles[item] for item in items]))
 
 
 def name_people(context: QueryContext, picks: Picks) -> list[Pick]:
@@ -132,8 +120,6 @@ def name_people(context: QueryContext, picks: Picks) -> list[Pick]:
     return _named(picks, 0, _Texts(context.view, USERS).of(people), [None] * len(people))
 
 
-def _named(
-    picks: Picks, query_index: int, ids: list[str], titles: Sequence[str | None]
-) -> list[Pick]:
-    sources = [_SOURCES[source] for source in picks.sources[query_index, : len(ids)].tolist()]
-    return list(map(Pick, ids, picks.scores[query_index].tolist(), titles, sources))
+def _named(picks: Picks, query: int, ids: list[str], titles: Sequence[str | None]) -> list[Pick]:
+    sources = [_SOURCES[source] for source in picks.sources[query, : len(ids)].tolist()]
+    return list(map(Pick, ids, picks.scores[query].tolist(), titles, sources))

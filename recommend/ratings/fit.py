@@ -40,9 +40,11 @@ from coterie.stream.store.detached_view import DetachedView
 from coterie.stream.store.scale import LARGEST, Scale
 from coterie.stream.store.schema import (
     ATTRIBUTE_COUNT,
+    ATTRIBUTE_EDITS,
     ITEM_ATTRIBUTES,
     ITEMS,
     RATERS,
+    RATING_EDITS,
     RATINGS,
     TIME,
     USER_ATTRIBUTES,
@@ -85,12 +87,12 @@ def refitting_ratings(refreshing: RefreshContext) -> contextlib.AbstractContextM
 
     tables = {x: view.table(x) for x in (RATINGS, RATERS, USER_ATTRIBUTES, ITEM_ATTRIBUTES)}
     columns = {x.name: view.array(x, ITEMS) for x in (VALUE_COUNT, VALUE_SUM)}
-    inputs = DetachedView(view.manifest, tables, columns)
+    inputs = DetachedView.of(view, tables, columns)
     return refreshing.executor.meanwhile(_fit, inputs, refreshing.progress, commit)
 
 
 def _edits(view: View) -> tuple[int, int]:
-    return view.facts.get("rating edits", 0), view.facts.get("attribute edits", 0)
+    return view.fact(RATING_EDITS), view.fact(ATTRIBUTE_EDITS)
 
 
 def _is_fresh(view: View) -> bool:

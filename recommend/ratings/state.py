@@ -1,7 +1,7 @@
 """What a store keeps of the rating model, and how live ratings are folded into its items."""
 
 from dataclasses import asdict, dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from coterie.recommend.ratings.model import (
     new_system,
 )
 from coterie.stream.store.column import ColumnSpec
+from coterie.stream.store.manifest import Fact
 from coterie.stream.store.pages import Cursor
 from coterie.stream.store.scale import LARGEST, Scale
 from coterie.stream.store.schema import (
@@ -29,7 +30,7 @@ from coterie.stream.store.schema import (
 from coterie.stream.store.view import View
 from coterie.stream.store.writer import Writer
 
-_FACT = "rating model"
+_FACT = Fact[dict[str, Any]]("rating model", {})
 _COUNT = ColumnSpec("rating model count", np.int32)  # an item's values when it was fitted
 _LENIENCY = ColumnSpec("rating model leniency", np.float32)  # what its raters added, on average
 _DRIFT = ColumnSpec("rating model drift", np.float32)
@@ -106,9 +107,9 @@ def stored_maps(view: View) -> AttributeMaps:
 
 def stored_fit(view: View) -> Fit | None:
     """A fit to values that the scale of today could not hold is void."""
-    if _FACT not in view.facts:
+    if not view.fact(_FACT):
         return None
-    fit, (low, high, *_) = Fit(**view.facts[_FACT]), view.scale
+    fit, (low, high, *_) = Fit(**view.fact(_FACT)), view.scale
     (mean, deviation), slack = fit.values, 1e-9 * (high - low)
     return fit if low - slack <= mean <= high + slack and deviation <= high - low else None
 
@@ -225,4 +226,4 @@ def pack_model(
 def save_model(writer: Writer, packed: Packed) -> None:
     for spec, values in packed.columns.items():
         writer.column(spec).assign(values)
-    writer.facts[_FACT] = asdict(packed.fit)
+    writer.set_fact(_FACT, asdict(packed.fit))

@@ -3,10 +3,10 @@
 This module loads no compiler, so that help can list the names.
 """
 
-import importlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from coterie.stream.errors import UsageError
@@ -82,8 +82,7 @@ Scorer = Callable[["Network", "np.ndarray", int, Params], Scores]
 class Method(NamedTuple):
     """A `Scorer` in a module of this package, which is imported when it is first used."""
 
-    module: str
-    function: str
+    home: str  # module:function
     settings: tuple[str, ...]  # those of the parameters that it reads, beside the seed
     local: bool = False  # reads only what it reaches, and so is quick on a store of any size
 
@@ -92,16 +91,16 @@ class Method(NamedTuple):
         return "features" in self.settings
 
     def load(self) -> Scorer:
-        return getattr(importlib.import_module(f"coterie.recommend.{self.module}"), self.function)
+        return resolve_name(f"coterie.recommend.{self.home}")
 
 
 _WALKING = ("walks", "steps", "p", "q")
 _EMBEDDING = (*_WALKING, "dimensions", "window")
 METHODS = {
-    "ppr": Method("related.ppr", "personalized_pagerank", ("damping", "tolerance"), local=True),
-    "pfpf": Method("related.pfpf", "pfpf", _WALKING, local=True),
-    "node2vec": Method("related.node2vec", "node2vec", _EMBEDDING),
-    "gnn": Method("gnn.unsupervised", "gnn", (*_EMBEDDING, "features")),
+    "ppr": Method("related.ppr:personalized_pagerank", ("damping", "tolerance"), local=True),
+    "pfpf": Method("related.pfpf:pfpf", _WALKING, local=True),
+    "node2vec": Method("related.node2vec:node2vec", _EMBEDDING),
+    "gnn": Method("gnn.unsupervised:gnn", (*_EMBEDDING, "features")),
 }
 
 

@@ -1,15 +1,15 @@
 """More like these: from seeds by name to the best related nodes, through the exclusion step."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
-from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from coterie.recommend.ranking.candidates import Source
 from coterie.recommend.ranking.exclusion import NOBODY, Exclusion, no_picks, take_best
 from coterie.recommend.ranking.fallbacks import shared_candidates
 from coterie.recommend.ranking.filters import Query
+from coterie.recommend.ranking.results import Ranking
 from coterie.recommend.related.methods import Params, Scores, method_of
 from coterie.recommend.related.metrics import RANKS, Labels, Measures, measure
 from coterie.recommend.related.source import Network
@@ -22,25 +22,19 @@ MOST_SEEDS = 1000
 _NAMED_STRANGERS = 5
 
 
-@dataclass(slots=True)
-class Node:
+class Node(Struct):
     id: str
     score: float
 
 
-class Related(list[Node]):
-    """Nodes, best first. `measures` is set when labels were given."""
+class RelatedReply(Struct, omit_defaults=True):
+    seeds: list[str]
+    method: str
+    related: list[Node]
+    measures: Measures | None = None  # if labels were given
 
-    measures: Measures | None = None
 
-    def __init__(self, nodes: Iterable[Node], seeds: list[str], method: str) -> None:
-        super().__init__(nodes)
-        self.seeds, self.method = seeds, method
-
-    def to_json(self) -> dict[str, Any]:
-        nodes = [{"id": node.id, "score": node.score} for node in self]
-        answer = {"seeds": self.seeds, "method": self.method, "related": nodes}
-        return answer | ({"measures": asdict(self.measures)} if self.measures else {})
+Related = Ranking[Node]
 
 
 class RelatedQuery:
@@ -65,11 +59,11 @@ class RelatedQuery:
         most = self.n if labels is None else len(scores.nodes)
         nodes, values = _best(scores, _excluded(network, seeds, scores.nodes), most)
         names = map(network.names.at, nodes[: self.n].tolist())
-        related = Related(map(Node, names, values[: self.n].tolist()), self.seeds, self.name)
+        related, measures = list(map(Node, names, values[: self.n].tolist())), None
         if relevant is not None:
             eligible = ~_excluded(network, seeds, np.arange(network.names.size))
-            related.measures = measure(nodes, relevant, eligible)
-        return related
+            measures = measure(nodes, relevant, eligible)
+        return Ranking(RelatedReply(self.seeds, self.name, related, measures), related)
 
     def _find_seeds(self, network: Network) -> np.ndarray:
         nodes = network.find_all(pack_strings(self.seeds))

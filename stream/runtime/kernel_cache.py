@@ -26,6 +26,8 @@ import numpy as np
 from numba.core import caching, compiler, serialize
 from numba.core.runtime import rtsys
 
+from coterie.stream.runtime.drafts import drafted
+
 # Imports at the top level, which have all run by the time that a kernel below them is defined.
 _IMPORT = re.compile(r"\n(?:from|import) (coterie\b[\w.]*)(?: import (\([^)]*|.*))?")
 
@@ -75,14 +77,9 @@ def _read(path: Path) -> bytes | None:
 
 
 def _write(path: Path, code: bytes) -> None:
-    draft = path.with_suffix(f".{os.urandom(6).hex()}")
     path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        with open(draft, "xb", opener=_open_in_place) as file:
-            file.write(_checksum(path, code) + code)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with drafted(path) as draft, open(draft, "xb", opener=_open_in_place) as file:
+        file.write(_checksum(path, code) + code)
 
 
 def _open_in_place(path: str, flags: int) -> int:

@@ -1,7 +1,7 @@
 """A consistent reading of a store as it lies, which can move on to the latest commit cheaply."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -9,15 +9,16 @@ import numpy as np
 from coterie.stream.events.interner import Interner, scan_for
 from coterie.stream.events.strings import StringArray
 from coterie.stream.store.column import Column, ColumnSpec
-from coterie.stream.store.folder import Store, run_segments, segment_key
+from coterie.stream.store.folder import Store, segment_key
+from coterie.stream.store.manifest import Fact, Manifest, StoredColumn, StoredRun, Value
 from coterie.stream.store.scale import Scale, declared_scale
-from coterie.stream.store.schema import FORGOTTEN, USERS, Namespace
+from coterie.stream.store.schema import FORGOTTEN, FORGOTTEN_COUNT, INFERRED_SCALE, USERS, Namespace
 from coterie.stream.store.settings import Settings
 from coterie.stream.store.table import Run, Table, TableSpec
 
 Derived = TypeVar("Derived")
 
-_UNSTORED = [-1, 0, 0, 0]
+_UNSTORED = StoredColumn()
 
 
 class BaseView:
@@ -31,24 +32,23 @@ class BaseView:
     def __init__(self, store: Store) -> None:
         self.store = store
         self.version = -1
-        self.manifest: dict[str, Any] = {}
+        self._manifest = Manifest()
         self._transaction: Any = None
         self._loading = threading.RLock()
         self._runs: dict[int, Run] = {}
-        self._tables: dict[str, tuple[list[Any], Table]] = {}
-        self._columns: dict[str, tuple[list[int], Column]] = {}
+        self._tables: dict[str, tuple[list[StoredRun], Table]] = {}
+        self._columns: dict[str, tuple[StoredColumn, Column]] = {}
         self._interners: dict[str, Interner] = {}
-        self._derived: dict[Callable[..., Any], Any] = {}
+        self._derived: dict[Callable[..., Any], tuple[Hashable, dict[Hashable, Any]]] = {}
 
     def __enter__(self) -> Self:
         self._transaction = self.store.environment.begin(buffers=True)
         if self._transaction.id() != self.version:
-            self.manifest = self.store.manifest(self._transaction)
+            self._manifest = self.store.manifest(self._transaction)
             self.version = self._transaction.id()
-            self.settings = Settings(**self.manifest["settings"])
-            live = run_segments(self.manifest)
+            live = self._manifest.run_segments()
             self._runs = {segment: run for segment, run in self._runs.items() if segment in live}
-            self._derived.clear()
+            self._derived = {x: kept for x, kept in self._derived.items() if kept[0] is not None}
             self._on_new_commit()
         return self
 
@@ -64,59 +64,97 @@ class BaseView:
         self.__enter__()
 
     @property
-    def facts(self) -> dict[str, Any]:
-        """Small values that commit with the data: counts, marks, and the offsets of sources."""
-        return self.manifest["facts"]
+    def settings(self) -> Settings:
+        return self._manifest.settings
 
     @property
     def scale(self) -> Scale:
         """How the values of ratings are read."""
-        declared = self.settings.rating_scale
-        return declared_scale(*declared) if declared else Scale(*self.facts.get("scale", ()))
+        declared = self._manifest.settings.rating_scale
+        return declared_scale(*declared) if declared else self.fact(INFERRED_SCALE)
 
-    def derived(self, build: Callable[[Self], Derived]) -> Derived:
-        """`build(self)`, computed once for each commit."""
-        if build not in self._derived:
-            with self._loading:
-                if build not in self._derived:
-                    self._derived[build] = build(self)
-        return self._derived[build]
+    @property
+    def facts(self) -> Mapping[str, Any]:
+        """Every fact by its name, those that sources keep their places in among them."""
+        return self._manifest.facts
+
+    def fact(self, fact: Fact[Value]) -> Value:
+        value = self._manifest.facts.get(fact.name, fact.default)
+        return type(fact.default)(*value) if hasattr(fact.default, "_fields") else value
+
+    def set_fact(self, fact: Fact[Value], value: Value) -> None:
+        self._manifest.facts[fact.name] = value
+
+    def add_fact(self, fact: Fact[int], amount: int) -> None:
+        self.set_fact(fact, self.fact(fact) + amount)
+
+    def derived(
+        self,
+        build: Callable[..., Derived],
+        *arguments: Hashable,
+        version: Hashable = None,
+        most: int = 32,
+    ) -> Derived:
+        """`build(self, *arguments)`, computed once for each commit, or for each `version`.
+
+        The values of the `most` arguments that were last used are kept.
+        """
+        known = self._derived.get(build)
+        if known is not None and known[0] == version and () in known[1]:
+            return known[1][()]
+        with self._loading:
+            known = self._derived.get(build)
+            if known is None or known[0] != version:
+                known = self._derived[build] = version, {}
+            values = known[1]
+            value = values.pop(arguments) if arguments in values else build(self, *arguments)
+            values[arguments] = value
+            if len(values) > most:
+                del values[next(iter(values))]
+            return value
+
+    def version_of(self, space: Namespace, *specs: ColumnSpec) -> Hashable:
+        """Differs after any commit that writes to these columns or adds to their namespace."""
+        return self.count(space), *(self._manifest.columns.get(spec.name) for spec in specs)
+
+    def runs(self, spec: TableSpec) -> list[StoredRun]:
+        """The newest first."""
+        return self._manifest.tables.get(spec.name, [])
+
+    def table_names(self) -> set[str]:
+        return set(self._manifest.tables)
 
     def table(self, spec: TableSpec) -> Table:
-        runs = self.manifest["tables"].get(spec.name, [])
+        runs = self._manifest.tables.get(spec.name, [])
         known = self._tables.get(spec.name)
         if known is None or known[0] != runs:
             with self._loading:
                 known = self._tables[spec.name] = runs, self._table_of(spec, runs)
         return known[1]
 
-    def _table_of(self, spec: TableSpec, runs: list[list[int]]) -> Table:
-        for segment, pages, _, longest_row in runs:
-            if segment not in self._runs:
-                values = list(self.values(segment, 0, pages, segment in self.store.unverified))
+    def _table_of(self, spec: TableSpec, runs: list[StoredRun]) -> Table:
+        for run in runs:
+            if (segment := run.segment) not in self._runs:
+                values = list(self.values(segment, 0, run.pages, segment in self.store.unverified))
                 self.store.unverified.discard(segment)
-                self._runs[segment] = Run(values, spec.width, longest_row)
-        return Table(spec, [self._runs[run[0]] for run in runs])
+                self._runs[segment] = Run(values, spec.width, run.longest_row)
+        return Table(spec, [self._runs[run.segment] for run in runs])
 
     def column(self, spec: ColumnSpec) -> Column:
-        stored = self.manifest["columns"].get(spec.name, _UNSTORED)
+        stored = self._manifest.columns.get(spec.name, _UNSTORED)
         known = self._columns.get(spec.name)
         if known is not None and known[0] == stored:
             return known[1]
         with self._loading:
             loaded, column = self._columns.get(spec.name) or (_UNSTORED, Column(spec))
-            segment, pieces, length, _ = stored
-            start = loaded[1] if loaded[0] == segment else 0
-            column.load(self.values(segment, start, pieces), length)
+            start = loaded.pieces if loaded.segment == stored.segment else 0
+            column.load(self.values(stored.segment, start, stored.pieces), stored.length)
             self._columns[spec.name] = stored, column
         return column
 
     def array(self, spec: ColumnSpec, of: Namespace) -> np.ndarray:
         """A column with one element for each name of a namespace."""
         return self._at_least(spec, self.count(of))
-
-    def add_fact(self, name: str, amount: int) -> None:
-        self.facts[name] = self.facts.get(name, 0) + amount
 
     def add_to(
         self, spec: ColumnSpec, of: Namespace, owners: np.ndarray, amounts: np.ndarray
@@ -135,7 +173,12 @@ class BaseView:
 
     def count(self, space: Namespace) -> int:
         """The numbers given out in a namespace, those of forgotten users included."""
-        return self.facts.get(space.name, 0)
+        return self._manifest.facts.get(space.name, 0)
+
+    @property
+    def user_count(self) -> int:
+        """Without the forgotten."""
+        return self.count(USERS) - self.fact(FORGOTTEN_COUNT)
 
     def live_users(self) -> np.ndarray:
         return np.flatnonzero(~self.array(FORGOTTEN, USERS)).astype(np.int32)

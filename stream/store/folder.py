@@ -15,12 +15,12 @@ import struct
 import threading
 import zlib
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import lmdb
 import msgpack
+import msgspec
 
 from coterie.stream.errors import StoreError, UsageError
 from coterie.stream.store.environment import (
@@ -32,12 +32,13 @@ from coterie.stream.store.environment import (
     translate_errors,
 )
 from coterie.stream.store.locks import LockedFile
-from coterie.stream.store.settings import Settings
+from coterie.stream.store.manifest import FORMAT, Manifest
 
-FORMAT = 2  # a view migrates format 1
 MANIFEST = b"manifest"
 
 _URL = re.compile(r"(https?|\w\w+(?=://)):/", re.IGNORECASE)  # a Path keeps one slash of the two
+_ENCODER = msgspec.msgpack.Encoder(enc_hook=lambda number: number.item())  # one of NumPy's
+_DECODER = msgspec.msgpack.Decoder(Manifest)
 _KEY = struct.Struct(">cQI")
 
 
@@ -57,12 +58,8 @@ def put_value(transaction: lmdb.Transaction, key: bytes, value: bytes | memoryvi
     transaction.put(key, b"".join((value, _checksum(key, value))))
 
 
-def put_manifest(transaction: lmdb.Transaction, manifest: dict[str, Any]) -> None:
-    put_value(transaction, MANIFEST, msgpack.packb(manifest))
-
-
-def run_segments(manifest: dict[str, Any]) -> set[int]:
-    return {run[0] for runs in manifest["tables"].values() for run in runs}
+def put_manifest(transaction: lmdb.Transaction, manifest: Manifest) -> None:
+    put_value(transaction, MANIFEST, _ENCODER.encode(manifest))
 
 
 @dataclass
@@ -95,7 +92,7 @@ class Store:
             # Kernels trust pages, so each run that was here before is verified when first read.
             # Those that are written while the store is open come straight from memory.
             with self.environment.begin(buffers=True) as transaction:
-                self.unverified = run_segments(self.manifest(transaction))
+                self.unverified = self.manifest(transaction).run_segments()
         except BaseException:
             self.close()
             raise
@@ -126,8 +123,8 @@ class Store:
             raise self.damaged("part of it does not match its checksum")
         return sealed[:-4]
 
-    def manifest(self, transaction: Reading) -> dict[str, Any]:
-        return msgpack.unpackb(self.value(transaction, MANIFEST, verify=True))
+    def manifest(self, transaction: Reading) -> Manifest:
+        return _DECODER.decode(self.value(transaction, MANIFEST, verify=True))
 
     def _check_folder(self, create: bool) -> None:
         if (data_file := self.path / "data.mdb").exists():
@@ -148,17 +145,9 @@ class Store:
             raise self._cut_short()
         if environment.info()["last_txnid"] == 0:
             self._sync_names()
-            manifest = {
-                "format": FORMAT,
-                "settings": asdict(Settings()),
-                "next_segment": 0,
-                "tables": {},  # name: [segment, pages, entries, longest row], newest first
-                "columns": {},  # name: [segment, pieces, length, bytes stored]
-                "facts": {},
-            }
             with environment.writing() as transaction:
                 if transaction.get(MANIFEST) is None:
-                    put_manifest(transaction, manifest)
+                    put_manifest(transaction, Manifest())
         with environment.begin() as transaction:
             try:
                 # Whatever follows the manifest's map is each format's own affair.

@@ -5,13 +5,13 @@ a reader keeps them in memory, so a store that cannot be written gives the same 
 """
 
 from coterie.stream.store.base_view import BaseView
-from coterie.stream.store.folder import FORMAT
+from coterie.stream.store.manifest import FORMAT
 from coterie.stream.store.rating_counts import count_values_afresh
 from coterie.stream.store.words import count_attributes_afresh
 
 
 def migrate(view: BaseView) -> None:
-    facts = view.facts
+    facts = view._manifest.facts
     if facts.pop("values seen", None):
         facts.pop("values", None)
         count_values_afresh(view)
@@ -19,4 +19,4 @@ def migrate(view: BaseView) -> None:
     # A bound. The tree's weight is then counted from 0, and it is rebuilt once that is too little.
     ends = facts.get("links", 0) + facts.get("users", 0)
     facts["greatest weight of the tree"] = facts.pop("heaviest link", 0.0) * ends
-    view.manifest["format"] = FORMAT
+    view._manifest.format = FORMAT

@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from coterie.stream.store.folder import Store, run_segments, segment_key
+from coterie.stream.store.folder import Store, segment_key
 from coterie.stream.store.locks import LockedFile
 from coterie.stream.store.view import View
 
@@ -21,8 +21,8 @@ class _PinnedView(View):
         with self.store.pins.lock:
             super().__enter__()
             self._transaction.abort()
-            columns = {column[0] for column in self.manifest["columns"].values()}
-            self.store.pins.by_view[self] = run_segments(self.manifest) | columns
+            columns = {column.segment for column in self._manifest.columns.values()}
+            self.store.pins.by_view[self] = self._manifest.run_segments() | columns
         return self
 
     def __exit__(self, *_: object) -> None:

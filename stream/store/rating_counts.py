@@ -6,7 +6,7 @@ from coterie.stream.store import schema
 from coterie.stream.store.base_view import BaseView
 from coterie.stream.store.pages import SparseRows
 from coterie.stream.store.scale import NO_VALUES, Histogram, Scale, inferred_scale
-from coterie.stream.store.schema import ITEMS, RATERS, USERS, VALUE
+from coterie.stream.store.schema import ITEMS, RATERS, RATING_EDITS, RATING_TOTAL, USERS, VALUE
 
 # What each rating adds to its item. Values are held to the scale, so no stray one sways a sum.
 ITEM_TOTALS = schema.RATER_COUNT, schema.VALUE_COUNT, schema.NEGATIVE_COUNT, schema.VALUE_SUM
@@ -18,8 +18,8 @@ def count_ratings(
     """Follow ratings, already staged, that went from one value to another. NaN is no rating."""
     gained = np.isnan(old).astype(np.int32) - np.isnan(new)
     view.add_to(schema.RATING_COUNT, USERS, users, gained)
-    view.add_fact("ratings", int(gained.sum()))
-    view.add_fact("rating edits", len(gained))
+    view.add_fact(RATING_TOTAL, int(gained.sum()))
+    view.add_fact(RATING_EDITS, len(gained))
     if not (np.isfinite(old).any() or np.isfinite(new).any()):
         view.add_to(schema.RATER_COUNT, ITEMS, items, gained)
         return
@@ -78,7 +78,7 @@ def _terms(values: np.ndarray, scale: Scale) -> tuple[np.ndarray, ...]:
 def _keep_histogram(view: BaseView, histogram: Histogram) -> None:
     for spec, array in zip(schema.HISTOGRAM, histogram, strict=True):
         view.column(spec).assign(array)
-    view.facts["scale"] = list(inferred_scale(histogram))
+    view.set_fact(schema.INFERRED_SCALE, inferred_scale(histogram))
 
 
 def _sum_values(view: BaseView, totals: np.ndarray) -> None:

@@ -6,6 +6,8 @@ import numpy as np
 
 from coterie.stream.runtime.jit import hot, inline
 from coterie.stream.store.column import ColumnSpec
+from coterie.stream.store.manifest import Fact
+from coterie.stream.store.scale import Scale
 from coterie.stream.store.table import TableSpec
 
 # User by user, stored from both ends: the friendship's weight, the row's trust in the column,
@@ -45,6 +47,13 @@ VALUE_SUM = ColumnSpec("value sum", np.float64)  # with each value held to the s
 HISTOGRAM = ColumnSpec("value levels", np.float64), ColumnSpec("value level counts", np.int64)
 ATTRIBUTE_COUNT = ColumnSpec("attribute count", np.int32)  # of each word: those who have it
 MARKS = ColumnSpec("marks of forgetting", np.int64)  # hashes of ids; 0 where one was lifted
+
+LINK_COUNT = Fact("links", 0)
+RATING_TOTAL = Fact("ratings", 0)
+FORGOTTEN_COUNT = Fact("forgotten", 0)
+RATING_EDITS = Fact("rating edits", 0)  # these two only rise
+ATTRIBUTE_EDITS = Fact("attribute edits", 0)
+INFERRED_SCALE = Fact("scale", Scale())
 
 
 class Namespace(NamedTuple):

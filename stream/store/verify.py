@@ -12,9 +12,9 @@ from coterie.stream.store.view import View
 
 def table_faults(view: View, spec: TableSpec, spaces: tuple[Namespace, Namespace]) -> Iterator[str]:
     row_count, column_count = map(view.count, spaces)
-    for segment, pages, entries, longest_row in view.manifest["tables"].get(spec.name, []):
+    for run in view.runs(spec):
         last_row, counted = -1, 0
-        for page in view.values(segment, 0, pages):
+        for page in view.values(run.segment, 0, run.pages):
             if (parts := _split_page(page, spec.width)) is None:
                 yield f"a page of the {spec.name} table is malformed"
                 return
@@ -23,10 +23,10 @@ def table_faults(view: View, spec: TableSpec, spaces: tuple[Namespace, Namespace
                 yield f"a page of the {spec.name} table is out of order"
             if ids.max() >= row_count or columns.min() < 0 or columns.max() >= column_count:
                 yield f"the {spec.name} table names an id that does not exist"
-            if np.diff(offsets).max() > longest_row:
+            if np.diff(offsets).max() > run.longest_row:
                 yield f"a row of the {spec.name} table is longer than recorded"
             last_row, counted = ids[-1], counted + len(columns)
-        if counted != entries or not pages:
+        if counted != run.entries or not run.pages:
             yield f"the {spec.name} table has another size than recorded"
 
 
@@ -50,7 +50,7 @@ def _sorted(ids: np.ndarray, offsets: np.ndarray, columns: np.ndarray) -> bool:
 
 
 def column_names(view: View) -> list[str]:
-    return sorted(view.manifest["columns"].keys() | view.migrated.keys())
+    return sorted(view._manifest.columns.keys() | view.migrated.keys())
 
 
 def raw_column(view: View, name: str) -> Column:
@@ -60,12 +60,12 @@ def raw_column(view: View, name: str) -> Column:
         column = Column(ColumnSpec(name, np.dtype(f"u{array.itemsize}").type))
         column.append(array.view(column.array.dtype))
         return column
-    segment, pieces, length, _ = view.manifest["columns"][name]
+    stored = view._manifest.columns[name]
     try:
-        (first,) = view.values(segment, 0, 1)
+        (first,) = view.values(stored.segment, 0, 1)
         width = (len(first) - 16) // np.frombuffer(first, np.int64, 2).item(1)
         column = Column(ColumnSpec(name, np.dtype(f"u{width}").type))
-        column.load(view.values(segment, 0, pieces), length)
+        column.load(view.values(stored.segment, 0, stored.pieces), stored.length)
     except (ValueError, TypeError, IndexError, ZeroDivisionError):
         raise view.store.damaged(f"the {name} column is malformed") from None
     return column

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from coterie.stream.store.base_view import BaseView
 from coterie.stream.store.column import Column
-from coterie.stream.store.folder import FORMAT, Store
+from coterie.stream.store.folder import Store
+from coterie.stream.store.manifest import FORMAT
 from coterie.stream.store.migration import migrate
 
 
@@ -17,7 +18,7 @@ class View(BaseView):
     def _on_new_commit(self) -> None:
         if self.migrated:
             self._columns, self.migrated = {}, {}
-        if self.manifest["format"] != FORMAT:
+        if self._manifest.format != FORMAT:
             migrate(self)
             self.migrated = {name: column for name, (_, column) in self._columns.items()}
 

@@ -1,15 +1,16 @@
 """The one writer of a store: it stages changes, commits them together, and merges runs."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
 
 import lmdb
 import numpy as np
 
 from coterie.stream.runtime.threads import Task, in_order
 from coterie.stream.store.folder import Store, key_segment, put_manifest, put_value, segment_key
-from coterie.stream.store.pages import SparseRows
+from coterie.stream.store.manifest import StoredColumn, StoredRun
+from coterie.stream.store.pages import TOMBSTONES, SparseRows
 from coterie.stream.store.rating_counts import follow_scale
 from coterie.stream.store.settings import Settings
 from coterie.stream.store.table import Run, Table, TableSpec, encode_pages, sort_entries
@@ -43,9 +44,11 @@ class Writer(View):
         self._transaction.abort()
 
     def configure(self, settings: Settings) -> None:
-        earlier, self.settings = self.scale, settings
-        self.manifest["settings"] = asdict(settings)
+        earlier, self._manifest.settings = self.scale, settings
         follow_scale(self, earlier)
+
+    def put_facts(self, facts: Mapping[str, Any]) -> None:
+        self._manifest.facts.update(facts)
 
     def put(
         self, spec: TableSpec, rows: np.ndarray, columns: np.ndarray, values: np.ndarray
@@ -64,8 +67,8 @@ class Writer(View):
         segment, longest_row = self._new_segment(), max(longest_rows)
         pages = self._staged[segment] = [page for group in groups for page in group]
         self._runs[segment] = Run(pages, spec.width, longest_row)
-        run = [segment, len(pages), sum(counts), longest_row]
-        self.manifest["tables"][spec.name] = [run, *self.manifest["tables"].get(spec.name, [])]
+        run = StoredRun(segment, len(pages), sum(counts), longest_row)
+        self._manifest.tables[spec.name] = [run, *self.runs(spec)]
         self._written[spec.name] = spec
 
     def replace_rows(self, spec: TableSpec, rows: SparseRows) -> None:
@@ -98,12 +101,12 @@ class Writer(View):
         self.advance()
         written, self._written = self._written, {}
         for spec in written.values():
-            while (due := _runs_due(self.manifest["tables"][spec.name])) > 1:
+            while (due := _runs_due(self.runs(spec))) > 1:
                 self._merge(spec, due)
 
     def compact(self, spec: TableSpec) -> None:
         """Merge a table into one run, the fastest to read, if over a twentieth lies in others."""
-        sizes = [run[2] for run in self.manifest["tables"].get(spec.name, [])]
+        sizes = [run.entries for run in self.runs(spec)]
         if sum(sizes[:-1]) * 20 > sum(sizes):
             self._merge(spec, len(sizes))
         elif len(sizes) > 2:
@@ -115,59 +118,69 @@ class Writer(View):
         """Commit what `keep` leaves of another store's table, as one run. Nothing may be staged."""
         self._replace_runs(spec, 0, source.map(lambda rows: self._encode(keep(rows))))
 
-    def _new_segment(self) -> int:
-        self.manifest["next_segment"] += 1
-        return self.manifest["next_segment"] - 1
+    def fill_as_it_lies(self, spec: TableSpec, source: View) -> bool:
+        """Commit another store's table page by page, if it holds nothing overwritten or erased."""
+        if len(runs := source.runs(spec)) != 1:
+            return False
+        (run,) = runs
+        pages = list(source.values(run.segment, 0, run.pages, verify=False))
+        padded = min(map(len, pages)) >= self.store.least_page_bytes - 3  # as this machine needs
+        if not padded or Run(pages, spec.width, run.longest_row).directory[:, TOMBSTONES].any():
+            return False
+        self._replace_runs(spec, 0, [(pages, run.entries, run.longest_row)])
+        return True
 
-    def _retire(self, segment: int) -> None:
-        self.manifest.setdefault("retired", []).append(segment)
+    def _new_segment(self) -> int:
+        self._manifest.next_segment += 1
+        return self._manifest.next_segment - 1
 
     def _put_manifest(self, transaction: lmdb.Transaction) -> None:
         """Retired segments are deleted, but for the pinned, which stay listed until they can be."""
-        retired = set(self.manifest.get("retired", ()))
+        retired = set(self._manifest.retired)
         unpinned = retired.difference(*self.store.pins.by_view.values())
         for segment in sorted(unpinned):
             _delete_segment(transaction, segment)
-        self.manifest["retired"] = sorted(retired - unpinned)
-        put_manifest(transaction, self.manifest)
+        self._manifest.retired = sorted(retired - unpinned)
+        put_manifest(transaction, self._manifest)
 
     def _put_columns(self, transaction: lmdb.Transaction) -> None:
-        for name, ((segment, pieces, _, stored), column) in self._columns.items():
-            unsaved = column.unsaved_bytes()
-            if not unsaved:
+        for name, (state, column) in self._columns.items():
+            if not (unsaved := column.unsaved_bytes()):
                 continue
+            segment, pieces, stored = state.segment, state.pieces, state.size
             # A reader replays every patch, so they may at most double what it has to read.
             whole = segment < 0 or stored + unsaved > 2 * column.array.nbytes
             if whole or pieces > MOST_PIECES + (column.array.nbytes >> 17):
                 if segment >= 0:
-                    self._retire(segment)
+                    self._manifest.retired.append(segment)
                 whole, segment, pieces, stored = True, self._new_segment(), 0, column.array.nbytes
             else:
                 stored += unsaved
             pieces = _put_values(transaction, segment, pieces, column.pieces(whole))
-            state = self.manifest["columns"][name] = [segment, pieces, len(column.array), stored]
+            state = self._manifest.columns[name] = StoredColumn(
+                segment, pieces, len(column.array), stored
+            )
             self._columns[name] = state, column
 
     def _merge(self, spec: TableSpec, count: int) -> None:
-        runs = self.manifest["tables"][spec.name]
+        runs = self.runs(spec)
         newest = self._table_of(spec, runs[:count])
         self._replace_runs(spec, count, newest.map(self._encode, tombstones=len(runs) > count))
 
     def _replace_runs(self, spec: TableSpec, count: int, parts: Iterable[_Encoded]) -> None:
         """Replace a table's newest runs by one. Readers see nothing of it until the last commit."""
-        runs = self.manifest["tables"].get(spec.name, [])
+        runs = self.runs(spec)
         merged, older = runs[:count], runs[count:]
-        segment = self._new_segment()
-        run = [segment, 0, 0, 0]
-        pages = _counted_pages(parts, run)
+        segment, written, sizes = self._new_segment(), 0, [0, 0]
+        pages = _counted_pages(parts, sizes)
         while len(group := list(itertools.islice(pages, PAGES_PER_COMMIT))) == PAGES_PER_COMMIT:
             with self.store.transaction() as transaction:
-                run[1] = _put_values(transaction, segment, run[1], group)
+                written = _put_values(transaction, segment, written, group)
         with self.store.transaction() as transaction:
-            run[1] = _put_values(transaction, segment, run[1], group)
-            for old in merged:
-                self._retire(old[0])
-            self.manifest["tables"][spec.name] = [run, *older] if run[1] else older
+            written = _put_values(transaction, segment, written, group)
+            self._manifest.retired += [run.segment for run in merged]
+            new = [StoredRun(segment, written, *sizes)] if written else []
+            self._manifest.tables[spec.name] = new + older
             self._put_manifest(transaction)
         self.advance()
 
@@ -178,7 +191,7 @@ class Writer(View):
     def _drop_unfinished_merge(self) -> None:
         cursor = self._transaction.cursor()
         with self.store.translate_errors():
-            found = cursor.set_range(segment_key(self.manifest["next_segment"], 0))
+            found = cursor.set_range(segment_key(self._manifest.next_segment, 0))
         if found:
             segment = key_segment(bytes(cursor.key()))
             with self.store.transaction() as transaction:
@@ -186,22 +199,23 @@ class Writer(View):
             self.advance()
 
 
-def _counted_pages(parts: Iterable[_Encoded], run: list[int]) -> Iterator[np.ndarray]:
+def _counted_pages(parts: Iterable[_Encoded], sizes: list[int]) -> Iterator[np.ndarray]:
+    """`sizes` follows the number of entries, and the longest row."""
     for pages, entries, longest_row in parts:
-        run[2:] = run[2] + entries, max(run[3], longest_row)
+        sizes[:] = sizes[0] + entries, max(sizes[1], longest_row)
         yield from pages
 
 
-def _runs_due(runs: list[list[int]]) -> int:
+def _runs_due(runs: list[StoredRun]) -> int:
     """How many of the newest runs to merge now.
 
     Runs are merged once there are FAN_IN of them and the oldest holds at most half of their
     entries. So runs stay few, and removals leave at most a fixed multiple of the table behind.
     """
     due = total = 0
-    for count, (_, _, entries, _) in enumerate(runs, 1):
-        total += entries
-        if count >= FAN_IN and total >= 2 * entries:
+    for count, run in enumerate(runs, 1):
+        total += run.entries
+        if count >= FAN_IN and total >= 2 * run.entries:
             due = count
     return len(runs) if len(runs) >= MOST_RUNS else due
 

@@ -12,8 +12,19 @@ from coterie.stream.runtime.sorting import stable_order
 from coterie.stream.runtime.threads import in_order
 from coterie.stream.store import schema
 from coterie.stream.store.column import ColumnSpec
+from coterie.stream.store.manifest import Fact
 from coterie.stream.store.rating_counts import count_ratings
-from coterie.stream.store.schema import ITEMS, RATED_AT, USERS, VALUE, WORDS, Namespace
+from coterie.stream.store.schema import (
+    ATTRIBUTE_EDITS,
+    FORGOTTEN_COUNT,
+    ITEMS,
+    LINK_COUNT,
+    RATED_AT,
+    USERS,
+    VALUE,
+    WORDS,
+    Namespace,
+)
 from coterie.stream.store.table import TableSpec
 from coterie.stream.store.words import erase_names, erase_unused_words, restore_words
 from coterie.stream.store.writer import Writer
@@ -91,7 +102,7 @@ def _add_names(writer: Writer, space: Namespace, names: StringArray) -> None:
         end = len(writer.names(space).text)
         writer.column(space.offsets).append(names.offsets[1:] + end)
         writer.column(space.text).append(names.text[: names.offsets[-1]])
-        writer.add_fact(space.name, names.size)
+        writer.add_fact(Fact(space.name, 0), names.size)
 
 
 def _edit_pairs(
@@ -142,7 +153,7 @@ def _edit_pairs(
         changes.edited_users += [] if spec is schema.ITEM_ATTRIBUTES else [rows]
     if spec is schema.TIES:
         writer.add_fact(
-            "links", int(np.count_nonzero(links.new > 0) - np.count_nonzero(links.old > 0))
+            LINK_COUNT, int(np.count_nonzero(links.new > 0) - np.count_nonzero(links.old > 0))
         )
         changes.links.append(links)
     elif spec is schema.RATINGS:
@@ -154,7 +165,7 @@ def _edit_pairs(
         gained = np.isnan(old_values[edited]).astype(np.int32) - np.isnan(new[edited, 0])
         writer.add_to(schema.ATTRIBUTE_COUNT, WORDS, columns, gained)
         restore_words(writer, columns[gained > 0])
-        writer.add_fact("attribute edits", len(edited))
+        writer.add_fact(ATTRIBUTE_EDITS, len(edited))
     return idle
 
 
@@ -195,4 +206,4 @@ def _forget(writer: Writer, users: np.ndarray, changes: Changes) -> None:
     erase_names(writer, USERS, users)
     writer.array(schema.FORGOTTEN, USERS)
     writer.column(schema.FORGOTTEN).set(users, True)
-    writer.add_fact("forgotten", len(users))
+    writer.add_fact(FORGOTTEN_COUNT, len(users))

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from coterie.stream.events.kinds import Rejected
+from coterie.stream.runtime.drafts import drafted
 from coterie.stream.store.marks import mark_of
 
 LOG_NAME = "rejected.jsonl"
@@ -63,9 +64,10 @@ class RejectLog:
             self._rewrite([*kept, view[start:]])
 
     def _rewrite(self, parts: Iterable[bytes | memoryview]) -> None:
-        with self._opened(draft := self.path.with_suffix(".draft"), "wb") as log:
+        for stale in self.path.parent.glob("*.draft"):  # left by a kill, with lines since forgotten
+            stale.unlink()
+        with drafted(self.path) as draft, self._opened(draft, "wb") as log:
             log.writelines(parts)
-        draft.replace(self.path)
 
     @contextlib.contextmanager
     def _opened(self, path: Path, mode: str) -> Iterator[IO[bytes]]:

@@ -20,10 +20,10 @@ def test_a_url_is_no_folder(tmp_path, monkeypatch, url):
 
 def test_a_view_outlasts_the_closing_of_its_store(tmp_path):
     store = Coterie.open(tmp_path)
-    view = View(opened := store._store)
+    view = View(opened := store.connection.store)
     with view:
         store.close()
-        assert opened.manifest(view._transaction) == view.manifest
+        assert opened.manifest(view._transaction) == view._manifest
     with pytest.raises(StoreError, match="closed"):
         view.__enter__()
     with open("/proc/self/maps") as maps:
@@ -35,10 +35,10 @@ def test_calls_beside_a_close_answer_or_say_that_it_is_closed(tmp_path):
         store.ingest([("friend", at, at + 1) for at in range(5000)], refresh=False)
     calls = [
         Coterie.stale_users,
-        Coterie.facts,
+        lambda store: store.connection.facts(),
         Coterie.stats,
         Coterie.become_writer,
-        lambda store: store.version,
+        lambda store: store.connection.version,
         lambda store: store.user(1),
     ]
 

@@ -21,7 +21,7 @@ def export(tmp_path):
 def test_a_new_store_gets_everything(tmp_path, export):
     with Coterie.open(tmp_path / "new") as new:
         assert new.ingest(export).rejected == 0
-        assert (new.settings.rating_scale, new.settings.max_cluster_size) == ((1, 5), 9)
+        assert (new.settings().rating_scale, new.settings().max_cluster_size) == ((1, 5), 9)
         assert b"".join(new.export()) == export
         assert b"rate\tann\tx\t7\n" in export and b"c" * 700_000 in export
         with pytest.warns(InputWarning, match="outside the store's rating_scale"):
@@ -33,7 +33,7 @@ def test_a_store_with_data_skips_the_settings_and_marks(tmp_path, export):
         new.add("user", "eve")
         with pytest.warns(InputWarning, match="skipped its settings and marks"):
             new.ingest(export)
-        assert (new.settings.rating_scale, new.settings.max_cluster_size) == (None, 2048)
+        assert (new.settings().rating_scale, new.settings().max_cluster_size) == (None, 2048)
         assert new.ingest(b"visit eve x\n").dropped == 0
 
 
@@ -41,7 +41,7 @@ def test_a_setting_that_the_new_store_was_given_stays(tmp_path, export):
     with Coterie.open(tmp_path / "new", max_cluster_size=50) as new:
         with pytest.warns(InputWarning, match="skipped its max_cluster_size"):
             new.ingest(export)
-        assert (new.settings.rating_scale, new.settings.max_cluster_size) == ((1, 5), 50)
+        assert (new.settings().rating_scale, new.settings().max_cluster_size) == ((1, 5), 50)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,6 @@ import pytest
 
 from coterie import Coterie, InputWarning, partition_graph
 from coterie.stream.store.schema import WORDS
-from coterie.stream.store.view import snapshot
 
 pytestmark = pytest.mark.filterwarnings("ignore::coterie.InputWarning")
 LOG = b"friend ann bob\nblock bob ann\nrate ann cafe 5\nvisit bob zoo\n"
@@ -82,7 +81,7 @@ def test_those_whom_a_shard_lacks_are_not_marked(tmp_path):
 def test_an_attribute_that_only_the_forgotten_had_is_erased(tmp_path, store):
     store.ingest(b"user-has eve rare-name\nuser-has eve age\nuser-has bob age\nuser-has eve Zoo\n")
     store.ingest(b"item zoo Zoo\nforget eve\n")
-    with snapshot(store._open_store()) as view:
+    with store.connection.snapshot() as view:
         assert view.names(WORDS).tolist() == ["\0" * 9, "age", "Zoo"]
     (shard,) = store.split(1, tmp_path / "shards")
     assert b"rare-name" not in (shard / "data.mdb").read_bytes()
@@ -145,7 +144,7 @@ def test_an_id_that_comes_and_goes_takes_one_slot(store):
     name = "a rather long id"
     lines = f"unforget\t{name}\nuser\t{name}\nforget\t{name}\n" * 100_000
     store.ingest(io.BytesIO(lines.encode()), refresh=False)
-    with store._writing() as writing:
+    with store.connection.writing() as writing:
         assert writing.vocabulary.users._table.counts[1] == 1
 
 

@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from coterie import Coterie, InputError, InputWarning
 from coterie.partition.cst.stored import read_forest
 from coterie.recommend.registry import MODELS
-from coterie.stream.store.view import snapshot
 
 STRAYS = [55, 1000, 1_700_000_000, 1e300, -100, -1e300]
 
@@ -221,7 +220,7 @@ def test_a_removed_huge_weight_leaves_the_tree_exact(tmp_path):
         store.ingest([*ring, ("friend", 0, 20, 3e200)])
         store.add("unfriend", 0, 20)
         store.check()
-        with snapshot(store._open_store()) as view:
+        with store.connection.snapshot() as view:
             crossing = read_forest(view).crossing
     # Each edge of a tree on a ring is crossed by its own link and by the one that closes the ring.
     assert 2 <= np.sort(crossing)[1] <= crossing.max() <= 6

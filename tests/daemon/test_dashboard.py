@@ -206,9 +206,10 @@ def test_the_map_waits_for_a_commit_and_for_its_turn(tmp_path, monkeypatch):
                 store.add("friend", "ann", clock.now)
             assert len(set(await asyncio.gather(recent.get(), recent.get()))) == 1
 
+    monkeypatch.setattr("coterie.stream.runtime.duty_cycle.compiled_count", lambda: 0)
     monkeypatch.setattr(Coterie, "partition_map", one_second_pass)
     monkeypatch.setattr(
-        "coterie.daemon.dashboard.time", SimpleNamespace(monotonic=lambda: clock.now)
+        "coterie.stream.runtime.duty_cycle.time", SimpleNamespace(monotonic=lambda: clock.now)
     )
     times = [(0, True), (10, True), (20, True), (70, False), (500, False)]
     # On a thread, since Playwright keeps a loop running in this one.

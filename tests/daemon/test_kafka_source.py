@@ -110,7 +110,10 @@ def test_a_kill_and_restart_loses_nothing_and_repeats_nothing(tmp_path, producer
     with Coterie.open(tmp_path) as store:
         store.check()
         stored = store.stats().links
-        assert sum(store.facts()[f"kafka {TOPIC} {partition}"] for partition in range(4)) == stored
+        assert (
+            sum(store.connection.facts()[f"kafka {TOPIC} {partition}"] for partition in range(4))
+            == stored
+        )
     with serve(tmp_path, producer) as daemon:
         wait_for_links(daemon, len(messages))
         daemon.process.terminate()
@@ -121,7 +124,7 @@ def test_a_kill_and_restart_loses_nothing_and_repeats_nothing(tmp_path, producer
 def test_each_offset_that_the_broker_lacks_is_logged(tmp_path, producer):
     offsets = {f"kafka {TOPIC} {partition}": 1000 for partition in range(3)}
     with Coterie.open(tmp_path) as store:
-        list(store.write([[WriteRequest("test", facts=offsets)]]))
+        list(store.connection.write([[WriteRequest("test", facts=offsets)]]))
     send(producer, [b"friend a b", b"friend b c", b"friend c d"], partitions=3)
     with serve(tmp_path, producer) as daemon:
         wait_for_links(daemon, 3)
@@ -159,7 +162,7 @@ def test_a_topic_that_was_recreated_meanwhile_is_read_whole(tmp_path, monkeypatc
             send(cluster := new_cluster(), friends(name, messages))
             with reading(store, port_of(cluster), monkeypatch) as write_queue:
                 eventually(lambda total=total: store.stats().links == total)
-            assert write_queue.accepted == store.facts()[f"kafka {TOPIC} 0"] == messages
+            assert write_queue.accepted == store.connection.facts()[f"kafka {TOPIC} 0"] == messages
 
 
 @contextmanager
@@ -192,7 +195,7 @@ def test_a_cluster_that_is_replaced_under_a_running_daemon_is_read_whole(tmp_pat
         for name, total in (("first", 50), ("second", 100)):
             send(old, friends(name, 50))
             eventually(lambda total=total: write_queue.accepted == total)
-        eventually(lambda: store.facts()[f"kafka-checkpoint {TOPIC} 0"][0] == 99)
+        eventually(lambda: store.connection.facts()[f"kafka-checkpoint {TOPIC} 0"][0] == 99)
         assert write_queue.accepted == 100
         current.append(ports[1])
         del old

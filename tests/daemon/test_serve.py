@@ -19,7 +19,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from coterie import Coterie
 from coterie.bench.harness.daemon import DaemonProcess
 from coterie.bench.harness.process import coterie_command
-from coterie.daemon import schemas
+from coterie.recommend.ranking.results import PicksReply
 
 TOWN = b"""friend ann bob
 friend bob cat
@@ -187,7 +187,7 @@ def test_replies_match_the_openapi_document(client):
             reply = client.get(target).raise_for_status().json()
             shape = document["components"]["schemas"][name]
             assert {*shape["required"]} <= reply.keys() <= shape["properties"].keys()
-    msgspec.convert(client.get("/api/users/ann/recommendations?explain").json(), schemas.Picks)
+    msgspec.convert(client.get("/api/users/ann/recommendations?explain").json(), PicksReply)
 
 
 def test_a_trickle_takes_effect_and_is_refreshed(served, client):

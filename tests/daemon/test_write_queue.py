@@ -70,7 +70,7 @@ def test_requests_share_commits_and_keep_their_order_and_acks(store, gate, tmp_p
         assert (ack.accepted + ack.drops.count, ack.rejected) == (3, at % 3)
         places = [(entry.source, entry.line) for entry in ack.first_rejected]
         assert places == [(f"s{at}", 4 + index) for index in range(at % 3)]
-    assert store.facts()["last"] == 59
+    assert store.connection.facts()["last"] == 59
     with Coterie.open(tmp_path / "plain") as plain:
         plain.ingest("".join(texts).replace("bad\n", "").encode(), refresh=False)
         assert exported(store) == exported(plain)
@@ -79,7 +79,7 @@ def test_requests_share_commits_and_keep_their_order_and_acks(store, gate, tmp_p
 def test_facts_need_no_events(store):
     write_queue = WriteQueue(store)
     assert write_queue.submit(WriteRequest("test", facts={"offset": 7})).result().accepted == 0
-    assert store.facts()["offset"] == 7
+    assert store.connection.facts()["offset"] == 7
     write_queue.close()
 
 
@@ -107,12 +107,16 @@ def test_a_failure_refuses_requests_and_keeps_patient_requests(store, gate):
     with pytest.raises(Refusal, match="no room") as refusal:
         write_queue.submit(request("friend cat dan")).result()
     assert refusal.value.status == 507
-    assert "offset" not in store.facts()
+    assert "offset" not in store.connection.facts()
     gate.error = None
     assert retry.result().accepted == 1
     write_queue.submit(request("friend bob eve")).result()
     write_queue.close()
-    assert (store.facts()["offset"], store.stats().users, store.user("bob").links) == (1, 3, 2)
+    assert (store.connection.facts()["offset"], store.stats().users, store.user("bob").links) == (
+        1,
+        3,
+        2,
+    )
 
 
 def test_stopping_on_a_full_disk_says_what_was_lost(store, gate):

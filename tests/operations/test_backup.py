@@ -34,7 +34,7 @@ def test_a_backup_answers_alike_and_takes_more_events(tmp_path):
         with Coterie.open(tmp_path / "copy", create=False) as copy:
             for ask in (Coterie.export, Coterie.recommend_all, Coterie.people_all):
                 assert b"".join(ask(copy)) == b"".join(ask(store))
-            assert (copy.stats(), copy.settings) == (store.stats(), store.settings)
+            assert (copy.stats(), copy.settings()) == (store.stats(), store.settings())
             copy.ingest([("friend", "ann", "cat"), ("rate", "cat", "cafe", 4)])
             copy.check()
 

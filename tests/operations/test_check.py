@@ -72,8 +72,8 @@ def unsorted(writer):
         (element(TREE_COLUMNS[0], [1, 2], [2, 1]), "cycle"),
         (element(TREE_COLUMNS[0], 1, 10**6), "does not exist"),
         (element(TREE_COLUMNS[2], 1, 999), "weights on the tree"),
-        (lambda writer: writer.add_fact("links", 1), "count of links"),
-        (lambda writer: writer.add_fact("ratings", 1), "count of ratings"),
+        (lambda writer: writer.add_fact(schema.LINK_COUNT, 1), "count of links"),
+        (lambda writer: writer.add_fact(schema.RATING_TOTAL, 1), "count of ratings"),
         (lambda writer: writer.configure(Settings(max_cluster_size=2)), "larger than the cap"),
     ],
 )

@@ -212,7 +212,7 @@ def test_refresh_makes_as_many_partitions_as_asked_and_the_cap_lasts(tmp_path):
         with pytest.raises(CoterieError, match="4,001 partitions of 4,000 users"):
             store.refresh(partitions=4001)
     with Coterie.open(tmp_path) as store:
-        assert 160 < store.settings.max_cluster_size < 200
+        assert 160 < store.settings().max_cluster_size < 200
         store.ingest(np.arange(140_000).reshape(-1, 2), refresh=False)
         with pytest.raises(CoterieError, match="would not fit"):
             store.refresh(partitions=1)

@@ -16,12 +16,14 @@ from coterie import StoreBusyError, StoreError
 from coterie.stream.store import environment
 from coterie.stream.store.column import Column, ColumnSpec
 from coterie.stream.store.folder import Store
+from coterie.stream.store.manifest import Fact
 from coterie.stream.store.view import View
 from coterie.stream.store.writer import Writer
 
 _OPENING = """
 import contextlib, os, pathlib, subprocess, sys, pytest
 from coterie import StoreBusyError, StoreError
+from coterie.stream.store.manifest import Fact
 from coterie.stream.store.folder import Store
 from coterie.stream.store.view import View
 from coterie.stream.store.writer import Writer
@@ -32,7 +34,7 @@ from contextlib import closing
 def count(store, commits=1):
     with closing(Writer(store)) as writer:
         for _ in range(commits):
-            writer.add_fact("count", 1)
+            writer.add_fact(Fact("count", 0), 1)
             writer.commit()
         return writer.facts["count"]
 
@@ -117,7 +119,7 @@ def test_a_reader_keeps_its_commit_after_its_process_has_copied_the_folder(store
     with View(store) as view:
         shutil.copytree(store.path, tmp_path / "copy")
         run("count(Store('.', False), 20)", store.path)
-        assert store.manifest(view._transaction)["facts"] == {"count": 1}
+        assert store.manifest(view._transaction).facts == {"count": 1}
 
 
 def test_a_forked_process_is_refused_and_leaves_its_parent_alone(tmp_path):

@@ -42,8 +42,8 @@ def test_the_view_is_unchanged_and_the_file_does_not_follow_the_writes(tmp_path)
             view.advance()
             assert set(view.column(COLUMN).array) == {199}
         writer.commit()
-        pages = sum(run[1] for run in writer.manifest["tables"][TABLE.name])
-        pieces = writer.manifest["columns"][COLUMN.name][1]
+        pages = sum(run.pages for run in writer.runs(TABLE))
+        pieces = writer._manifest.columns[COLUMN.name].pieces
         assert store.environment.stat()["entries"] == 1 + pages + pieces
 
 

@@ -93,7 +93,7 @@ def test_readers_follow_a_column_through_patches_and_rewrites(tmp_path):
         array = writer.column(spec).grow(100 + 3 * step)
         writer.column(spec).set(random.integers(0, len(array), 9), step)
         writer.commit()
-        segments.add(writer.manifest["columns"]["test"][0])
+        segments.add(writer._manifest.columns["test"].segment)
         with reader if step % 7 else View(store) as view:
             assert view.column(spec).array.tolist() == array.tolist()
     assert 1 < len(segments) < 100
