@@ -35,7 +35,7 @@ def speed(
     as_json: AsJson = False,
     report: Report = None,
 ) -> None:
-    """Time each feature beside a baseline. A ratio under 1 means that Coterie is faster."""
+    """Time each feature, beside a peer where one does the same job. Under 1, Coterie is faster."""
     from coterie.bench.harness.workload import SIZES
     from coterie.bench.speed.run import run_cases, select_cases, speed_report, speed_table
 

@@ -17,7 +17,7 @@ from numba.core.event import install_recorder
 from scipy import sparse
 
 from coterie.api.store import Coterie
-from coterie.bench.harness.process import Command, Cost, run_process
+from coterie.bench.harness.process import Cost
 from coterie.stream.generators.chung_lu import Communities
 from coterie.stream.generators.town import Town
 
@@ -39,22 +39,12 @@ SIZES = {
 }
 
 
-class Comparison(NamedTuple):
-    """What a speed case finds."""
-
-    input: str
-    ours: Cost
-    baseline: str
-    theirs: Cost
-
-
-class TownMatrices(NamedTuple):
-    """A town as the baselines hold it. Row r is the user `users[r]`."""
+class TownData(NamedTuple):
+    """A town's ids, and its friendships as a matrix whose row r is the user `users[r]`."""
 
     users: list[str]
     items: list[str]
     friends: sparse.csr_array
-    outings: sparse.csr_array
 
 
 class Workload:
@@ -99,10 +89,10 @@ class Workload:
         return self.new_town_store(refresh=True)
 
     @cached_property
-    def town_matrices(self) -> TownMatrices:
+    def town_data(self) -> TownData:
         users: dict[str, int] = {}
         items: dict[str, int] = {}
-        friends, outings = [], []
+        friends = []
         with self.town_file.open(newline="") as lines:
             for kind, first, *rest in csv.reader(lines, delimiter="\t"):
                 if kind == "user":
@@ -111,14 +101,8 @@ class Workload:
                     items[first] = len(items)
                 elif kind == "friend":
                     friends += [(users[first], users[rest[0]]), (users[rest[0]], users[first])]
-                elif kind in ("rate", "visit"):
-                    outings.append((users[first], items[rest[0]]))
-        return TownMatrices(
-            list(users),
-            list(items),
-            _matrix(friends, (len(users), len(users))),
-            _matrix(outings, (len(users), len(items))),
-        )
+        links = np.ones(len(friends), np.float32), np.transpose(friends)
+        return TownData(list(users), list(items), sparse.csr_array(links, (len(users),) * 2))
 
     def new_path(self) -> Path:
         """A path that nothing has used yet."""
@@ -145,12 +129,6 @@ class Workload:
             costs.append(attempt())
         return min(costs, key=lambda cost: cost.seconds)
 
-    def time_call(self, work: Callable[[], object]) -> Cost:
-        return self.best(lambda: time_once(work))
-
-    def time_command(self, command: Command) -> Cost:
-        return self.best(lambda: run_process(command))
-
     def _ingested(self, file: Path, refresh: bool = False) -> Path:
         with Coterie.open(path := self.new_path()) as store:
             store.ingest(file, refresh=refresh)
@@ -171,7 +149,3 @@ def time_once(work: Callable[..., object], *arguments: object) -> Cost:
 def time_each(work: Callable[[Argument], object], arguments: Iterable[Argument]) -> Cost:
     """The median of many short calls, which the few that compile kernels do not move."""
     return Cost(statistics.median(time_once(work, argument).seconds for argument in arguments))
-
-
-def _matrix(pairs: list[tuple[int, int]], shape: tuple[int, int]) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(len(pairs), np.float32), np.transpose(pairs)), shape)

@@ -9,13 +9,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 import coterie
 from coterie.analysis.pagerank import TOLERANCE
 from coterie.bench.harness.process import Cost, run_process
 from coterie.bench.harness.workload import Workload
-from coterie.bench.speed.store import LOADTXT
 from coterie.bench.speed.timers import (
     GRAPH,
     GRAPH_FILE,
@@ -109,7 +107,9 @@ def _beside_program(
         return workload.best(attempt), Cost(min(inner))
 
     whole, inner = (Baseline(name, lambda x, at=at: x.shared(both)[at]) for at in range(2))  # type: ignore[misc]
-    return rows(feature, given, inner, python) | rows(feature, given, whole, command=line)
+    return rows(feature, given, python, baseline=inner) | rows(
+        feature, given, command=line, baseline=whole
+    )
 
 
 def _binary_graph(workload: Workload) -> Path:
@@ -128,21 +128,7 @@ def _analysis(analysis: str, given: Input, peer: str, **options: Any) -> Cases:
     if find_spec("networkit"):
         return _beside_program(feature, given, "NetworKit reading its own format", run, *ours)
     needed = options.get("method") in ("leiden", "louvain")
-    return {} if needed else rows(feature, given, LOADTXT, *ours)
-
-
-def _numpy_cascades(friends: sparse.csr_array) -> None:
-    """From the ten best-linked users, each link succeeding once in its target's degree."""
-    degrees, random = np.diff(friends.indptr), np.random.default_rng(0)
-    seeds = np.argsort(-degrees)[:10]
-    for _ in range(_RUNS):
-        active, newest = np.zeros(len(degrees), np.bool_), seeds
-        while len(newest):
-            active[newest] = True
-            tried = friends[newest].indices
-            newest = np.unique(
-                tried[(random.random(len(tried)) * degrees[tried] < 1) & ~active[tried]]
-            )
+    return {} if needed else rows(feature, given, *ours)
 
 
 def _random_rows(share: float, each: int, values: int, workload: Workload) -> Path:
@@ -170,31 +156,27 @@ def _classify() -> Cases:
     return _beside_program("classify", given, "PyTorch Geometric's GCN", run, python, line)
 
 
-_LESS = tenth(GRAPH)
+_TENTH = tenth(GRAPH)
 
 CASES = table(
     [
-        _analysis("summary", _LESS, _SUMMARY, random=False),
+        _analysis("summary", _TENTH, _SUMMARY, random=False),
         _analysis("centrality", GRAPH, _PAGERANK, method="pagerank"),
         _analysis("centrality", GRAPH, "centrality.DegreeCentrality(graph).run()", method="degree"),
-        _analysis("centrality", _LESS, _CLUSTERING, method="clustering"),
-        _analysis("centrality", _LESS, _SEARCHES, method="closeness", samples=_SAMPLES),
-        _analysis("centrality", _LESS, _BETWEENNESS, method="betweenness", samples=_SAMPLES),
+        _analysis("centrality", _TENTH, _CLUSTERING, method="clustering"),
+        _analysis("centrality", _TENTH, _SEARCHES, method="closeness", samples=_SAMPLES),
+        _analysis("centrality", _TENTH, _BETWEENNESS, method="betweenness", samples=_SAMPLES),
         _analysis(
             "centrality",
-            _LESS,
+            _TENTH,
             "centrality.EigenvectorCentrality(graph, 1e-8).run()",
             method="eigenvector",
         ),
-        _analysis("communities", _LESS, "community.ParallelLeiden(graph).run()", method="leiden"),
-        _analysis("communities", _LESS, _LOUVAIN, method="louvain"),
+        _analysis("communities", _TENTH, "community.ParallelLeiden(graph).run()", method="leiden"),
+        _analysis("communities", _TENTH, _LOUVAIN, method="louvain"),
         rows(
             "influence",
             TOWN,
-            Baseline(
-                f"NumPy's {_RUNS} cascades, choosing by degree",
-                call(_numpy_cascades, lambda workload: workload.town_matrices.friends),
-            ),
             call(coterie.influence, TOWN_STORE, runs=_RUNS),
             command("analyze", TOWN_STORE, "influence", "--runs", _RUNS),
         ),

@@ -9,27 +9,23 @@ import numpy as np
 
 from coterie.api.store import Coterie
 from coterie.bench.harness.workload import Workload
-from coterie.bench.speed.sqlite import commits
-from coterie.bench.speed.timers import Cases, Request, command, each, requests, short_rows, table
+from coterie.bench.speed.timers import TOWN, Cases, Request, command, each, requests, rows, table
 
 _COMMITS, _BATCH = 31, 1000
-_INSERT = "INSERT OR IGNORE INTO friends VALUES (?, ?)"
-_DELETE = "DELETE FROM friends WHERE user = ? AND other = ?"
-_FORGET = "DELETE FROM friends WHERE user = ?"
 
 Groups = Callable[[Workload], list[list[list[int]]]]  # commits of events of users, by their rows
 Events = list[tuple[str, ...]]
 
 
-def _strangers(shape: tuple[int, int], workload: Workload) -> list[list[list[int]]]:
+def _random_users(shape: tuple[int, int], workload: Workload) -> list[list[list[int]]]:
     """Commits of random users, no two alike in an event."""
-    count, random = len(workload.town_matrices.users), np.random.default_rng(shape)
+    count, random = len(workload.town_data.users), np.random.default_rng(shape)
     steps = random.integers(1, count, (_COMMITS, *shape))
     return (steps.cumsum(axis=2) % count).tolist()
 
 
 def _friends(workload: Workload) -> list[list[list[int]]]:
-    pairs = np.column_stack(workload.town_matrices.friends.nonzero())
+    pairs = np.column_stack(workload.town_data.friends.nonzero())
     return np.random.default_rng(0).choice(pairs, (_COMMITS, 1), replace=False).tolist()
 
 
@@ -50,18 +46,18 @@ def _request(events: Events) -> Request:
     return "POST", "/api/events", _lines(events)
 
 
-def _writes(feature: str, kind: str, statement: str, groups: Groups) -> Cases:
+def _writes(feature: str, kind: str, groups: Groups) -> Cases:
     def events(workload: Workload) -> list[Events]:
-        users = workload.town_matrices.users
+        users = workload.town_data.users
         return [[(kind, *(users[x] for x in row)) for row in group] for group in groups(workload)]
 
     def file(workload: Workload) -> Path:
         (path := workload.new_path()).write_bytes(_lines(events(workload)[0]))
         return path
 
-    return short_rows(
+    return rows(
         feature,
-        commits(statement, groups),
+        TOWN,
         each(_store, events, Workload.copy_of_town),
         command("ingest", Workload.copy_of_town, file, "--no-refresh"),
         requests(lambda workload: list(map(_request, events(workload))), writing=True),
@@ -70,9 +66,9 @@ def _writes(feature: str, kind: str, statement: str, groups: Groups) -> Cases:
 
 CASES = table(
     [
-        _writes("write one event", "friend", _INSERT, partial(_strangers, (1, 2))),
-        _writes("remove one event", "unfriend", _DELETE, _friends),
-        _writes(f"write {_BATCH:,} events", "friend", _INSERT, partial(_strangers, (_BATCH, 2))),
-        _writes("forget", "forget", _FORGET, partial(_strangers, (1, 1))),
+        _writes("write one event", "friend", partial(_random_users, (1, 2))),
+        _writes("remove one event", "unfriend", _friends),
+        _writes(f"write {_BATCH:,} events", "friend", partial(_random_users, (_BATCH, 2))),
+        _writes("forget", "forget", partial(_random_users, (1, 1))),
     ]
 )

@@ -84,7 +84,7 @@ def _ingest(make: Callable[[Workload], Any], workload: Workload) -> Cost:
 _PLAIN = Baseline("ingesting plain integers", call(ingest_anew, NEW, GRAPH_FILE))
 
 CASES = table(
-    rows(f"format {name}", capped(GRAPH), _PLAIN, python=partial(_ingest, make))
+    rows(f"format {name}", capped(GRAPH), partial(_ingest, make), baseline=_PLAIN)
     for name, (make, packages) in _INPUTS.items()
     if all(map(importlib.util.find_spec, packages))
 )

@@ -1,67 +1,55 @@
-"""Speed cases for refreshing and for picks, beside the plainest SciPy that does a like job."""
+"""Speed cases for refreshing and for recommendations."""
 
-import csv
 import shutil
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from coterie.api.store import Coterie
 from coterie.bench.harness.process import Cost
-from coterie.bench.harness.ranking_metrics import ranks_within
-from coterie.bench.harness.workload import TownMatrices, Workload, time_each, time_once
-from coterie.bench.speed.sqlite import COUNT_FRIENDS, lookups
-from coterie.bench.speed.store import labels
+from coterie.bench.harness.workload import Workload, time_once
 from coterie.bench.speed.timers import (
     QUERIES,
     TOWN,
     TOWN_STORE,
-    Baseline,
     Cases,
     Input,
     Keys,
-    call,
     command,
     each,
     first,
     get,
     method,
     rows,
-    short_rows,
     table,
 )
 
 _PAIRS_EACH = 10
 
 
-def _some(count: int, size: int = QUERIES) -> list[int]:
-    return np.random.default_rng([0, count]).integers(count, size=size).tolist()
-
-
-def _user_rows(workload: Workload) -> list[int]:
-    return _some(len(workload.town_matrices.users))
+def _sample(ids: list[Any], size: int = QUERIES) -> list[Any]:
+    return [ids[at] for at in np.random.default_rng([0, len(ids)]).integers(len(ids), size=size)]
 
 
 def _users(workload: Workload) -> list[str]:
-    return [workload.town_matrices.users[row] for row in _user_rows(workload)]
+    return _sample(workload.town_data.users)
 
 
 def _items(workload: Workload) -> list[str]:
-    return [workload.town_matrices.items[row] for row in _some(len(workload.town_matrices.items))]
+    return _sample(workload.town_data.items)
 
 
 def _partitions(workload: Workload) -> list[int]:
     with Coterie.open(workload.town_store) as store:
-        ids = list(store.partitions())
-    return [ids[at] for at in _some(len(ids))]
+        return _sample(list(store.partitions()))
 
 
 def _pairs_file(workload: Workload) -> Path:
-    store, size = workload.town_matrices, _PAIRS_EACH * workload.size.people
-    users, items = ([names[at] for at in _some(len(names), size)] for names in store[:2])
+    town, size = workload.town_data, _PAIRS_EACH * workload.size.people
+    users, items = _sample(town.users, size), _sample(town.items, size)
     (path := workload.new_path()).write_text("".join(map("{}\t{}\n".format, users, items)))
     return path
 
@@ -78,133 +66,40 @@ def _refresh(workload: Workload) -> Cost:
     return workload.best(attempt)
 
 
-def _rank_through_friends(store: TownMatrices, owned: sparse.csr_array, users: slice) -> np.ndarray:
-    """For each user, the ten columns of `owned` that they lack and most of their friends have."""
-    votes = store.friends[users] @ owned
-    votes = (votes - votes * owned[users]).tocoo()
-    order = np.lexsort((-votes.data, votes.row))
-    return votes.col[order[ranks_within(votes.row[order]) < 10]]
+def _query(feature: str, work: Callable[..., object], keys: Keys, route: str, *words: str) -> Cases:
+    """A query about one key. With no words, it has no command."""
+    line = command(words[0], TOWN_STORE, *words[1:], first(keys)) if words else None
+    return rows(feature, TOWN, each(work, keys), line, get(f"/api/{route}", keys))
 
 
-def _picks(word: str, route: str, baseline: str, matrix: str) -> Cases:
-    """The rows of `recommend` or of `people`, for one user and for all."""
-
-    def rank(store: TownMatrices, users: slice) -> np.ndarray:
-        return _rank_through_friends(store, getattr(store, matrix), users)
-
-    def one_by_one(workload: Workload) -> Cost:
-        users = [slice(row, row + 1) for row in _user_rows(workload)]
-        return time_each(partial(rank, workload.town_matrices), users)
-
-    return short_rows(
-        f"{word} one",
-        Baseline(baseline, one_by_one),
-        each(getattr(Coterie, word), _users),
-        command(word, TOWN_STORE, first(_users)),
-        get(f"/api/users/{{}}/{route}", _users),
-    ) | rows(
-        f"{word} all",
-        TOWN,
-        Baseline(baseline, call(rank, _matrices, slice(None))),
-        method(getattr(Coterie, f"{word}_all")),
-        command(word, TOWN_STORE, "--all"),
-    )
-
-
-def _cosines(workload: Workload) -> Cost:
-    outings = workload.town_matrices.outings
-    raters = outings.T.tocsr()
-    lengths = np.sqrt(np.maximum(np.diff(raters.indptr), 1))
-
-    def nearest(row: int) -> np.ndarray:
-        shared = raters[row : row + 1] @ outings
-        return shared.indices[np.argsort(-shared.data / lengths[shared.indices])[:11]]
-
-    return time_each(nearest, _some(len(lengths)))
-
-
-def _best_of_members(
-    name: str, scores: Callable[[TownMatrices, np.ndarray], np.ndarray]
-) -> Baseline:
-    def timer(workload: Workload) -> Cost:
-        store, parts = workload.town_matrices, labels(workload)
-
-        def best(part: int) -> np.ndarray:
-            found = scores(store, np.flatnonzero(parts == part))
-            return np.argpartition(-found, min(10, len(found) - 1))[:10]
-
-        return time_each(best, _some(parts.max() + 1))
-
-    return Baseline(name, timer)
-
-
-def _biases(workload: Workload) -> Cost:
-    users, items = (dict.fromkeys(names, 0.1) for names in workload.town_matrices[:2])
-
-    def predict(path: Path) -> list[float]:
-        with path.open(newline="") as lines:
-            return [3 + users[user] + items[item] for user, item in csv.reader(lines, "excel-tab")]
-
-    return call(predict, _pairs)(workload)
-
-
-def _matrices(workload: Workload) -> TownMatrices:
-    return workload.town_matrices
-
-
-def _pairs(workload: Workload) -> Path:
-    return workload.shared(_pairs_file)
-
-
-def _asked(work: Callable[..., object], keys: Keys, route: str, *words: str) -> tuple:
-    """The timers of a question about one key. With no words, no command asks it."""
-    asking = command(words[0], TOWN_STORE, *words[1:], first(keys)) if words else None
-    return each(work, keys), asking, get(route, keys)
+def _for_all(word: str, work: Callable[..., object]) -> Cases:
+    return rows(f"{word} all", TOWN, method(work), command(word, TOWN_STORE, "--all"))
 
 
 _ingested = partial(Workload.new_town_store, refresh=False)
-_MUTUAL = Baseline(
-    "SciPy counting mutual friends", call(lambda x: x.friends @ x.friends, _matrices)
-)
-_LIKED = _best_of_members("SciPy summing members' items", lambda x, at: x.outings[at].sum(axis=0))
-_LINKED = _best_of_members(
-    "NumPy ranking members", lambda x, at: x.friends.indptr[at + 1] - x.friends.indptr[at]
-)
-_PARTITION = "/api/partitions/{}"
+_pairs = partial(Workload.shared, make=_pairs_file)
 
 CASES = table(
     [
-        rows("refresh", TOWN, _MUTUAL, _refresh, command("refresh", _unrefreshed)),
-        _picks("recommend", "recommendations", "SciPy ranking friends' items", "outings"),
-        _picks("people", "people", "SciPy ranking by mutual friends", "friends"),
-        short_rows(
-            "similar",
-            Baseline("SciPy cosines", _cosines),
-            *_asked(Coterie.similar, _items, "/api/items/{}/similar", "similar"),
-        ),
-        short_rows(
+        rows("refresh", TOWN, _refresh, command("refresh", _unrefreshed)),
+        _query("recommend one", Coterie.recommend, _users, "users/{}/recommendations", "recommend"),
+        _for_all("recommend", Coterie.recommend_all),
+        _query("people one", Coterie.people, _users, "users/{}/people", "people"),
+        _for_all("people", Coterie.people_all),
+        _query("similar", Coterie.similar, _items, "items/{}/similar", "similar"),
+        _query(
             "recommend for a partition",
-            _LIKED,
-            *_asked(
-                Coterie.favorites,
-                _partitions,
-                f"{_PARTITION}/recommendations",
-                "recommend",
-                "--partition",
-            ),
+            Coterie.favorites,
+            _partitions,
+            "partitions/{}/recommendations",
+            "recommend",
+            "--partition",
         ),
-        short_rows(
-            "members", _LINKED, *_asked(Coterie.members, _partitions, f"{_PARTITION}/members")
-        ),
-        short_rows(
-            "look up a user",
-            lookups("SQLite counting their friends", COUNT_FRIENDS, _user_rows),
-            *_asked(Coterie.user, _users, "/api/users/{}"),
-        ),
+        _query("members", Coterie.members, _partitions, "partitions/{}/members"),
+        _query("look up a user", Coterie.user, _users, "users/{}"),
         rows(
             "predict",
             Input(f"{_PAIRS_EACH} pairs each in a {TOWN.label}"),
-            Baseline("csv and two dictionaries of biases", _biases),
             method(Coterie.predict, _pairs),
             command("predict", TOWN_STORE, _pairs),
         ),

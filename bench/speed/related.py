@@ -1,4 +1,4 @@
-"""Speed cases for related nodes and node vectors, beside the plainest NumPy and SciPy for each."""
+"""Speed cases for related nodes and node vectors, some beside the same method in NumPy or SciPy."""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,14 +7,12 @@ from urllib.parse import urlencode
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import svds
 
 import coterie
 from coterie.api.store import Coterie
 from coterie.bench.harness.process import Cost
 from coterie.bench.harness.workload import Workload, time_each
 from coterie.bench.speed.timers import (
-    PROBE,
     TOWN,
     TOWN_STORE,
     Baseline,
@@ -38,7 +36,7 @@ _WALKS, _STEPS = 50_000, 80
 
 
 def _friends(workload: Workload) -> sparse.csr_array:
-    return workload.town_matrices.friends
+    return workload.town_data.friends
 
 
 def _linked(workload: Workload) -> np.ndarray:
@@ -50,7 +48,7 @@ def _seed_rows(workload: Workload) -> list[np.ndarray]:
 
 
 def _seeds(workload: Workload) -> list[list[str]]:
-    return [[workload.town_matrices.users[row] for row in some] for some in _seed_rows(workload)]
+    return [[workload.town_data.users[row] for row in some] for some in _seed_rows(workload)]
 
 
 def _starts(workload: Workload) -> np.ndarray:
@@ -58,30 +56,23 @@ def _starts(workload: Workload) -> np.ndarray:
 
 
 def _one_seed(workload: Workload) -> str:
-    return workload.town_matrices.users[0]
+    return workload.town_data.users[0]
 
 
-def _related(name: str, plain: Callable[..., object], **settings: Any) -> Cases:
-    def theirs(workload: Workload) -> Cost:
-        return time_each(partial(plain, _friends(workload)), _seed_rows(workload))
+def _related(name: str, naive: Callable[..., object], **settings: Any) -> Cases:
+    def peer(workload: Workload) -> Cost:
+        return time_each(partial(naive, _friends(workload)), _seed_rows(workload))
 
-    def asking(workload: Workload) -> list[Request]:
-        queries = (urlencode(settings | {"seeds": x}, doseq=True) for x in _seeds(workload))
-        return [("GET", f"/api/related?{query}", None) for query in queries]
+    def queries(workload: Workload) -> list[Request]:
+        encoded = (urlencode(settings | {"seeds": x}, doseq=True) for x in _seeds(workload))
+        return [("GET", f"/api/related?{query}", None) for query in encoded]
 
     feature = f"related by {settings['method']}"
     options = [f"--{option}={value}" for option, value in settings.items()]
-    ours = command("related", TOWN_STORE, "--seeds", _one_seed, *options)
-    return (
-        rows(
-            feature,
-            TOWN,
-            Baseline(name, theirs),
-            each(partial(Coterie.related, **settings), _seeds),
-        )
-        | rows(feature, TOWN, _PEOPLE, command=ours)
-        | rows(feature, TOWN, PROBE, http=requests(asking))
-    )
+    python = each(partial(Coterie.related, **settings), _seeds)
+    line = command("related", TOWN_STORE, "--seeds", _one_seed, *options)
+    in_process = rows(feature, TOWN, python, baseline=Baseline(name, peer))
+    return in_process | rows(feature, TOWN, command=line, http=requests(queries))
 
 
 def _walks(workload: Workload) -> Cost:
@@ -116,8 +107,6 @@ def _numpy_walks(friends: sparse.csr_array, starts: np.ndarray, steps: int) -> n
     return np.column_stack(path)
 
 
-_PEOPLE = Baseline("coterie people", command("people", TOWN_STORE, _one_seed))
-
 CASES = table(
     [
         _related("SciPy power iteration", _power_iteration, method="ppr"),
@@ -126,16 +115,10 @@ CASES = table(
         rows(
             "walks",
             Input(f"{_WALKS * _STEPS:,} steps in a {TOWN.label}"),
-            Baseline("NumPy walks", call(_numpy_walks, _friends, _starts, _STEPS)),
             _walks,
+            baseline=Baseline("NumPy walks", call(_numpy_walks, _friends, _starts, _STEPS)),
         ),
-        # `coterie-bench related vectors` has the true peer, which needs an environment of its own.
-        rows(
-            "embed",
-            capped(TOWN),
-            Baseline("SciPy SVD of the links, rank 128", call(svds, _friends, 128)),
-            call(coterie.embed, TOWN_STORE),
-            command("embed", TOWN_STORE),
-        ),
+        # `coterie-bench related vectors` has its peer, which needs an environment of its own.
+        rows("embed", capped(TOWN), call(coterie.embed, TOWN_STORE), command("embed", TOWN_STORE)),
     ]
 )

@@ -1,4 +1,4 @@
-"""Running the speed cases. A new feature adds a line to the table of one `speed_` module."""
+"""Running the speed cases. A new feature adds a line to the table of a module beside this."""
 
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -16,7 +16,7 @@ from coterie.bench.speed import (
     startup,
     store,
 )
-from coterie.bench.speed.timers import Cases
+from coterie.bench.speed.timers import Case, Cases
 from coterie.output.html import Bars, Table, describe_machine, render_report
 from coterie.stream.errors import UsageError
 
@@ -38,9 +38,9 @@ class Row:
     interface: str
     input: str
     seconds: float
-    baseline: str
-    baseline_seconds: float
-    ratio: float
+    baseline: str | None
+    baseline_seconds: float | None
+    ratio: float | None
     peak_rss_anon_bytes: int | None
     baseline_peak_rss_anon_bytes: int | None
 
@@ -65,18 +65,23 @@ def run_cases(cases: Cases, size: Size, announce: Callable[[str], object]) -> It
     ):
         for (feature, interface), case in cases.items():
             announce(f"Timing {feature} ({interface})")
-            label, ours, baseline, theirs = case(workload)
-            yield Row(
-                feature=feature,
-                interface=interface,
-                input=label,
-                seconds=ours.seconds,
-                baseline=baseline,
-                baseline_seconds=theirs.seconds,
-                ratio=ours.seconds / theirs.seconds,
-                peak_rss_anon_bytes=ours.peak_bytes,
-                baseline_peak_rss_anon_bytes=theirs.peak_bytes,
-            )
+            yield _measure(feature, interface, case, case.input.choose(workload))
+
+
+def _measure(feature: str, interface: str, case: Case, workload: Workload) -> Row:
+    ours = case.time(workload)
+    peer = workload.shared(case.baseline.time) if case.baseline else None
+    return Row(
+        feature=feature,
+        interface=interface,
+        input=case.input.label.format_map(workload.size._asdict()),
+        seconds=ours.seconds,
+        baseline=case.baseline.name if case.baseline else None,
+        baseline_seconds=peer.seconds if peer else None,
+        ratio=ours.seconds / peer.seconds if peer else None,
+        peak_rss_anon_bytes=ours.peak_bytes,
+        baseline_peak_rss_anon_bytes=peer.peak_bytes if peer else None,
+    )
 
 
 def speed_table(rows: Sequence[Row]) -> Table:
@@ -88,9 +93,9 @@ def speed_table(rows: Sequence[Row]) -> Table:
             row.interface,
             row.input,
             _duration(row.seconds),
-            row.baseline,
+            row.baseline or "",
             _duration(row.baseline_seconds),
-            f"{row.ratio:.2f}",
+            f"{row.ratio:.2f}" if row.ratio else "",
             _megabytes(row.peak_rss_anon_bytes),
             _megabytes(row.baseline_peak_rss_anon_bytes),
         ]
@@ -104,7 +109,7 @@ def speed_report(rows: Sequence[Row]) -> str:
         f"{describe_machine()} A long job shows its best run and a short call its median. "
         "RssAnon is the peak of memory other than mapped files."
     )
-    ratios = {f"{row.feature} ({row.interface})": row.ratio for row in rows}
+    ratios = {f"{row.feature} ({row.interface})": row.ratio for row in rows if row.ratio}
     plot = Bars("Our time over the baseline's: lower is better", ratios, reference=1)
     return render_report("Coterie's speed", introduction, [speed_table(rows), plot])
 
@@ -113,5 +118,7 @@ def _megabytes(size: int | None) -> str:
     return f"{size / 1e6:.0f} MB" if size else ""
 
 
-def _duration(seconds: float) -> str:
+def _duration(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
     return f"{seconds:.2f} s" if seconds >= 0.1 else f"{seconds * 1000:.3g} ms"

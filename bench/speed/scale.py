@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from coterie.api.store import Coterie
-from coterie.bench.harness.process import Cost, coterie_command, run_process
+from coterie.bench.harness.process import Cost, run_process
 from coterie.bench.harness.workload import Size, Workload, time_each, time_once
-from coterie.bench.speed.startup import beside_trivial_program
+from coterie.bench.speed.timers import GRAPH_FILE, NEW, call, command
 from coterie.distributed.client import connect
 from coterie.output.files import write_whole
 from coterie.stream.generators.foursquare import SOCIAL_ROWS, USERS, FoursquareDump
@@ -33,6 +33,16 @@ with Coterie.open(sys.argv[1]) as store:
 for stage, seconds in stages.items():
     print(stage, seconds, sep="\\t")
 """
+_TRIVIAL_PROGRAM = """
+import numba
+import numpy
+
+@numba.njit(cache=True)
+def first(values):
+    return values[0]
+
+first(numpy.ones(1))
+"""
 
 
 def dump_figures(scale: float, folder: Path) -> Iterator[Figure]:
@@ -48,7 +58,7 @@ def dump_figures(scale: float, folder: Path) -> Iterator[Figure]:
         users = np.random.default_rng(0).integers(1, round(USERS * own_scale), 5000).tolist()
         with Coterie.open(path) as store:
             medians[name] = time_each(store.recommend, users).seconds
-    parsing = workload.time_call(lambda: np.loadtxt(workload.graph_file, np.int64))
+    parsing = call(np.loadtxt, GRAPH_FILE, "int64")(workload)
     yield from _cost("ingest with refresh", cost)
     yield "its time over numpy.loadtxt's", cost.seconds / parsing.seconds
     for line in stages.read_text().splitlines():
@@ -56,11 +66,10 @@ def dump_figures(scale: float, folder: Path) -> Iterator[Figure]:
         yield f"share of {stage.lower()}", float(seconds) / cost.seconds
     yield "median query, microseconds", medians["full"] * 1e6
     yield "over that at a hundredth of the size", medians["full"] / medians["small"]
-    one_user = beside_trivial_program(workload, "", "recommend", path, "1")
-    yield (
-        "one-user command over a trivial Numba program",
-        one_user.ours.seconds / one_user.theirs.seconds,
-    )
+    one_user = command("recommend", path, "1")(workload)
+    (program := folder / "trivial.py").write_text(_TRIVIAL_PROGRAM)
+    trivial = min(run_process([sys.executable, program]).seconds for _ in range(4))  # one compiles
+    yield "one-user command over a trivial Numba program", one_user.seconds / trivial
 
 
 def growth_figures(nodes: int, edges: int, folder: Path) -> Iterator[Figure]:
@@ -70,18 +79,12 @@ def growth_figures(nodes: int, edges: int, folder: Path) -> Iterator[Figure]:
     ]
     for workload in workloads:
         workload.folder.mkdir()
-
-    def ingest(workload: Workload) -> Cost:
-        edges = workload.graph_file
-        return workload.best(
-            lambda: run_process(coterie_command("ingest", workload.new_path(), edges))
-        )
-
-    def partition(workload: Workload) -> Cost:
-        return workload.time_command(coterie_command("partition", workload.graph_file, "-k", "32"))
-
-    for name, run in (("ingest with refresh", ingest), ("partition", partition)):
-        few, many = map(run, workloads)
+    timers = {
+        "ingest with refresh": command("ingest", NEW, GRAPH_FILE),
+        "partition": command("partition", GRAPH_FILE, "-k", 32),
+    }
+    for name, timer in timers.items():
+        few, many = map(timer, workloads)
         yield from _cost(f"{name}, {10 * edges:,} edges", many)
         yield f"{name}, time over a tenth's", many.seconds / few.seconds
         yield f"{name}, memory over a tenth's", (many.peak_bytes or 0) / (few.peak_bytes or 1)

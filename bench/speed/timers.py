@@ -5,7 +5,6 @@ A timer's argument that is itself callable is handed the workload before each ru
 
 import http.client
 import shutil
-import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
@@ -18,13 +17,12 @@ from urllib.parse import quote
 from coterie.api.store import Coterie
 from coterie.bench.harness.daemon import DaemonProcess
 from coterie.bench.harness.process import Cost, ProcessError, coterie_command, run_process
-from coterie.bench.harness.workload import Comparison, Workload, time_each, time_once
+from coterie.bench.harness.workload import Workload, time_each, time_once
 
 PYTHON, COMMAND_LINE, HTTP = "Python", "command line", "HTTP"
 QUERIES = 201
 
 Timer = Callable[[Workload], Cost]
-Cases = dict[tuple[str, str], Callable[[Workload], Comparison]]
 Request = tuple[str, str, bytes | None]
 Keys = Callable[[Workload], list[Any]]
 
@@ -32,16 +30,6 @@ GRAPH_FILE, GRAPH_STORE = attrgetter("graph_file"), attrgetter("graph_store")
 TOWN_STORE, NEW = attrgetter("town_store"), Workload.passing_path
 
 _MOST_EDGES_UNCAPPED = 2_000_000
-_TRIVIAL_PROGRAM = """
-import numba
-import numpy
-
-@numba.njit(cache=True)
-def first(values):
-    return values[0]
-
-first(numpy.ones(1))
-"""
 
 
 class Input(NamedTuple):
@@ -50,11 +38,19 @@ class Input(NamedTuple):
 
 
 class Baseline(NamedTuple):
-    """It is timed once, however many rows stand beside it."""
+    """A peer that does the same job. It is timed once, however many rows stand beside it."""
 
     name: str
     time: Timer
 
+
+class Case(NamedTuple):
+    input: Input
+    time: Timer
+    baseline: Baseline | None
+
+
+Cases = dict[tuple[str, str], Case]  # by feature and interface
 
 GRAPH, TOWN = Input("{edges:,} edges, {nodes:,} users"), Input("town of {people:,}")
 
@@ -71,35 +67,14 @@ def capped(whole: Input) -> Input:
 def rows(
     feature: str,
     given: Input,
-    baseline: Baseline,
     python: Timer | None = None,
     command: Timer | None = None,
     http: Timer | None = None,
+    baseline: Baseline | None = None,
 ) -> Cases:
     """A case for each interface that has a timer."""
-
-    def compare(timer: Timer, whole: Workload) -> Comparison:
-        workload = given.choose(whole)
-        label = given.label.format_map(workload.size._asdict())
-        return Comparison(label, timer(workload), baseline.name, workload.shared(baseline.time))
-
     timers = {PYTHON: python, COMMAND_LINE: command, HTTP: http}
-    return {(feature, name): partial(compare, timer) for name, timer in timers.items() if timer}
-
-
-def short_rows(
-    feature: str,
-    baseline: Baseline,
-    python: Timer,
-    command: Timer | None = None,
-    http: Timer | None = None,
-) -> Cases:
-    """For work so short that a command or a request is set beside one that does nothing."""
-    return (
-        rows(feature, TOWN, baseline, python)
-        | rows(feature, TOWN, TRIVIAL_PROGRAM, command=command)
-        | rows(feature, TOWN, PROBE, http=http)
-    )
+    return {(feature, name): Case(given, time, baseline) for name, time in timers.items() if time}
 
 
 def table(features: Iterable[Cases]) -> Cases:
@@ -156,12 +131,12 @@ def requests(make: Callable[[Workload], list[Request]], writing: bool = False) -
     def timer(workload: Workload) -> Cost:
         daemon = workload.shared(_written_daemon if writing else _daemon)
         with closing(http.client.HTTPConnection(daemon.url.removeprefix("http://"))) as connection:
-            return time_each(partial(_ask, connection), make(workload))
+            return time_each(partial(_send, connection), make(workload))
 
     return timer
 
 
-def _ask(connection: http.client.HTTPConnection, request: Request) -> None:
+def _send(connection: http.client.HTTPConnection, request: Request) -> None:
     connection.request(*request)
     reply = connection.getresponse()
     if (body := reply.read()) and (reply.status != 200 or b'"reason":' in body):
@@ -171,9 +146,9 @@ def _ask(connection: http.client.HTTPConnection, request: Request) -> None:
 def _daemon(workload: Workload) -> DaemonProcess:
     """It does not refresh in the background, which would slow the rows that come later."""
     store = shutil.copytree(workload.town_store, workload.new_path())
-    served = workload.opened.enter_context(DaemonProcess(store, "--no-refresh"))
-    served.wait_until_ready()
-    return served
+    daemon = workload.opened.enter_context(DaemonProcess(store, "--no-refresh"))
+    daemon.wait_until_ready()
+    return daemon
 
 
 _written_daemon = partial(_daemon)
@@ -190,15 +165,3 @@ def _resolved(arguments: Iterable[Any], workload: Workload) -> list[Any]:
 def _finish(work: Callable[[], object]) -> None:
     if isinstance(result := work(), Iterator):
         deque(result, maxlen=0)
-
-
-def _time_trivial_program(workload: Workload) -> Cost:
-    program = workload.new_path().with_suffix(".py")
-    program.write_text(_TRIVIAL_PROGRAM)
-    # One run more, to compile, and no limit on patience: many rows rest on this one figure.
-    costs = [run_process([sys.executable, program]) for _ in range(workload.size.runs + 1)]
-    return min(costs, key=attrgetter("seconds"))
-
-
-TRIVIAL_PROGRAM = Baseline("a trivial cached Numba program", _time_trivial_program)
-PROBE = Baseline("GET /health/live", get("/health/live"))

@@ -30,7 +30,8 @@ def test_generate_writes_to_files_or_standard_output(bench, tmp_path):
 def test_speed_prints_json_and_writes_a_report(bench, tmp_path):
     (row,) = json.loads(bench("speed --only start-up --json --report speed.html").stdout)
     assert row["feature"] == "start-up"
-    assert row["baseline"] in (tmp_path / "speed.html").read_text()
+    assert row["baseline"] is row["baseline_seconds"] is row["ratio"] is None
+    assert "start-up" in (tmp_path / "speed.html").read_text()
 
 
 @pytest.mark.parametrize(
