@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from coterie.bench.partition.runs import COMPARED, Plan, Run, mean_ratios, summarize
-from coterie.output.html import Bars, Scatter, Section, Table, describe_machine, render_report
+from coterie.output.html import Section, Table, describe_machine, render_report
+from coterie.output.plots import LOWER_IS_BETTER, Bars, Lines, Plots
 
 _RATIO_HEADERS = ["Cut ratio", "Volume ratio", "Time ratio", "Memory ratio"]
 
@@ -42,8 +43,8 @@ def peers_table(runs: Sequence[Run]) -> Table:
             summary.method,
             str(summary.solved_by_peers),
             str(summary.missed),
-            _shown(summary.mean_over_best_peer),
-            _shown(summary.worst_over_best_peer),
+            _format_ratio(summary.mean_over_best_peer),
+            _format_ratio(summary.worst_over_best_peer),
         ]
         for summary in summarize(runs)
     ]
@@ -65,26 +66,28 @@ def partition_report(runs: Sequence[Run], plan: Plan) -> str:
         f"Ratios are to {plan.reference}, and lower is better. "
         "On small graphs, Coterie's time and memory are mostly those of starting Python."
     )
-    sections = [
+    sections: list[Section] = [
         *summary_tables(runs, plan.reference),
-        *_plots(runs),
+        *_plots(runs, plan),
         _cut_table(runs),
         runs_table(runs),
     ]
     return render_report("Partitioners compared", introduction, sections)
 
 
-def _plots(runs: Sequence[Run]) -> list[Section]:
-    means = {summary.method: summary.ratios for summary in summarize(runs)}
-    points = {name: (x["seconds"], x["cut"]) for name, x in means.items() if "cut" in x}
-    plots: list[Section] = []
-    if points:
-        plots.append(Scatter("Cut against time", "Time ratio", "Cut ratio", points))
-    for title, measure in zip(_RATIO_HEADERS, COMPARED, strict=True):
-        ranked = sorted((x[measure], name) for name, x in means.items() if measure in x)
-        if ranked:
-            plots.append(Bars(title, {name: ratio for ratio, name in ranked}, reference=1))
-    return plots
+def _plots(runs: Sequence[Run], plan: Plan) -> list[Plots]:
+    ours = {x.label: f"Coterie {x.label}" for x in plan.contenders if not x.is_peer}
+    means = {ours.get(x.method, x.method): x.ratios for x in summarize(runs)}
+    x_label = f"Ratio to {plan.reference}"
+    plots: list[Bars | Lines] = []
+    if points := {name: [(x["seconds"], x["cut"])] for name, x in means.items() if "cut" in x}:
+        caption = "Cut against time. Lower left is better."
+        plots.append(Lines(caption, "Time ratio", "Cut ratio", points, ours.values(), ratios=True))
+    for measure, header in zip(COMPARED, _RATIO_HEADERS, strict=True):
+        if ranked := sorted((x[measure], name) for name, x in means.items() if measure in x):
+            caption, ratios = f"{header}. {LOWER_IS_BETTER}", {name: x for x, name in ranked}
+            plots.append(Bars(caption, x_label, ratios, ours.values(), ratios=True))
+    return [Plots("Quality and cost", plots)] if plots else []
 
 
 def _cut_table(runs: Sequence[Run]) -> Table:
@@ -119,8 +122,8 @@ def _figures(run: Run) -> list[str]:
 
 
 def _ratio(ratios: Mapping[str, float], name: str) -> str:
-    return _shown(ratios.get(name))
+    return _format_ratio(ratios.get(name))
 
 
-def _shown(ratio: float | None) -> str:
+def _format_ratio(ratio: float | None) -> str:
     return "" if ratio is None else f"{ratio:.{3 if ratio < 10 else 1}f}"

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from coterie.bench.recommend.runs import Run, summarize
 from coterie.output.html import Section, Table, describe_machine, render_report
-from coterie.output.plots import Changes, Panel, Panels
+from coterie.output.plots import HIGHER_IS_BETTER, LOWER_IS_BETTER, Bars, Lines, Plots
 
 
 class _Column(NamedTuple):
@@ -15,9 +15,12 @@ class _Column(NamedTuple):
     scale: float = 1
     is_ratio: bool = False
 
-    def cell(self, run: Run) -> str:
+    def value(self, run: Run) -> float | None:
         value = (run.ratios if self.is_ratio else run.measures).get(self.measure)
-        return "" if value is None else format(value * self.scale, self.form)
+        return None if value is None else value * self.scale
+
+    def cell(self, run: Run) -> str:
+        return "" if (value := self.value(run)) is None else format(value, self.form)
 
 
 def _and_ratio(column: _Column, baseline: str) -> list[_Column]:
@@ -37,7 +40,7 @@ _TABLES = {
         _Column("Precision@10", "precision10"),
         _Column("Coverage", "coverage", ".1%"),
     ],
-    "Variety": [
+    "Diversity": [
         _Column("Diversity", "diversity", ".3f"),
         _Column("Distance shift", "distance_shift", "+.2f"),
     ],
@@ -60,7 +63,7 @@ _TABLES = {
     ],
 }
 _ABLATION = [*_and_ratio(_NDCG, "whole model"), *_and_ratio(_NEWCOMERS, "whole model")]
-_INGREDIENTS = {"partition": "partition's model", "global": "global term"}
+_COMPONENTS = {"partition": "partition's model", "global": "global term"}
 _MEAN = "geometric mean"
 
 
@@ -68,7 +71,7 @@ def result_tables(runs: Sequence[Run]) -> list[Table]:
     rows = [*runs, *_means(runs)]
     whole, ablated = [x for x in rows if not _without(x)], [x for x in rows if _without(x)]
     tables = [_table(title, columns, whole) for title, columns in _TABLES.items()]
-    tables += [_table("With one ingredient left out", _ABLATION, ablated), _settings_table(runs)]
+    tables += [_table("With one component left out", _ABLATION, ablated), _settings_table(runs)]
     return [table for table in tables if table.rows]
 
 
@@ -79,8 +82,8 @@ def recommend_report(runs: Sequence[Run]) -> str:
         "A column that starts with / divides the one before it by that baseline."
     )
     names = dict.fromkeys(run.data for run in runs)
-    panels = [_panels(name, [run for run in runs if run.data == name]) for name in names]
-    sections: list[Section] = [*panels, *_ablations(runs), *result_tables(runs)]
+    sweeps = [_sweep(name, [run for run in runs if run.data == name]) for name in names]
+    sections: list[Section] = [*sweeps, *_ablations(runs), *result_tables(runs)]
     return render_report("Recommenders compared", introduction, sections)
 
 
@@ -125,35 +128,38 @@ def _settings_table(runs: Sequence[Run]) -> Table:
     return Table("Peers' settings", ["Data", "Method", "Settings"], rows)
 
 
-def _panels(name: str, runs: Sequence[Run]) -> Panels:
-    panels = [_panel(column, runs) for column in (_NDCG, _FIT, _QUERY, _BATCH)]
+def _sweep(name: str, runs: Sequence[Run]) -> Plots:
+    runs = [run for run in runs if not _without(run)]
+    plots = [_lines(column, runs) for column in (_NDCG, _FIT, _QUERY, _BATCH)]
     title = f"{name}: against the number of partitions"
-    return Panels(title, "Partitions", [panel for panel in panels if panel.lines])
+    return Plots(title, [plot for plot in plots if plot.series])
 
 
-def _panel(column: _Column, runs: Sequence[Run]) -> Panel:
-    lines: dict[str, list[tuple[float, float]]] = {}
+def _lines(column: _Column, runs: Sequence[Run]) -> Lines:
+    series: dict[str, list[tuple[float, float]]] = {}
     levels = {}
     for run in runs:
-        if column.measure not in run.measures or _without(run):
-            continue
-        value = run.measures[column.measure] * column.scale
-        if run.setup:
-            line = lines.setdefault(f"{run.method}, as {run.setup.form}", [])
-            line.append((run.measures["partitions"], value))
-        else:
-            levels[run.method] = value
-    return Panel(column.header, lines, levels)
+        if run.setup is None:
+            levels[run.method] = column.value(run)
+        elif (value := column.value(run)) is not None:
+            points = series.setdefault(f"Coterie {run.method}, as {run.setup.form}", [])
+            points.append((run.measures["partitions"], value))
+    caption = LOWER_IS_BETTER if column in (_FIT, _QUERY) else HIGHER_IS_BETTER
+    return Lines(caption, "Partitions", column.header, series, ours=series, levels=levels)
 
 
-def _ablations(runs: Sequence[Run]) -> Iterator[Changes]:
-    """What each ingredient adds to the model that lacks only it, over all the data sets."""
+def _ablations(runs: Sequence[Run]) -> Iterator[Plots]:
+    """What each component adds to the model that lacks only it, over all the data sets."""
     means = summarize(runs)
     for column in (_NDCG, _NEWCOMERS):
-        groups: dict[str, dict[str, float]] = {}
+        gains: dict[str, dict[str, float]] = {}
         for mean in means:
             if mean.setup and mean.setup.without and (ratio := mean.ratios.get(column.measure)):
-                ingredient = _INGREDIENTS.get(mean.setup.without, mean.setup.without)
-                groups.setdefault(str(mean.setup), {})[ingredient] = 1 / ratio - 1
-        if groups:
-            yield Changes(f"{column.header}: what each ingredient adds", groups)
+                component = _COMPONENTS.get(mean.setup.without, mean.setup.without)
+                caption = f"Coterie {mean.method}, {mean.setup}. {HIGHER_IS_BETTER}"
+                gains.setdefault(caption, {})[component] = 1 / ratio - 1
+        axis = f"Gain in {column.header}"
+        if plots := [
+            Bars(caption, axis, x, ours=x, form="{x:+.1%}") for caption, x in gains.items()
+        ]:
+            yield Plots(f"{column.header}: what each component adds", plots)

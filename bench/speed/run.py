@@ -17,7 +17,8 @@ from coterie.bench.speed import (
     store,
 )
 from coterie.bench.speed.timers import Case, Cases
-from coterie.output.html import Bars, Table, describe_machine, render_report
+from coterie.output.html import Table, describe_machine, render_report
+from coterie.output.plots import LOWER_IS_BETTER, Bars, Plots
 from coterie.stream.errors import UsageError
 
 CASES: Cases = (
@@ -109,9 +110,13 @@ def speed_report(rows: Sequence[Row]) -> str:
         f"{describe_machine()} A long job shows its best run and a short call its median. "
         "RssAnon is the peak of memory other than mapped files."
     )
-    ratios = {f"{row.feature} ({row.interface})": row.ratio for row in rows if row.ratio}
-    plot = Bars("Our time over the baseline's: lower is better", ratios, reference=1)
-    return render_report("Coterie's speed", introduction, [speed_table(rows), plot])
+    plots = []
+    for interface in dict.fromkeys(row.interface for row in rows if row.ratio):
+        ratios = {x.feature: x.ratio for x in rows if x.ratio and x.interface == interface}
+        caption, axis = f"Interface: {interface}. {LOWER_IS_BETTER}", "Coterie's time / baseline's"
+        plots.append(Bars(caption, axis, ratios, ours=ratios, ratios=True))
+    sections = [Plots("Beside a baseline that does the same job", plots)] if plots else []
+    return render_report("Coterie's speed", introduction, [*sections, speed_table(rows)])
 
 
 def _megabytes(size: int | None) -> str:

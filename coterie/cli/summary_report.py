@@ -6,10 +6,11 @@ from typing import Any
 
 from coterie.analysis.api import Summary
 from coterie.analysis.structure import Structure
-from coterie.output.html import Bars, Section, Table, render_report
-from coterie.output.plots import Panel, Panels
+from coterie.output.html import Section, Table, render_report
+from coterie.output.plots import Bars, Lines, Plots
 from coterie.stream.plurals import counted
 
+_GIVEN, _TAIL = "this graph", "% with that degree or more"
 _MODELS = {"erdos_renyi": "Erdos-Renyi", "configuration_model": "configuration model"}
 _MEASURES = [field.name for field in fields(Structure) if field.name != "degree_distribution"]
 
@@ -22,14 +23,15 @@ def summary_table(summary: Summary) -> Table:
 
 def summary_page(summary: Summary, name: str) -> str:
     graphs = _graphs(summary)
-    # A plot each, since the configuration model would hide the graph whose degrees it copies.
-    tails = [Panel(label, {label: list(_degree_tail(x))}, {}) for label, x in graphs.items()]
-    sections: list[Section] = [
-        summary_table(summary),
-        Panels("Percent of nodes with a degree or more", "degree", tails),
-        Bars("Mean clustering", {label: x.mean_clustering for label, x in graphs.items()}),
-        Bars("Transitivity", {label: x.transitivity for label, x in graphs.items()}),
+    tails = {label: list(_degree_tail(x)) for label, x in graphs.items()}
+    clustering = {label: x.mean_clustering for label, x in graphs.items()}
+    transitivity = {label: x.transitivity for label, x in graphs.items()}
+    plots: list[Bars | Lines] = [
+        Lines("A longer tail means larger hubs.", "Degree", _TAIL, tails, [_GIVEN]),
+        Bars("Higher means more triangles around a node.", "Mean clustering", clustering, [_GIVEN]),
+        Bars("Higher means more triangles overall.", "Transitivity", transitivity, [_GIVEN]),
     ]
+    sections: list[Section] = [summary_table(summary), Plots("Degrees and triangles", plots)]
     introduction = (
         f"{counted(summary.nodes, 'nodes')} and {counted(summary.edges, 'edges')}, "
         "taken as undirected and unweighted. "
@@ -39,7 +41,7 @@ def summary_page(summary: Summary, name: str) -> str:
 
 
 def _graphs(summary: Summary) -> dict[str, Structure]:
-    return {"this graph": summary} | {_MODELS[name]: x for name, x in summary.random.items()}
+    return {_GIVEN: summary} | {_MODELS[name]: x for name, x in summary.random.items()}
 
 
 def _degree_tail(graph: Structure) -> Iterator[tuple[float, float]]:

@@ -1,121 +1,148 @@
-"""Report sections for figures that vary with a count, and for changes either side of zero."""
+"""Plots for a report, as inline SVG. matplotlib is loaded only when one is drawn.
 
+Each is drawn as wide as a phone's screen, and a wider page sets several side by side.
+"""
+
+import io
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+import re
+import warnings
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from html import escape
 from itertools import cycle
+from typing import Any, Literal
 
-_COLORS = ("#3b82c4", "#e0802b", "#3a9d6b", "#b85fb0", "#c9484d", "#8c7a3c", "#2aa7b8", "#888")
-_LEFT, _RIGHT, _TOP, _BOTTOM, _TICK_ROOM = 58, 270, 30, 190, 22
-_LABEL_WIDTH, _BAR_WIDTH, _VALUE_WIDTH, _BAR_PITCH = 140, 170, 70, 26
+LOWER_IS_BETTER, HIGHER_IS_BETTER = "Lower is better.", "Higher is better."
+
+_Scale = Literal["linear", "ratio", "count"]  # the last two are logarithmic
+
+_WIDTH, _LINES_HEIGHT, _LEGEND_ROW, _BARS_MARGIN, _BAR_ROW = 3.5, 2.7, 0.2, 0.55, 0.36  # inches
+_BLUE, _GRAY = "#3b82c4", "#888888"
+_COLORS = (_BLUE, "#e0802b", "#3a9d6b", "#b85fb0", "#c9484d", "#8c7a3c", "#2aa7b8")
+_MARKERS = "os^DvPX<>p"
+_STYLE = {
+    "font.size": 9,
+    "text.parse_math": False,
+    "svg.fonttype": "none",  # text stays text, and takes the page's color
+    "svg.hashsalt": "coterie",  # in place of a random one
+    "axes.edgecolor": _GRAY,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "xtick.major.size": 0,
+    "ytick.major.size": 0,
+    "grid.color": "#88888833",
+}
 
 
 @dataclass(frozen=True)
-class Panel:
-    """Lines through (count, value) points, and dashed levels that hold at any count."""
+class Bars:
+    """A bar under each label, blue for those in `ours`. Ratios start from 1, on a log axis."""
 
-    title: str
-    lines: Mapping[str, Sequence[tuple[float, float]]]
-    levels: Mapping[str, float]
+    caption: str
+    x_label: str
+    values: Mapping[str, float]
+    ours: Collection[str]
+    ratios: bool = False
+    form: str = "{x:.3g}"
+
+    def draw(self, axes: Any) -> None:
+        axes.figure.set_figheight(_BARS_MARGIN + _BAR_ROW * len(self.values))
+        start, text = int(self.ratios), {"transform": axes.get_yaxis_transform()}
+        for row, (label, value) in enumerate(self.values.items()):
+            axes.text(0, row + 0.45, label, **text)
+            axes.text(1, row + 0.45, self.form.format(x=value), ha="right", **text)
+            color = _BLUE if label in self.ours else _GRAY
+            axes.barh(row + 0.77, value - start, 0.26, start, color=color)
+            # The baseline is drawn a row at a time, so that it crosses no label.
+            axes.plot([start, start], [row + 0.6, row + 0.94], color=_GRAY, linewidth=1)
+        axes.use_sticky_edges = False
+        axes.set(xlabel=self.x_label, yticks=[], ylim=(len(self.values) + 0.1, 0))
+        axes.spines.left.set_visible(False)
+        axes.tick_params(length=3)
+        _set_scale(axes, "x", "ratio" if self.ratios else "linear", self.form)
 
 
 @dataclass(frozen=True)
-class Panels:
-    """Small plots with one legend. Counts are on a logarithmic axis; values start from zero."""
+class Lines:
+    """Series of (count, value) points, with filled markers for those in `ours`.
+
+    `levels` are dashed lines that hold at any count. With `ratios`, both coordinates are ratios.
+    A level of None is left out, but takes a color, so that colors agree between plots.
+    """
+
+    caption: str
+    x_label: str
+    y_label: str
+    series: Mapping[str, Sequence[tuple[float, float]]]
+    ours: Collection[str]
+    levels: Mapping[str, float | None] = field(default_factory=dict)
+    ratios: bool = False
+
+    def draw(self, axes: Any) -> None:
+        colors, legend = cycle(_COLORS), {}
+        for (name, points), color, marker in zip(self.series.items(), colors, cycle(_MARKERS)):
+            x, y = zip(*sorted(points), strict=True)
+            style = {"zorder": 3} if name in self.ours else {"fillstyle": "none", "markersize": 9}
+            (legend[name],) = axes.plot(x, y, marker + "-" * (len(x) > 1), color=color, **style)
+        for (name, level), color in zip(self.levels.items(), colors, strict=False):
+            if level is not None:
+                legend[name] = axes.axhline(level, color=color, linestyle="--")
+        if not self.ratios:
+            axes.update_datalim([(1, 0)], updatex=False)
+        axes.set(xlabel=self.x_label, ylabel=self.y_label, xmargin=0.08, ymargin=0.08)
+        axes.grid()
+        _set_scale(axes, "x", "ratio" if self.ratios else "count")
+        _set_scale(axes, "y", "ratio" if self.ratios else "linear")
+        axes.figure.set_figheight(_LINES_HEIGHT + _LEGEND_ROW * len(legend))
+        axes.figure.legend(legend.values(), legend, loc="outside lower left", frameon=False)
+
+
+@dataclass(frozen=True)
+class Plots:
+    """A section of a report. Each plot's caption says which way is better."""
 
     title: str
-    across: str
-    panels: Sequence[Panel]
+    plots: Sequence[Bars | Lines]
 
     def html(self) -> str:
-        names = dict.fromkeys(name for x in self.panels for name in (*x.lines, *x.levels))
-        colors = dict(zip(names, cycle(_COLORS)))
-        levels = {name for panel in self.panels for name in panel.levels}
-        legend = "".join(
-            f'<span><i style="border-top: 3px {"dotted" if name in levels else "solid"} {color}">'
-            f"</i>{escape(name)}</span>"
-            for name, color in colors.items()
+        figures = "\n".join(
+            f"<figure><figcaption>{escape(plot.caption)}</figcaption>{_svg(plot)}</figure>"
+            for plot in self.plots
         )
-        frame = f'<svg viewBox="0 0 {_RIGHT + 14} {_BOTTOM + 44}">'
-        plots = "".join(f"{frame}{''.join(self._shapes(x, colors))}</svg>" for x in self.panels)
-        return f'<p class="legend">{legend}</p><div class="panels">{plots}</div>'
-
-    def _shapes(self, panel: Panel, colors: Mapping[str, str]) -> Iterator[str]:
-        points = [point for line in panel.lines.values() for point in line]
-        places = _places([count for count, _ in points])
-        ticks = _ticks(max([*(value for _, value in points), *panel.levels.values()]))
-
-        def height(value: float) -> float:
-            return round(_BOTTOM - value / ticks[-1] * (_BOTTOM - _TOP), 1)
-
-        yield f'<text x="{_LEFT}" y="16" font-weight="600">{escape(panel.title)}</text>'
-        for tick in ticks:
-            yield f'<path d="M{_LEFT} {height(tick)}H{_RIGHT}"/>'
-            yield f'<text x="{_LEFT - 6}" y="{height(tick) + 4}" text-anchor="end">{tick:,g}</text>'
-        yield from self._across(places)
-        for name, level in panel.levels.items():
-            style = f"stroke: {colors[name]}; stroke-width: 2; stroke-dasharray: 3"
-            yield f'<path d="M{_LEFT} {height(level)}H{_RIGHT}" style="{style}"/>'
-        for name, line in panel.lines.items():
-            spots = [(places[count], height(value)) for count, value in sorted(line)]
-            through = " ".join(f"{x},{y}" for x, y in spots)
-            style = f"fill: none; stroke: {colors[name]}; stroke-width: 2"
-            yield f'<polyline points="{through}" style="{style}"/>'
-            for x, y in spots:
-                yield f'<circle cx="{x}" cy="{y}" r="3.5" style="fill: {colors[name]}"/>'
-
-    def _across(self, places: Mapping[float, float]) -> Iterator[str]:
-        yield '<g text-anchor="middle">'
-        last = -math.inf
-        for count, place in places.items():
-            if place - last >= _TICK_ROOM:
-                yield f'<text x="{place}" y="{_BOTTOM + 18}">{count:g}</text>'
-                last = place
-        yield f'<text x="{(_LEFT + _RIGHT) / 2}" y="{_BOTTOM + 36}">{escape(self.across)}</text>'
-        yield "</g>"
+        return f'<div class="plots">{figures}</div>'
 
 
-@dataclass(frozen=True)
-class Changes:
-    """Groups of bars to either side of zero, on one scale. Values are shares, shown in percent."""
+def _svg(plot: Bars | Lines) -> str:
+    from matplotlib import style
+    from matplotlib.figure import Figure
 
-    title: str
-    groups: Mapping[str, Mapping[str, float]]
-
-    def html(self) -> str:
-        values = [0, *(value for group in self.groups.values() for value in group.values())]
-        scale = _BAR_WIDTH / (max(values) - min(values) or 1)
-        zero = _LABEL_WIDTH - min(values) * scale
-        plots = "".join(_bars(name, group, zero, scale) for name, group in self.groups.items())
-        return f'<div class="panels" style="--least: 22rem">{plots}</div>'
-
-
-def _bars(name: str, values: Mapping[str, float], zero: float, scale: float) -> str:
-    width, height = _LABEL_WIDTH + _BAR_WIDTH + _VALUE_WIDTH, _BAR_PITCH * (len(values) + 1)
-    bars = "".join(
-        f'<g transform="translate(0 {row * _BAR_PITCH})">'
-        f'<text x="{_LABEL_WIDTH - 8}" y="17" text-anchor="end">{escape(label)}</text>'
-        f'<rect x="{zero + min(value, 0) * scale:.1f}" y="4" height="18" '
-        f'width="{abs(value) * scale:.1f}" style="fill: {_COLORS[value < 0]}"/>'
-        f'<text x="{zero + max(value, 0) * scale + 6:.1f}" y="17">{value:+.1%}</text></g>'
-        for row, (label, value) in enumerate(values.items(), 1)
-    )
-    return (
-        f'<svg viewBox="0 0 {width} {height}"><text y="16" font-weight="600">{escape(name)}</text>'
-        f'{bars}<line x1="{zero:.1f}" x2="{zero:.1f}" y1="{_BAR_PITCH}" y2="{height}"/></svg>'
-    )
+    # "default" sets aside the user's matplotlibrc.
+    with style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser has its own fonts
+        figure, file = Figure((_WIDTH, _WIDTH), layout="constrained"), io.StringIO()
+        plot.draw(figure.add_subplot())
+        no_metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+        figure.savefig(file, format="svg", transparent=True, metadata=no_metadata)
+    svg = file.getvalue()
+    # Every plot gives its groups the same ids, which a page must not repeat.
+    return re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
 
 
-def _places(counts: Sequence[float]) -> dict[float, float]:
-    low, span = min(counts), math.log(max(counts) / min(counts))
-    shares = {count: math.log(count / low) / span if span else 0.5 for count in sorted(counts)}
-    return {count: round(_LEFT + 10 + x * (_RIGHT - _LEFT - 20), 1) for count, x in shares.items()}
+def _set_scale(axes: Any, name: str, scale: _Scale, form: str = "{x:,.9g}") -> None:
+    """Ticks are few enough not to touch. On a wide log axis they are powers, with 1 among them."""
+    from matplotlib.ticker import FixedLocator, MaxNLocator, NullLocator
 
-
-def _ticks(highest: float) -> list[float]:
-    """Up to six round numbers, from zero to the highest value or just past it."""
-    highest = highest or 1
-    decade = 10.0 ** math.floor(math.log10(highest / 5))
-    step = next(decade * x for x in (1, 2, 5, 10, 20) if 5 * decade * x >= highest)
-    return [step * count for count in range(math.ceil(highest / step) + 1)]
+    axes.set(**{f"{name}scale": "linear" if scale == "linear" else "log"})
+    axes.autoscale_view()
+    axis = getattr(axes, f"{name}axis")
+    low, high = axis.get_view_interval()
+    if scale != "linear" and high > 4 * low:
+        base = 2.0 if high < 200 * low else 10.0
+        step = base ** math.ceil(math.log(high / low, base) / 5)
+        powers = range(0 if scale == "count" else -9, 10)
+        axis.set_major_locator(FixedLocator([step**power for power in powers]))
+    else:
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=scale == "count"))
+    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter(form)

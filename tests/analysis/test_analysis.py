@@ -222,7 +222,7 @@ def test_the_command(command, tmp_path):
     summary = json.loads(command("analyze", "<b>", "summary", "--json", "--report", "page").stdout)
     assert (summary["nodes"], summary["edges"], summary["diameter"]) == (10, 21, 3)
     page = (tmp_path / "page").read_text()
-    assert "<polyline" in page and "&lt;b&gt;" in page and "<b>" not in page
+    assert "<svg" in page and "&lt;b&gt;" in page and "<b>" not in page
     assert (
         command("analyze", "<b>", "centrality", "--method", "degree", "-n", "1").stdout == "4\t5\n"
     )

@@ -39,7 +39,7 @@ def test_the_command_reads_a_file_and_prints_json(tmp_path):
     assert two["ratios"]["ndcg10"] == two["measures"]["ndcg10"] / popularity["measures"]["ndcg10"]
     assert two["ratios"]["ndcg10"] > 1.5
     assert two["measures"]["coverage"] > popularity["measures"]["coverage"]
-    assert (tmp_path / "r").read_text().count("<polyline") == 4
+    assert (tmp_path / "r").read_text().count("<svg") == 4
 
 
 def test_lists_of_the_test_items_score_one(town):
@@ -72,7 +72,8 @@ def test_each_ablation_is_set_against_the_whole_model(town):
     assert tuple(run.setup.without for run in ablated) == INGREDIENTS
     for run in ablated:
         assert run.ratios["ndcg10"] == run.measures["ndcg10"] / whole.measures["ndcg10"]
-    assert recommend_report(runs).count("<rect") == len(INGREDIENTS)
+    page = recommend_report(runs)
+    assert all(f">{1 / run.ratios['ndcg10'] - 1:+.1%}</text>" in page for run in ablated)
 
 
 def test_a_replay_matches_one_done_a_user_at_a_time(town):

@@ -32,9 +32,12 @@ def test_every_case_runs_and_is_reported(monkeypatch):
     rows = list(run_cases(cases, TINY, steps.append))
     assert [(row.feature, row.interface) for row in rows] == list(cases)
     assert len(steps) == len(rows)
-    assert all(row.ratio == row.seconds / row.baseline_seconds for row in rows)
+    compared = {(row.feature, row.interface) for row in rows if row.ratio is not None}
+    assert ("related by ppr", "Python") in compared
+    assert not compared & {("related by ppr", "HTTP"), ("refresh", "Python"), ("split", "Python")}
     page = speed_report(rows)
-    assert all(f"{feature} ({interface})" in page for feature, interface in cases)
+    assert all(f">{feature}</td>" in page for feature, _ in cases)
+    assert ">walks</text>" in page and ">refresh</text>" not in page
 
 
 def test_a_pattern_selects_by_every_word():
