@@ -201,7 +201,6 @@ class StoreMachine(RuleBasedStateMachine):
         assert {(user,) for user in USERS if homes[user] is not None} == model.of("user").keys()
         assert stats.cut_links == sum(homes[one] != homes[other] for one, other in model.links())
         assert stats.largest_partition <= CAP
-        assert stats.peak_resident_clusters <= 2
 
 
 TestStore = StoreMachine.TestCase

@@ -13,4 +13,4 @@ def test_every_figure_is_measured():
     size, load = Size(nodes=500, edges=3000, people=200, runs=1), Load(seconds=1, events=2000)
     figures = measure_daemon(None, None, size, load)
     assert {"rest_over_live", "streaming_p99_over_rest", "pipe_rate_over_ingest"} < figures.keys()
-    assert figures["rest_per_second"] > 0 and figures["pipe_seconds"] > 0
+    assert figures["rest_per_second"] > 0

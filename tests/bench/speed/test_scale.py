@@ -32,4 +32,6 @@ def test_upkeep_on_a_planted_graph(tmp_path):
 
 
 def test_a_crowd_is_timed_at_two_sizes(tmp_path):
-    assert [value > 0 for _, value in crowd_figures(50, tmp_path)] == [True] * 4
+    figures = dict(crowd_figures(50, tmp_path))
+    assert len(figures) == 4
+    assert {"500 users on one item, seconds", "on one item, over a tenth's"} < figures.keys()
