@@ -34,7 +34,7 @@ def dask(
     as_json: AsJson = False,
 ) -> None:
     """Partition on local Dask workers: the cut, each one's share, and the bytes sent a round."""
-    from coterie.bench.partition.dask import run_alone, run_distributed
+    from coterie.bench.partition.dask import run_distributed, run_single_process
     from coterie.stream.generators.chung_lu import Communities
 
     counts = split_numbers(workers, int, "--workers")
@@ -42,7 +42,7 @@ def dask(
         if source is None:
             source = Path(folder, "edges.tsv")
             write_whole({source: Communities(nodes, edges, seed=seed).lines()})
-        runs = [run_alone(source, k, seed, Path(folder))]
+        runs = [run_single_process(source, k, seed, Path(folder))]
         runs += [run_distributed(source, k, seed, count, kill) for count in counts]
     if as_json:
         write_json([asdict(run) for run in runs])

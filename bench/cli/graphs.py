@@ -6,9 +6,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from coterie.bench.harness.output import Report, check_report, write_report, write_results
+from coterie.bench.harness.output import (
+    Report,
+    check_report,
+    write_report,
+    write_results,
+    write_tables,
+)
 from coterie.cli.options import AsJson, split_names, split_numbers
-from coterie.output.console import tell, write_json, write_table
+from coterie.output.console import tell, write_json
 from coterie.stream.errors import InputError, UsageError
 
 if TYPE_CHECKING:
@@ -73,9 +79,7 @@ def partition(
         rows, means = list(map(asdict, runs)), list(map(asdict, summarize(runs)))
         write_json({"reference": plan.reference, "runs": rows, "summary": means})
     else:
-        for table in (runs_table(runs), *summary_tables(runs, plan.reference)):
-            tell(table.title)
-            write_table(table.headers, table.rows)
+        write_tables([runs_table(runs), *summary_tables(runs, plan.reference)])
     if report:
         write_report(partition_report(runs, plan), report)
     if all(run.error for run in runs):

@@ -1,15 +1,14 @@
 """The command that compares recommenders."""
 
-import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from coterie.bench.harness.output import Report, check_report, write_report
+from coterie.bench.harness.output import Report, check_report, write_report, write_tables
 from coterie.cli.options import AsJson, Columns, split_names
-from coterie.output.console import tell, write_json, write_table
+from coterie.output.console import tell, write_json
 from coterie.stream.errors import UsageError
 
 
@@ -58,7 +57,7 @@ def recommend(
         bool, typer.Option("--newcomers", help="Also take all history from some linked users.")
     ] = False,
     ablate: Annotated[
-        bool, typer.Option("--ablate", help="Also leave out each ingredient in turn.")
+        bool, typer.Option("--ablate", help="Also leave out each component in turn.")
     ] = False,
     replay: Annotated[
         int, typer.Option(min=0, metavar="N", help="Also replay in time order, with N refreshes.")
@@ -104,13 +103,7 @@ def recommend(
     if as_json:
         write_json({"runs": list(map(asdict, runs)), "summary": list(map(asdict, summarize(runs)))})
     else:
-        for table in result_tables(runs):
-            tell(
-                table.title
-                if sys.stdout.isatty()
-                else f"{table.title}: {' | '.join(table.headers)}"
-            )
-            write_table(table.headers, table.rows)
+        write_tables(result_tables(runs))
     if report:
         write_report(recommend_report(runs), report)
 
@@ -125,7 +118,6 @@ def _reviews(seed: int, as_json: bool, report: Path | None) -> None:
     if as_json:
         write_json(scores)
     else:
-        tell(f"{table.title}: {' | '.join(table.headers)}")
-        write_table(table.headers, table.rows)
+        write_tables([table])
     if report:
         write_report(render_report("Cold-start reviews", "Chance is 50%.", [table]), report)

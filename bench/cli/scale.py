@@ -1,4 +1,4 @@
-"""The commands that measure size, growth and upkeep."""
+"""The commands that measure size, growth and drift."""
 
 import tempfile
 from collections.abc import Callable, Iterable
@@ -21,7 +21,7 @@ def dump(
     ] = 1,
     as_json: AsJson = False,
 ) -> None:
-    """Take a generated Foursquare dump from files to refreshed picks, and query it."""
+    """Take a generated Foursquare dump from files to recommendations, and query it."""
     from coterie.bench.speed.scale import dump_figures
 
     _show(partial(dump_figures, scale), as_json)
@@ -67,16 +67,16 @@ def upkeep(
     as_json: AsJson = False,
 ) -> None:
     """Set live partitions against gpmetis, and updated parts against fresh ones."""
-    from coterie.bench.partition.drift import Upkeep, measure_upkeep
+    from coterie.bench.partition.drift import Drift, measure_drift
 
     rows = []
     for graph in graphs:
         with tempfile.TemporaryDirectory(prefix="coterie-bench-") as folder:
-            rows.append(measure_upkeep(graph, k, Path(folder)))
+            rows.append(measure_drift(graph, k, Path(folder)))
     if as_json:
         write_json([row._asdict() for row in rows])
     else:
-        write_table([name.replace("_", " ") for name in Upkeep._fields], rows)
+        write_table([name.replace("_", " ") for name in Drift._fields], rows)
 
 
 def _show(measure: Callable[[Path], Iterable[tuple[str, float]]], as_json: bool) -> None:

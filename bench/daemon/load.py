@@ -53,7 +53,7 @@ class Load(NamedTuple):
     workers: int = 1
 
 
-class Answers(NamedTuple):
+class Throughput(NamedTuple):
     per_second: float
     median_ms: float
     p99_ms: float
@@ -85,16 +85,16 @@ def measure_queries(folder: Path, load: Load, workload: Workload) -> dict[str, f
         for user in np.random.default_rng(0).permutation(users.size)[:_MOST_QUERIES].tolist()
     ]
     ticks = list(_churn(users, items, load))
-    with DaemonProcess(copy, "--stdin", "--workers", str(load.workers)) as served:
-        served.wait_until_ready()
-        _drive(served, paths, load._replace(seconds=2), workload.folder)
-        live = _drive(served, ["/health/live"], load, workload.folder)
-        rest = _drive(served, paths, load, workload.folder)
-        with in_background(partial(_stream, served.input, ticks)):
+    with DaemonProcess(copy, "--stdin", "--workers", str(load.workers)) as daemon:
+        daemon.wait_until_ready()
+        _run_wrk(daemon, paths, load._replace(seconds=2), workload.folder)
+        live = _run_wrk(daemon, ["/health/live"], load, workload.folder)
+        rest = _run_wrk(daemon, paths, load, workload.folder)
+        with in_background(partial(_stream, daemon.input, ticks)):
             time.sleep(1)
-            before, started = _events_in(served), time.perf_counter()
-            busy = _drive(served, paths, load, workload.folder)
-            stored = (_events_in(served) - before) / (time.perf_counter() - started)
+            before, started = _events_in(daemon), time.perf_counter()
+            busy = _run_wrk(daemon, paths, load, workload.folder)
+            stored = (_events_in(daemon) - before) / (time.perf_counter() - started)
     return {
         "live_per_second": live.per_second,
         **{f"rest_{name}": value for name, value in rest._asdict().items()},
@@ -122,13 +122,13 @@ def measure_piping(file: Path, workload: Workload) -> tuple[Cost, Cost]:
 
 def pipe_into_daemon(file: Path, store: Path) -> Cost:
     started = time.perf_counter()
-    with DaemonProcess(store, "--stdin") as served, file.open("rb") as source:
-        with contextlib.suppress(BrokenPipeError), served.input:
-            shutil.copyfileobj(source, served.input, 1 << 20)
-        while "has ended" not in served.messages():
-            served.require_alive()
+    with DaemonProcess(store, "--stdin") as daemon, file.open("rb") as source:
+        with contextlib.suppress(BrokenPipeError), daemon.input:
+            shutil.copyfileobj(source, daemon.input, 1 << 20)
+        while "has ended" not in daemon.messages():
+            daemon.require_alive()
             time.sleep(0.005)
-        served.post(b"")  # its reply comes after the commit of all that was queued before it
+        daemon.post(b"")  # its reply comes after the commit of all that was queued before it
         return Cost(time.perf_counter() - started)
 
 
@@ -170,17 +170,17 @@ def _stream(pipe: IO[bytes], ticks: list[bytes], finished: threading.Event) -> N
         pipe.flush()
 
 
-def _events_in(served: DaemonProcess) -> int:
-    return served.client.get("/api/stats").json()["events"]
+def _events_in(daemon: DaemonProcess) -> int:
+    return daemon.client.get("/api/stats").json()["events"]
 
 
-def _drive(served: DaemonProcess, paths: list[str], load: Load, folder: Path) -> Answers:
+def _run_wrk(daemon: DaemonProcess, paths: list[str], load: Load, folder: Path) -> Throughput:
     script, listing, report = (folder / name for name in ("wrk.lua", "paths.txt", "wrk.txt"))
     script.write_text(_SCRIPT)
     listing.write_text("\n".join(paths))
     options = ["-t1", f"-c{load.connections}", f"-d{load.seconds}s", "--timeout=60s"]
-    run_process(["wrk", *options, "-s", script, served.url, "--", listing], output=report)
+    run_process(["wrk", *options, "-s", script, daemon.url, "--", listing], output=report)
     *figures, errors = json.loads(report.read_text().rpartition("\n")[2])
     if errors:
-        raise ProcessError(f"{errors} requests failed; the daemon said: {served.messages()[-300:]}")
-    return Answers(*figures)
+        raise ProcessError(f"{errors} requests failed; the daemon said: {daemon.messages()[-300:]}")
+    return Throughput(*figures)

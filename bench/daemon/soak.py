@@ -42,7 +42,7 @@ class SoakReport:
     levels_off: bool
 
 
-def judge(samples: list[Sample]) -> SoakReport:
+def check_growth(samples: list[Sample]) -> SoakReport:
     memory = _growth([sample.memory_bytes for sample in samples])
     file = _growth([sample.file_bytes for sample in samples])
     return SoakReport(samples, memory, file, max(memory, file) <= _MOST_GROWTH)
@@ -73,29 +73,29 @@ class _Load:
             self._daemon.post(old + new)
             self.events += _STEP_EVENTS
 
-    def ask(self) -> None:
-        chance = random.Random(self._seed)
+    def query(self) -> None:
+        rng = random.Random(self._seed)
         while not self.stopping.wait(0.002):
-            route = chance.choice(("recommendations", "recommendations?explain=true", "people"))
-            user = chance.randrange(self._users)
+            route = rng.choice(("recommendations", "recommendations?explain=true", "people"))
+            user = rng.randrange(self._users)
             self._daemon.client.get(f"/api/users/{user}/{route}").raise_for_status()
             self.queries += 1
 
     def _lines(self, step: int, adding: bool) -> bytes:
         """Users mostly befriend those with nearby numbers, and rate the same items as them."""
-        chance = np.random.default_rng([self._seed, step])
-        users = chance.integers(self._users, size=_PAIRS)
-        reach = np.where(chance.random(_PAIRS) < 0.8, _GROUP, self._users)
-        friends = (users + chance.integers(1, reach)) % self._users
-        items = (users + _USERS_PER_ITEM * chance.integers(reach)) % self._users // _USERS_PER_ITEM
+        rng = np.random.default_rng([self._seed, step])
+        users = rng.integers(self._users, size=_PAIRS)
+        reach = np.where(rng.random(_PAIRS) < 0.8, _GROUP, self._users)
+        friends = (users + rng.integers(1, reach)) % self._users
+        items = (users + _USERS_PER_ITEM * rng.integers(reach)) % self._users // _USERS_PER_ITEM
         if not adding:
             return format_rows("unfriend", users, friends) + format_rows("unrate", users, items)
-        values = chance.integers(1, 6, _PAIRS)
+        values = rng.integers(1, 6, _PAIRS)
         return format_rows("friend", users, friends) + format_rows("rate", users, items, values)
 
 
 def run_soak(
-    seconds: float, users: int, rate: int, seed: int, tell: Callable[[str], None]
+    seconds: float, users: int, rate: int, seed: int, log: Callable[[str], None]
 ) -> SoakReport:
     with (
         tempfile.TemporaryDirectory(prefix="coterie-soak-") as folder,
@@ -107,12 +107,12 @@ def run_soak(
         samples: list[Sample] = []
         load.fill()
         started = time.monotonic()
-        work = [pool.submit(load.write, rate), pool.submit(load.ask)]
+        work = [pool.submit(load.write, rate), pool.submit(load.query)]
         try:
             while len(samples) < _SAMPLES and not any(task.done() for task in work):
                 due = started + seconds * (len(samples) + 1) / _SAMPLES
                 samples.append(last := _sample(daemon, load, Path(folder), started, due))
-                tell(
+                log(
                     f"{last.seconds:.0f} s: {last.memory_bytes / 1e6:.0f} MB of memory, "
                     f"{last.file_bytes / 1e6:.0f} MB of file"
                 )
@@ -121,7 +121,7 @@ def run_soak(
             daemon.require_alive()
         for task in work:
             task.result()
-    return judge(samples)
+    return check_growth(samples)
 
 
 def _sample(daemon: DaemonProcess, load: _Load, store: Path, started: float, due: float) -> Sample:

@@ -13,7 +13,7 @@ import httpx
 
 from coterie.bench.harness.process import ProcessError, coterie_command
 
-_PATIENCE = 600.0  # seconds: a first run compiles
+_TIMEOUT = 600.0  # seconds: a first run compiles
 
 
 class DaemonProcess:
@@ -23,7 +23,7 @@ class DaemonProcess:
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
         self.url = f"http://127.0.0.1:{port}"
-        self.client = httpx.Client(base_url=self.url, timeout=_PATIENCE, trust_env=False)
+        self.client = httpx.Client(base_url=self.url, timeout=_TIMEOUT, trust_env=False)
         self._messages = tempfile.TemporaryFile()  # noqa: SIM115
         self.process = subprocess.Popen(
             coterie_command("serve", store, "--port", str(port), *options),
@@ -62,14 +62,14 @@ class DaemonProcess:
             raise ProcessError(f"the daemon ended with {status}: {cause}")
 
     def wait_until_ready(self) -> None:
-        deadline = time.monotonic() + _PATIENCE
+        deadline = time.monotonic() + _TIMEOUT
         while time.monotonic() < deadline:
             self.require_alive()
             with suppress(httpx.TransportError):
                 if self.client.get("/health/ready").is_success:
                     return
             time.sleep(0.02)
-        raise ProcessError(f"the daemon was not ready after {_PATIENCE:.0f} seconds")
+        raise ProcessError(f"the daemon was not ready after {_TIMEOUT:.0f} seconds")
 
     def post(self, lines: bytes) -> None:
         """Returns once every line has been acknowledged."""

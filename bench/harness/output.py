@@ -1,5 +1,6 @@
 """How the commands of `coterie-bench` give their results: as tables, as JSON, and as reports."""
 
+import sys
 from collections.abc import Callable, Iterable
 from dataclasses import asdict
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from coterie.output.console import write_json, write_table
+from coterie.output.console import tell, write_json, write_table
 from coterie.output.files import STANDARD_OUTPUT, check_writable, write_whole
 from coterie.stream.errors import UsageError
 
@@ -25,6 +26,13 @@ def write_results(
         write_json(list(map(asdict, results)))
     else:
         table = tabulate(list(results))
+        write_table(table.headers, table.rows)
+
+
+def write_tables(tables: Iterable["Table"]) -> None:
+    """Titles go to standard error, with the headers that piped rows lack."""
+    for table in tables:
+        tell(table.title if sys.stdout.isatty() else f"{table.title}: {' | '.join(table.headers)}")
         write_table(table.headers, table.rows)
 
 

@@ -57,11 +57,11 @@ def run_process(
     ):
         status, cost = _measure(command, source, results, errors)
         errors.seek(0)
-        told = errors.read().decode(errors="replace")
+        stderr = errors.read().decode(errors="replace")
     if status:
-        cause = told.strip().rpartition("\n")[2]
+        cause = stderr.strip().rpartition("\n")[2]
         raise ProcessError(f"{shlex.join(map(str, command))} ended with {status}: {cause}")
-    return cost._replace(compiled="Compiling for this machine" in told)
+    return cost._replace(compiled="Compiling for this machine" in stderr)
 
 
 def _measure(

@@ -33,13 +33,13 @@ def measure_ranking(
     keys, first_rows = np.unique(_keys(ranked), return_index=True)
     ranks = ranks_within(ranked[:, 0])[first_rows]
     found = np.isin(keys, relevant) & (ranks < k)
-    finders = np.searchsorted(users, keys[found] >> 32)
+    hit_users = np.searchsorted(users, keys[found] >> 32)
     discounts = 1 / np.log2(np.arange(k) + 2)
     ideal = np.cumsum(discounts)[np.minimum(counts, k) - 1]
     return Accuracy(
-        ndcg=float(np.sum(discounts[ranks[found]] / ideal[finders]) / len(users)),
-        recall=float(np.sum(1 / counts[finders]) / len(users)),
-        precision=len(finders) / (k * len(users)),
+        ndcg=float(np.sum(discounts[ranks[found]] / ideal[hit_users]) / len(users)),
+        recall=float(np.sum(1 / counts[hit_users]) / len(users)),
+        precision=len(hit_users) / (k * len(users)),
         users=len(users),
         seen=int(np.isin(keys, _keys(train)).sum()),
     )

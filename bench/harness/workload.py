@@ -30,12 +30,12 @@ class Size(NamedTuple):
     edges: int
     people: int
     runs: int  # the best counts
-    patience: float = math.inf  # no further run starts once so many seconds have been timed
+    budget: float = math.inf  # no further run starts once so many seconds have been timed
 
 
 SIZES = {
-    "small": Size(nodes=50_000, edges=700_000, people=5_000, runs=3, patience=1),
-    "large": Size(nodes=1_000_000, edges=14_000_000, people=100_000, runs=3, patience=2),
+    "small": Size(nodes=50_000, edges=700_000, people=5_000, runs=3, budget=1),
+    "large": Size(nodes=1_000_000, edges=14_000_000, people=100_000, runs=3, budget=2),
 }
 
 
@@ -108,7 +108,7 @@ class Workload:
         """A path that nothing has used yet."""
         return Path(tempfile.mkdtemp(dir=self.folder), "new")
 
-    def passing_path(self) -> Path:
+    def temporary_path(self) -> Path:
         """A free path that lasts until the next call, so that large stores do not pile up."""
         shutil.rmtree(folder := self.folder / "passing", ignore_errors=True)
         folder.mkdir()
@@ -118,14 +118,14 @@ class Workload:
         return self._ingested(self.town_file, refresh)
 
     def copy_of_town(self) -> Path:
-        return shutil.copytree(self.town_store, self.passing_path())
+        return shutil.copytree(self.town_store, self.temporary_path())
 
     def best(self, attempt: Callable[[], Cost]) -> Cost:
         """A first run that compiles kernels is not counted."""
         with install_recorder("numba:compile") as compiling:
             first = attempt()
         costs = [attempt() if first.compiled or compiling.buffer else first]
-        while len(costs) < self.size.runs and sum(x.seconds for x in costs) < self.size.patience:
+        while len(costs) < self.size.runs and sum(x.seconds for x in costs) < self.size.budget:
             costs.append(attempt())
         return min(costs, key=lambda cost: cost.seconds)
 

@@ -130,9 +130,9 @@ def _run_gpmetis(task: Task) -> tuple[Cost, Path]:
     output = graph.with_name(f"{graph.name}.part.{task.k}")
     output.unlink(missing_ok=True)
     # In thousandths, which a limit that was rounded up may exceed.
-    slack = max(round(task.imbalance * 1000), task.limit * task.k * 1000 // task.total - 1000, 1)
+    ufactor = max(round(task.imbalance * 1000), task.limit * task.k * 1000 // task.total - 1000, 1)
     # The C library's generator takes the seed 0 for 1.
-    options = f"-seed={task.seed + 1}", f"-ufactor={slack}"
+    options = f"-seed={task.seed + 1}", f"-ufactor={ufactor}"
     return run_process([REFERENCE, *options, graph, str(task.k)]), output
 
 

@@ -38,7 +38,7 @@ class Run:
     traffic: list[Traffic] = field(default_factory=list)
 
 
-def run_alone(edges: Path, k: int, seed: int, folder: Path) -> Run:
+def run_single_process(edges: Path, k: int, seed: int, folder: Path) -> Run:
     options = "-k", str(k), "--seed", str(seed), "-o", folder / "parts", "--json"
     cost = run_process(coterie_command("partition", edges, *options), output=folder / "figures")
     figures = json.loads((folder / "figures").read_bytes())

@@ -15,7 +15,7 @@ from coterie.tasks.partition import partition_graph
 _GROWTH = 1.05
 
 
-class Upkeep(NamedTuple):
+class Drift(NamedTuple):
     graph: str
     partitions: int
     live_over_gpmetis: float | None  # the cut, for the same count and size limit
@@ -23,7 +23,7 @@ class Upkeep(NamedTuple):
     updated_over_fresh: float  # the cut
 
 
-def measure_upkeep(source: Path, k: int, folder: Path) -> Upkeep:
+def measure_drift(source: Path, k: int, folder: Path) -> Drift:
     with open_graph(source, Opening()) as opened:
         files = GraphFiles(source, opened, folder)
     shuffled = files.reordered("shuffled")
@@ -43,6 +43,4 @@ def measure_upkeep(source: Path, k: int, folder: Path) -> Upkeep:
     updated, fresh = partition_graph(shuffled, k, start=old), partition_graph(shuffled, k)
     # Ids are in order of first appearance, so the old ones come first.
     moved = float(np.mean(updated.parts[: len(old.parts)] != old.parts))
-    return Upkeep(
-        source.name, stats.partitions, ratio, moved, (updated.cut or 0) / (fresh.cut or 1)
-    )
+    return Drift(source.name, stats.partitions, ratio, moved, (updated.cut or 0) / (fresh.cut or 1))

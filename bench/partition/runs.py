@@ -23,7 +23,7 @@ from coterie.stream.generators.chung_lu import Communities
 ORDERS = ("given", "shuffled", "sorted")
 COMPARED = ("cut", "volume", "seconds", "peak_rss_anon_bytes")
 
-Announce = Callable[[str], object]
+Log = Callable[[str], object]
 Source = Path | Communities | Mesh
 
 
@@ -98,7 +98,7 @@ class Summary:
     worst_over_best_peer: float | None
 
 
-def run_plan(plan: Plan, graphs: Sequence[Source], announce: Announce) -> Iterator[Run]:
+def run_plan(plan: Plan, graphs: Sequence[Source], log: Log) -> Iterator[Run]:
     for graph, label in zip(graphs, _labels(graphs), strict=True):
         with tempfile.TemporaryDirectory(prefix="coterie-bench-") as name:
             folder = Path(name)
@@ -112,9 +112,7 @@ def run_plan(plan: Plan, graphs: Sequence[Source], announce: Announce) -> Iterat
                     weighed = files.with_sizes(_sizes(given, weights)[nodes])
                     for case in itertools.product(plan.part_counts, plan.imbalances, plan.seeds):
                         run = Run(label, order, weights, *case)
-                        yield from _run_case(
-                            plan, Task(weighed, *case, plan.timeout), run, announce
-                        )
+                        yield from _run_case(plan, Task(weighed, *case, plan.timeout), run, log)
 
 
 def summarize(runs: Sequence[Run]) -> list[Summary]:
@@ -184,17 +182,17 @@ def _sizes(given: GraphFiles, weights: str) -> np.ndarray:
     return sizes if sizes is not None and sizes.any() else np.ones(given.names.size)
 
 
-def _run_case(plan: Plan, task: Task, case: Run, announce: Announce) -> Iterator[Run]:
+def _run_case(plan: Plan, task: Task, case: Run, log: Log) -> Iterator[Run]:
     title = (
         f"{case.graph} ({case.order} order, {case.weights} weights), k = {case.k}, "
         f"imbalance {case.imbalance:g}, seed {case.seed}"
     )
     if task.k > task.files.names.size or task.files.graph.sizes.max() > task.limit:
-        announce(f"Skipping {title}: there are too few nodes, or one is heavier than a part")
+        log(f"Skipping {title}: there are too few nodes, or one is heavier than a part")
         return
     runs = {}
     for contender in plan.contenders:
-        announce(f"Running {contender.label} on {title}")
+        log(f"Running {contender.label} on {title}")
         runs[contender] = _measure(contender, task, replace(case, method=contender.label))
     valid = {contender: run for contender, run in runs.items() if run.balanced}
     theirs = next((run.measures for run in valid.values() if run.method == plan.reference), {})

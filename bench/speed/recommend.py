@@ -55,7 +55,7 @@ def _pairs_file(workload: Workload) -> Path:
 
 
 def _unrefreshed(workload: Workload) -> Path:
-    return shutil.copytree(workload.shared(_ingested), workload.passing_path())
+    return shutil.copytree(workload.shared(_ingested), workload.temporary_path())
 
 
 def _refresh(workload: Workload) -> Cost:

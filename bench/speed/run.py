@@ -59,13 +59,13 @@ def select_cases(pattern: str) -> Cases:
     return chosen
 
 
-def run_cases(cases: Cases, size: Size, announce: Callable[[str], object]) -> Iterator[Row]:
+def run_cases(cases: Cases, size: Size, log: Callable[[str], object]) -> Iterator[Row]:
     with (
         tempfile.TemporaryDirectory(prefix="coterie-bench-") as folder,
         (workload := Workload(size, Path(folder))).opened,
     ):
         for (feature, interface), case in cases.items():
-            announce(f"Timing {feature} ({interface})")
+            log(f"Timing {feature} ({interface})")
             yield _measure(feature, interface, case, case.input.choose(workload))
 
 

@@ -46,7 +46,7 @@ first(numpy.ones(1))
 
 
 def dump_figures(scale: float, folder: Path) -> Iterator[Figure]:
-    """From files to refreshed picks, and then queries beside those on a hundredth of the size."""
+    """From files to recommendations, and then queries beside those on a hundredth of the size."""
     scales = {"small": max(scale / 100, 1e-4), "full": scale}  # the small one warms the kernels
     workload = Workload(Size(round(USERS * scale), round(SOCIAL_ROWS * scale), 0, 3), folder)
     medians = {}

@@ -29,7 +29,7 @@ def ingest_anew(path: Path, source: Any) -> None:
 
 
 def _piped_to_daemon(workload: Workload) -> Cost:
-    return workload.best(lambda: pipe_into_daemon(workload.graph_file, workload.passing_path()))
+    return workload.best(lambda: pipe_into_daemon(workload.graph_file, workload.temporary_path()))
 
 
 def _partition_count(workload: Workload) -> int:

@@ -27,7 +27,7 @@ Request = tuple[str, str, bytes | None]
 Keys = Callable[[Workload], list[Any]]
 
 GRAPH_FILE, GRAPH_STORE = attrgetter("graph_file"), attrgetter("graph_store")
-TOWN_STORE, NEW = attrgetter("town_store"), Workload.passing_path
+TOWN_STORE, NEW = attrgetter("town_store"), Workload.temporary_path
 
 _MOST_EDGES_UNCAPPED = 2_000_000
 
@@ -129,7 +129,7 @@ def requests(make: Callable[[Workload], list[Request]], writing: bool = False) -
     """Those that write go to a daemon of their own, so that the others meet a refreshed store."""
 
     def timer(workload: Workload) -> Cost:
-        daemon = workload.shared(_written_daemon if writing else _daemon)
+        daemon = workload.shared(_daemon_for_writes if writing else _daemon)
         with closing(http.client.HTTPConnection(daemon.url.removeprefix("http://"))) as connection:
             return time_each(partial(_send, connection), make(workload))
 
@@ -151,7 +151,7 @@ def _daemon(workload: Workload) -> DaemonProcess:
     return daemon
 
 
-_written_daemon = partial(_daemon)
+_daemon_for_writes = partial(_daemon)
 
 
 def _best(attempt: Timer) -> Timer:

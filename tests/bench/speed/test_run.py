@@ -5,8 +5,7 @@ from typer.testing import CliRunner
 
 from coterie.bench.harness.process import Cost, run_process
 from coterie.bench.harness.workload import Size, Workload
-from coterie.bench.speed import startup as speed_startup
-from coterie.bench.speed import timers as speed_cases
+from coterie.bench.speed import startup, timers
 from coterie.bench.speed.run import CASES, run_cases, select_cases, speed_report
 from coterie.cli.main import app
 
@@ -24,8 +23,8 @@ def run_here(command, piped=None):
 
 
 def test_every_case_runs_and_is_reported(monkeypatch):
-    monkeypatch.setattr(speed_cases, "run_process", run_here)
-    monkeypatch.setattr(speed_startup, "run_process", run_here)
+    monkeypatch.setattr(timers, "run_process", run_here)
+    monkeypatch.setattr(startup, "run_process", run_here)
     # Loading PyTorch twice over takes longer than all the rest.
     cases = {name: case for name, case in CASES.items() if name[0] != "classify"}
     steps = []
@@ -55,6 +54,6 @@ def test_a_pattern_selects_by_every_word():
 )
 def test_long_jobs_run_once_unless_they_compiled(tmp_path, costs, best):
     left = iter(costs)
-    workload = Workload(TINY._replace(runs=3, patience=1), tmp_path)
+    workload = Workload(TINY._replace(runs=3, budget=1), tmp_path)
     assert workload.best(lambda: next(left)).seconds == best
     assert not list(left)

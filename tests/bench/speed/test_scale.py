@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from coterie.bench.partition.drift import measure_upkeep
+from coterie.bench.partition.drift import measure_drift
 from coterie.bench.speed.scale import crowd_figures, dump_figures, growth_figures
 from coterie.stream.generators.chung_lu import Communities
 
@@ -23,12 +23,12 @@ def test_growth_measures_ingest_and_partition(tmp_path):
     assert len(figures) == 8
 
 
-def test_upkeep_on_a_planted_graph(tmp_path):
+def test_drift_on_a_planted_graph(tmp_path):
     (tmp_path / "graph").write_bytes(b"".join(Communities(5000, 50_000).lines()))
-    upkeep = measure_upkeep(tmp_path / "graph", 8, tmp_path)
-    assert upkeep.partitions == 3
-    assert upkeep.moved <= 0.05
-    assert upkeep.updated_over_fresh <= 1.05
+    drift = measure_drift(tmp_path / "graph", 8, tmp_path)
+    assert drift.partitions == 3
+    assert drift.moved <= 0.05
+    assert drift.updated_over_fresh <= 1.05
 
 
 def test_a_crowd_is_timed_at_two_sizes(tmp_path):
