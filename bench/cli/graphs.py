@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from coterie.bench.harness.output import (
+from coterie.bench.cli.output import (
     Report,
     check_report,
     write_report,

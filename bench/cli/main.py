@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from coterie.bench.cli import dask, endurance, generate, graphs, recommend, related, scale
-from coterie.bench.harness.output import Report, check_report, write_report, write_results
+from coterie.bench.cli.output import Report, check_report, write_report, write_results
 from coterie.cli.options import AsJson
 from coterie.output.console import run_command_line, tell, write_figures
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from coterie.bench.harness.output import Report, check_report, write_report, write_tables
+from coterie.bench.cli.output import Report, check_report, write_report, write_tables
 from coterie.cli.options import AsJson, Columns, split_names
 from coterie.output.console import tell, write_json
 from coterie.stream.errors import UsageError

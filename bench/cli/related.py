@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from coterie.bench.harness.output import write_results
+from coterie.bench.cli.output import write_results
 from coterie.cli.options import AsJson, split_numbers
 from coterie.output.console import tell
 

@@ -1,1 +1,1 @@
-"""Processes, timers, workloads and output for every benchmark."""
+"""Processes, timers and workloads for every benchmark."""
