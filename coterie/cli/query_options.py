@@ -10,7 +10,7 @@ import typer
 from coterie.api.options import FLAG, FLAG_OR_ALL, Option, options_of
 
 Command = Callable[..., None]
-_METAVARS = {int: "INTEGER", float: "FLOAT"}
+_METAVARS = {int: "INTEGER", float: "FLOAT", str: "TEXT"}
 
 
 def taking(shape: Any) -> Callable[[Command], Command]:

@@ -37,7 +37,7 @@ def test_calls_beside_a_close_answer_or_say_that_it_is_closed(tmp_path):
         Coterie.stale_users,
         lambda store: store.connection.facts(),
         Coterie.stats,
-        Coterie.become_writer,
+        lambda store: store.connection.become_writer(),
         lambda store: store.connection.version,
         lambda store: store.user(1),
     ]

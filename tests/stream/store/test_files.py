@@ -89,7 +89,7 @@ def test_a_read_only_store_is_read_but_never_beside_a_writer(mounted, store):
             assert view.facts["count"] == 1
         with pytest.raises(StoreError, match="is read-only"):
             store.lock_for_writing()
-        write = "import coterie; coterie.Coterie.open('town').become_writer()"
+        write = "import coterie; coterie.Coterie.open('town').connection.become_writer()"
         assert b"read-only path" in subprocess.run([sys.executable, "-c", write], stderr=-1).stderr
     """
     mounted("--bind -o ro town", script)
@@ -125,17 +125,17 @@ def test_a_reader_keeps_its_commit_after_its_process_has_copied_the_folder(store
 def test_a_forked_process_is_refused_and_leaves_its_parent_alone(tmp_path):
     script = """
         from coterie import Coterie
-        town = Coterie.open(".")
-        town.add("user", "ann")
-        with View(town._store):
-            readers = town._store.environment._lmdb.readers()
+        store = Coterie.open(".")
+        store.add("user", "ann")
+        with View(store.connection._store):
+            readers = store.connection._store.environment._lmdb.readers()
             if not os.fork():
-                for use in (lambda: town.add("user", "bob"), town.stats, lambda: Coterie.open(".")):
+                for use in (lambda: store.add("user", "bob"), store.stats, lambda: Coterie.open(".")):
                     pytest.raises(StoreError, use).match("forked")
-                town.close()
+                store.close()
                 sys.exit()
             assert os.wait()[1] == 0
-            assert town._store.environment._lmdb.readers() == readers
+            assert store.connection._store.environment._lmdb.readers() == readers
     """
     run(script, tmp_path)
 
