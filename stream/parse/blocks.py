@@ -112,16 +112,26 @@ def is_compressed(data: bytes) -> bool:
     return any(re.match(magic, data) for magic in _COMPRESSIONS)
 
 
-def _chunks(source: _Source, encoding: str | None) -> Iterator[bytes]:
-    """The source's text as UTF-8, in pieces of any size."""
+def is_utf8(encoding: str | None) -> bool:
+    return codecs.lookup(encoding or "utf-8").name == "utf-8"
+
+
+def _decoded(source: _Source, encoding: str | None) -> Iterator[bytes]:
+    """The source as UTF-8 with no byte-order mark. Nothing else decodes an input.
+
+    UTF-8 passes as it is, since each row is checked later, and a bad one spoils no other.
+    """
     read, head = source.read, source.peek()
     for magic, opener in _COMPRESSIONS.items():
         if re.match(magic, head):
             read = opener(source).read1
-    chunks = iter(lambda: read(_READ_BYTES), b"")
-    if encoding is None or codecs.lookup(encoding).name == "utf-8":
-        return chunks
-    return (text.encode() for text in codecs.iterdecode(chunks, encoding))
+    chunks, head = iter(lambda: read(_READ_BYTES), b""), b""
+    if encoding and not is_utf8(encoding):
+        chunks = map(str.encode, codecs.iterdecode(chunks, encoding))
+    while codecs.BOM_UTF8.startswith(head) and (chunk := next(chunks, b"")):
+        head += chunk
+    yield head.removeprefix(codecs.BOM_UTF8)
+    yield from chunks
 
 
 class ByteSource:
@@ -141,10 +151,6 @@ class ByteSource:
             self._head += chunk
         return self._head
 
-    def drop(self, count: int) -> None:
-        """Pass over bytes that were peeked at."""
-        self._head = self._head[count:]
-
     def __iter__(self) -> Iterator[bytes]:
         head, self._head = self._head, b""
         if head:
@@ -155,7 +161,7 @@ class ByteSource:
 
     def _read(self, encoding: str | None) -> Iterator[bytes]:
         try:
-            yield from _chunks(self._source, encoding)
+            yield from _decoded(self._source, encoding)
         except _FAILURES as failure:
             self._fault = InputError(f"{self.name}: {_explain(failure, encoding)}")
         self.ended = True

@@ -214,7 +214,7 @@ def _scan(
     widest = comments = skipped = 0
     while position < size:
         start = position
-        if load_word(text, position) & 0xFFFFFF == _BYTE_ORDER_MARK:
+        if load_word(text, position) & 0xFFFFFF == _BYTE_ORDER_MARK:  # where files were joined
             position += 3
         first = skip_blanks(text, position, dialect.separator)
         if byte_at(text, first) == _HASH or byte_at(text, first) == _PERCENT:

@@ -6,7 +6,6 @@ possible, and the answer never depends on how much had arrived.
 
 import csv
 import re
-from codecs import BOM_UTF8
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -25,7 +24,7 @@ from coterie.stream.events.kinds import Kind
 from coterie.stream.parse.options import ReadOptions
 from coterie.stream.parse.scanner import EVENTS, TABS_OR_SPACES, Dialect
 from coterie.stream.parse.times import refuse_doubtful_times
-from coterie.stream.parse.unsupported import refuse_binary, refuse_by_line
+from coterie.stream.parse.unsupported import refuse_by_line
 from coterie.stream.plurals import counted
 
 _MOST_TITLE_LINES = 12
@@ -85,10 +84,6 @@ def _is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
 
 
-def _is_utf8(raw: bytes) -> bool:
-    return raw.decode(errors="replace").encode() == raw
-
-
 def _names_columns(cells: list[str]) -> bool:
     known = sum(meaning(cell) is not None for cell in cells[:64])
     return known >= min(2, len(cells)) > 0 and not any(map(_is_number, cells))
@@ -113,10 +108,8 @@ class _Head:
             number, raw = next(self._source, (0, None))
             if raw is None:
                 return None
-            raw = raw.removeprefix(BOM_UTF8)
-            refuse_by_line(raw, self._name, opening=not self._lines)
-            if self._lines and not _is_utf8(self._lines[0].raw):
-                refuse_binary(raw, self._name)  # binary data can start with a short clean line
+            if not self._lines:
+                refuse_by_line(raw, self._name)
             text = raw[:_SAMPLED_CHARACTERS].decode(errors="replace")
             if not _HOLDS_NOTHING.match(text):
                 separator = self._separator(text)

@@ -15,6 +15,7 @@ _OPENINGS = {
     rb"PAR1\x15": "Parquet, and not text",
     rb"PK\x03\x04|\xd0\xcf\x11\xe0": "a zip archive or a spreadsheet",
     rb"%PDF-": "a PDF document",
+    rb"\x89PNG": "a binary image",
     rb"\s*<(\?xml|!(?i:doctype)|html)": "XML or a web page",
     rb"\*(?i:vertices)\s": "a Pajek network",
     rb"version https://git-lfs": "a Git LFS pointer in place of the data",
@@ -30,15 +31,11 @@ def refuse_by_name(uncompressed: str, name: str) -> None:
             raise InputError(f"{name}: by its name this is {description}{_CONVERT}")
 
 
-def refuse_by_line(line: bytes, name: str, opening: bool) -> None:
-    """Check one of the first lines. `opening` says that only comments came before it."""
-    if not opening:
-        return
+def refuse_by_line(line: bytes, name: str) -> None:
+    """Check a line that has only comments above it."""
     for pattern, description in _OPENINGS.items():
         if re.match(pattern, line):
             raise InputError(f"{name}: this is {description}{_CONVERT}")
-    if line.startswith((b"\xff\xfe", b"\xfe\xff")):
-        raise InputError(f"{name}: is not UTF-8 text; pass --encoding utf-16")
     refuse_binary(line, name)
     if len(line) > LONGEST_LINE:
         raise InputError(

@@ -1,6 +1,5 @@
 """Dividing files among several readers: plain text at line ends, and any other file whole."""
 
-import codecs
 import contextlib
 import io
 import itertools
@@ -10,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from coterie.stream.parse.batches import Chunk
-from coterie.stream.parse.blocks import ByteSource, is_compressed, read_blocks
+from coterie.stream.parse.blocks import ByteSource, is_compressed, is_utf8, read_blocks
 from coterie.stream.parse.delimited import text_chunks
 from coterie.stream.parse.options import ReadOptions
 from coterie.stream.parse.read_stats import ReadStats
@@ -73,13 +72,13 @@ def _cut(path: str, size: int, marks: Sequence[int], options: ReadOptions) -> li
     if not _is_plain_text(path, options):
         return [Range(path, 0, size)]
     with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as text:
-        lines = text[:_HEAD_BYTES].splitlines(keepends=True)
+        head = b"".join(ByteSource(io.BytesIO(text[:_HEAD_BYTES]), path, None))
+        lines = head.splitlines(keepends=True)
         unread = (line.rstrip(b"\r\n") for line in lines)
         layout = detect_layout(unread, options, path)
-        first = first_line(text[:_HEAD_BYTES])
-        if recognize(path, first) or (size > _HEAD_BYTES and next(unread, None) is None):
+        if recognize(path, first_line(head)) or (size > _HEAD_BYTES and next(unread, None) is None):
             return [Range(path, 0, size)]
-        top = sum(map(len, lines[: layout.skipped]))
+        top = min(size, _HEAD_BYTES) - sum(map(len, lines[layout.skipped :]))
         ends = {text.find(b"\n", max(mark, top)) + 1 or size for mark in marks}
     further = layout._replace(skipped=0, notes=[])
     bounds = itertools.pairwise(sorted({0, *ends, size}))
@@ -91,5 +90,4 @@ def _is_plain_text(path: str, options: ReadOptions) -> bool:
     next(file_chunks(path, options, stats), None)
     with open(path, "rb") as file:
         packed = is_compressed(file.read(16))
-    in_utf8 = codecs.lookup(options.encoding or "utf-8").name == "utf-8"
-    return stats.format in ("table", "events") and in_utf8 and not packed
+    return stats.format in ("table", "events") and is_utf8(options.encoding) and not packed

@@ -5,7 +5,6 @@ Readers are imported only when needed, so that a list of edges loads and compile
 
 import io
 import re
-from codecs import BOM_UTF8
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -96,10 +95,9 @@ def _opening(feed: ByteSource) -> bytes:
     """Enough to show a format, and never more than must arrive before the first event anyway."""
 
     def enough(head: bytes) -> bool:
-        head = head.removeprefix(BOM_UTF8)
         return bool(len(head) >= _OPENING_BYTES or re.search(rb"\S[ \t]*[\r\n]", head) or _by(head))
 
-    head = feed.peek(enough).removeprefix(BOM_UTF8)
+    head = feed.peek(enough)
     return head[:_OPENING_BYTES] + b"\n" * (len(head) < _OPENING_BYTES)
 
 

@@ -2,7 +2,6 @@
 so that a bad one spoils no other.
 """
 
-from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import compress, islice
@@ -36,7 +35,7 @@ def json_chunks(feed: ByteSource, options: ReadOptions, stats: ReadStats) -> Ite
     reader = MapReader(msgspec.json.Decoder(Map).decode, feed.name, options, stats)
     by_line, before = stats.format == "jsonl", 0
     for block in read_blocks(feed, feed if by_line else _one_value_a_line(feed)):
-        lines = (block.data if before else block.data.removeprefix(BOM_UTF8)).splitlines()
+        lines = block.data.splitlines()
         if lines and not before:
             _check_opening(lines[0], feed.name, by_line)
         numbers: Sequence[int] = range(before + 1, before + len(lines) + 1)
@@ -79,8 +78,6 @@ def _locate(encoded: list[bytes], numbers: Sequence[int], row: int) -> tuple[int
 
 def _one_value_a_line(feed: ByteSource) -> Iterator[bytes]:
     """The elements of an array, or maps that follow one another, as JSON Lines."""
-    if feed.peek(lambda head: len(head) > 2).startswith(BOM_UTF8):
-        feed.drop(len(BOM_UTF8))
     state = np.zeros(4, np.int64)
     for received in feed:
         lines = np.empty(2 * len(received), np.uint8)

@@ -26,9 +26,7 @@ _LINE_FEED, _RETURN, _SPACE, _TAB, _PERCENT = b"\n\r \t%"
 _COMMENT = -1
 _CONTROLS = bytes(range(32)).translate(None, b"\t\n\r")
 _REMEDY = "if this is no METIS graph, pass --format table"
-_OPENING = re.compile(
-    rb"(?:\xef\xbb\xbf)?((?:[ \t]*(?:%[^\r\n]*)?(?:\r\n?+|\n))*+)([^\r\n]*)\r?\n?"
-)
+_OPENING = re.compile(rb"((?:[ \t]*(?:%[^\r\n]*)?(?:\r\n?+|\n))*+)([^\r\n]*)\r?\n?")
 
 
 class _Words(NamedTuple):

@@ -2,7 +2,6 @@
 
 import re
 from abc import ABC, abstractmethod
-from codecs import BOM_UTF8
 from collections.abc import Iterator
 from itertools import chain
 
@@ -129,15 +128,11 @@ def _mirrored(chunk: Chunk) -> Chunk:
     return chunk._replace(rows=rows, notes=())
 
 
-def _first_line(lines: Iterator[bytes]) -> bytes:
-    return next(lines, b"").removeprefix(BOM_UTF8).lower()
-
-
 class MatrixMarket(_Network):
     """Row i is user i. Column j is user j, or item j in a matrix that is not square."""
 
     def _layout(self, lines: Iterator[bytes]) -> Layout:
-        if not (banner := _BANNER.fullmatch(_first_line(lines))):
+        if not (banner := _BANNER.fullmatch(next(lines, b"").lower())):
             raise InputError(
                 f"{self._name}: does not start like `%%MatrixMarket matrix coordinate real "
                 "general`; if it is a list of edges, pass --format table"
@@ -199,7 +194,7 @@ class Konect(_Network):
 
     def _layout(self, lines: Iterator[bytes]) -> Layout:
         lines = filter(bytes.strip, lines)
-        if not (opening := _KONECT.match(_first_line(lines))):
+        if not (opening := _KONECT.match(next(lines, b"").lower())):
             raise InputError(
                 f"{self._name}: does not start like `% sym unweighted`; "
                 "if it is a list of edges, pass --format table"

@@ -43,6 +43,25 @@ def test_other_encodings_must_be_named(read, encoding):
     assert read(data, encoding=encoding, cuts=[13]).users == ["ann", "zoë", "bob"]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "source,target\n1,2\n",
+        '{"user": 1, "other": 2}\n',
+        '[{"user": 1, "other": 2}]',
+        "% sym unweighted\n1 2\n",
+        "%%MatrixMarket matrix coordinate pattern general\n2 2 1\n1 2\n",
+        "2 1\n2\n1\n",
+    ],
+)
+def test_any_text_may_open_with_a_byte_order_mark(read, text, encoding):
+    data = f"\ufeff{text}".encode(encoding)
+    for content in (data, gzip.compress(data[:1]) + gzip.compress(data[1:])):
+        reading = read(content, encoding=encoding)
+        assert (reading.users, reading.rejected, reading.error) == (["1", "2"], [], "")
+
+
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
