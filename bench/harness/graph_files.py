@@ -12,6 +12,7 @@ from coterie.inputs.graph import OpenGraph
 from coterie.output.files import write_whole
 from coterie.stream.events.tsv import Picked, format_rows
 from coterie.stream.graph.builder import SLICE_ENTRIES, even_spans
+from coterie.stream.graph.matrices import to_scipy
 from coterie.stream.readers.node_values import whole_numbers
 
 _MOST_TOTAL_WEIGHT = 1 << 30  # peers sum weights in 32 bits
@@ -62,7 +63,8 @@ class GraphFiles:
         """The same graph as compressed sparse rows, for a peer with no reader of its own."""
         rows, path = self._rows, self.folder / "graph.npz"
         weights, sizes = self._whole_weights, self._whole_sizes
-        np.savez(path, offsets=rows.indptr, neighbors=rows.indices, weights=weights, sizes=sizes)
+        offsets, neighbors = rows.indptr.astype(np.int64), rows.indices.astype(np.int64)
+        np.savez(path, offsets=offsets, neighbors=neighbors, weights=weights, sizes=sizes)
         return path
 
     def reordered(self, order: str) -> Path:
@@ -86,15 +88,7 @@ class GraphFiles:
 
     @cached_property
     def _rows(self) -> sparse.csr_array:
-        graph = self.graph
-        offsets = np.append(0, np.cumsum(graph.degrees, dtype=np.int64))
-
-        def gather(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
-            return values[np.repeat(starts - offsets[:-1], graph.degrees) + np.arange(offsets[-1])]
-
-        neighbors = gather(graph.neighbors, graph.starts).astype(np.int32)
-        weights = gather(graph.weights, graph.weight_starts)
-        return sparse.csr_array((weights, neighbors, offsets), (self.names.size,) * 2)
+        return to_scipy(self.graph)
 
     @cached_property
     def _whole_weights(self) -> np.ndarray:
@@ -119,7 +113,7 @@ class GraphFiles:
             columns = [rows.indices[first:last] + 1, weights[first:last]][: 1 + weighted]
             ends = (rows.indptr[low + 1 : high + 1] - first) * len(columns)
             # Numbers are spelled one a line, and -1 marks where a node's line is to end.
-            numbers = np.insert(np.column_stack(columns).ravel(), ends, -1)
+            numbers = np.insert(np.column_stack(columns).ravel().astype(np.int64), ends, -1)
             if sizes is not None:
                 starts = np.append(0, ends[:-1]) + np.arange(high - low)
                 numbers = np.insert(numbers, starts, sizes[low:high])

@@ -10,13 +10,13 @@ from pathlib import Path
 import numpy as np
 
 from coterie.api.store import Coterie
-from coterie.bench.harness.graph_files import GraphFiles
 from coterie.bench.harness.ranking_metrics import measure_ranking
 from coterie.inputs.graph import Opening, open_graph
 from coterie.output.html import Table
 from coterie.recommend.people.scores import LINK_SCORES
 from coterie.stream.errors import InputError, UsageError
 from coterie.stream.generators.chung_lu import Communities
+from coterie.stream.graph.matrices import to_scipy
 
 BASELINE = "adamic-adar"
 _PICKS = 10
@@ -50,7 +50,7 @@ def measure_people(
         name = graph.name if isinstance(graph, Path) else "generated"
         announce(f"Measuring {name}")
         with tempfile.TemporaryDirectory(prefix="coterie-bench-") as folder:
-            train, test = split_links(distinct_links(graph, Path(folder)), split)
+            train, test = split_links(distinct_links(graph), split)
             if not len(test):
                 raise InputError(f"{name} has too few links to hold any out; give a larger graph")
             with Coterie.open(Path(folder, "store")) as store:
@@ -98,16 +98,12 @@ def _measure(store: Coterie, graph: str, train: np.ndarray, test: np.ndarray) ->
         yield Result(graph, score, found.users, found.recall, found.ndcg, speed)
 
 
-def distinct_links(graph: Path | Communities, folder: Path) -> np.ndarray:
+def distinct_links(graph: Path | Communities) -> np.ndarray:
     """Each link once, so that no held-out one stays behind as a repeat or in reverse."""
     if isinstance(graph, Communities):
         return np.unique(np.sort(np.concatenate(list(graph.blocks()))), axis=0)
-    with (
-        open_graph(graph, Opening()) as opened,
-        np.load(GraphFiles(graph, opened, folder).arrays) as rows,
-    ):
-        owners = np.repeat(np.arange(opened.names.size), np.diff(rows["offsets"]))
-        links = np.column_stack([owners, rows["neighbors"]])
+    with open_graph(graph, Opening()) as opened:
+        links = np.column_stack(to_scipy(opened.load()).tocoo().coords).astype(np.int64)
     return links[links[:, 0] < links[:, 1]]
 
 

@@ -81,7 +81,7 @@ def classify_vectors(
         known = _labels(labels, network)
     with tempfile.TemporaryDirectory(prefix="coterie-bench-") as folder:
         edges, output = Path(folder, "edges.tsv"), Path(folder, "vectors.txt")
-        edges.write_bytes(format_rows(*distinct_links(graph, Path(folder)).T))
+        edges.write_bytes(format_rows(*distinct_links(graph).T))
         commands: dict[str, Command] = {"coterie": coterie_command("embed", edges, "-o", output)}
         run_process([*commands["coterie"], "--walks", "1", "--steps", "1"])  # compiles
         if peer is not None:

@@ -9,8 +9,9 @@ import math
 import numpy as np
 from scipy.linalg import qr
 
-from coterie.analysis.spectral import adjacency, leading_eigenvectors
+from coterie.analysis.spectral import leading_eigenvectors
 from coterie.stream.graph.csr import Graph, edges_of, entry_count
+from coterie.stream.graph.matrices import to_scipy
 from coterie.stream.runtime.jit import hot, inline, kernel
 from coterie.stream.runtime.progress import Progress
 from coterie.stream.runtime.random import shuffled
@@ -42,7 +43,7 @@ def _first_strengths(graph: Graph, k: int | None) -> np.ndarray:
 
     With no k, there is one for each eigenvalue above those of a random graph of these degrees.
     """
-    matrix = adjacency(graph)
+    matrix = to_scipy(graph)
     matrix.data[:] = 1
     values, vectors = leading_eigenvectors(matrix, k or MOST_GUESSED)
     if k is None:

@@ -6,21 +6,14 @@ from scipy.sparse.linalg import eigsh
 from scipy.special import entr
 
 from coterie.stream.graph.csr import Graph
-from coterie.stream.graph.from_store import edge_list
+from coterie.stream.graph.matrices import to_scipy
 
 _DENSE_NODES = 200
 
 
-def adjacency(graph: Graph) -> sparse.csr_array:
-    count = len(graph.degrees)
-    first, second, weights = edge_list(graph, 0, count)
-    upper = sparse.csr_array((weights, (first, second)), (count, count))
-    return upper + upper.T
-
-
 def leading_eigenvectors(matrix: sparse.csr_array, k: int) -> tuple[np.ndarray, np.ndarray]:
     """Up to k of the greatest eigenvalues, falling, and their vectors as columns."""
-    count = matrix.shape[0]
+    matrix, count = matrix.sorted_indices().astype(float), matrix.shape[0]
     if count <= max(_DENSE_NODES, 2 * k):
         values, vectors = np.linalg.eigh(matrix.toarray())
     else:
@@ -36,7 +29,7 @@ def _start(count: int) -> np.ndarray:
 def eigenvector_centrality(graph: Graph) -> np.ndarray:
     if not graph.degrees.any():
         return np.zeros(len(graph.degrees))
-    return np.abs(leading_eigenvectors(adjacency(graph), 1)[1][:, 0])
+    return np.abs(leading_eigenvectors(to_scipy(graph), 1)[1][:, 0])
 
 
 def memberships(nodes: np.ndarray, groups: np.ndarray, count: int) -> sparse.csr_array:

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from coterie.stream.graph.csr import Graph
+from coterie.stream.graph.matrices import to_scipy
 from coterie.stream.runtime.memory import buffer_bytes
 from coterie.stream.runtime.progress import Progress
 from coterie.stream.runtime.scratch import Scratch
@@ -61,7 +62,8 @@ class Batches:
         return self._batch(np.arange(self.features.shape[0]))
 
     def _batch(self, nodes: np.ndarray) -> Batch:
-        rows, neighbors, weights = edges_from(self._graph, nodes)
+        edges = to_scipy(self._graph, nodes).tocoo()
+        rows, neighbors, weights = edges.row, edges.col, edges.data
         outsiders, counts = np.unique(neighbors[~np.isin(neighbors, nodes)], return_counts=True)
         outsiders = outsiders[np.argsort(-counts, kind="stable")]
         halo = outsiders[np.cumsum(self._own_entries[outsiders]) <= BATCH_ENTRIES]
@@ -75,15 +77,6 @@ class Batches:
         adjacency = adjacency.maximum(adjacency.T)
         unseen = self._graph.degrees[members] - np.diff(adjacency.indptr)
         return Batch(nodes, adjacency, self.features[members], unseen)
-
-
-def edges_from(graph: Graph, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each edge of these nodes: its node's place among them, its other end, and its weight."""
-    degrees = graph.degrees[nodes]
-    rows = np.repeat(np.arange(len(nodes)), degrees)
-    within = np.arange(len(rows)) - (np.cumsum(degrees) - degrees)[rows]
-    neighbors = graph.neighbors[graph.starts[nodes][rows] + within].astype(np.int32)
-    return rows, neighbors, graph.weights[graph.weight_starts[nodes][rows] + within]
 
 
 def _with_lone_nodes(graph: Graph, count: int) -> Graph:

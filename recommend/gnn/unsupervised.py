@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from coterie.recommend.gnn.batches import BATCH_ENTRIES, Batch, Batches, edges_from
+from coterie.recommend.gnn.batches import BATCH_ENTRIES, Batch, Batches
 from coterie.recommend.gnn.features import Features, read_features
 from coterie.recommend.gnn.training import descend, dropout_for, forward, outputs_of, repeatably
 from coterie.recommend.related.methods import Params, Scores
@@ -13,8 +13,9 @@ from coterie.recommend.related.random_walk import walk
 from coterie.recommend.related.source import Network
 from coterie.recommend.related.transitions import all_transitions
 from coterie.stream.errors import UsageError
-from coterie.stream.graph.csr import Graph, packed_graph
+from coterie.stream.graph.csr import Graph
 from coterie.stream.graph.from_edges import EdgeSorter
+from coterie.stream.graph.matrices import from_scipy, to_scipy
 from coterie.stream.runtime.memory import buffer_bytes
 from coterie.stream.runtime.optional import importing_extra
 from coterie.stream.runtime.scratch import Scratch
@@ -47,10 +48,8 @@ def _embed_features(network: Network, params: Params) -> np.ndarray:
     graph = _both_ways(network)
     batches = Batches(graph, matrix, params.seed, params.progress)
     passes, dropout = batches.passes(_STEPS), dropout_for(batches, _DROPOUT)
-    params, random = (
-        params.walking(walks=1, steps=params.window),
-        np.random.default_rng(params.seed),
-    )
+    params = params.walking(walks=1, steps=params.window)
+    random = np.random.default_rng(params.seed)
     with repeatably(params.seed):
         model = GCN(matrix.shape[1], _WIDTH, 2, params.dimensions)
         optimizer = torch.optim.Adam(model.parameters(), _RATE)
@@ -69,25 +68,20 @@ def _both_ways(network: Network) -> Graph:
     graph, sorter = network.graph(), EdgeSorter(Scratch(buffer_bytes(None)))
     count = network.names.size
     for nodes in np.array_split(np.arange(count), 1 + graph.degrees.sum() // BATCH_ENTRIES):
-        rows, others, weights = edges_from(graph, nodes)
-        ends = nodes[rows].astype(np.int32)
+        edges = to_scipy(graph, nodes).tocoo()
+        ends, others = nodes[edges.row].astype(np.int32), edges.col
         kept = ~(np.isin(ends, network.closed) | np.isin(others, network.closed))
-        sorter.add(ends[kept], others[kept], weights[kept].astype(float))
+        sorter.add(ends[kept], others[kept], edges.data[kept].astype(float))
     return sorter.graph(count, 1.0, add_repeats=True)
 
 
 def _walks_in(batch: Batch, params: Params, random: np.random.Generator) -> np.ndarray:
     """From nodes that have edges, so that none ends early."""
-    edges = batch.adjacency
-    offsets, neighbors = edges.indptr.astype(np.int64), edges.indices.astype(np.uint32)
-    graph = packed_graph(offsets, neighbors, edges.data, np.ones(edges.shape[0]))
+    graph = from_scipy(batch.adjacency)
     linked = np.flatnonzero(graph.degrees[: len(batch.nodes)])
     starts = random.permutation(linked)[:_MOST_STARTS]
-    transitions, seed = (
-        all_transitions(graph, Scratch(buffer_bytes(None))),
-        int(random.integers(2**62)),
-    )
-    return walk(transitions, starts, params.steps, params.p, params.q, seed)
+    transitions = all_transitions(graph, Scratch(buffer_bytes(None)))
+    return walk(transitions, starts, params.steps, params.p, params.q, int(random.integers(2**62)))
 
 
 def _walk_loss(vectors: Any, walks: np.ndarray) -> Any:

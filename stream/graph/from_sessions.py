@@ -12,7 +12,8 @@ from coterie.stream.errors import InputError, UsageError, warn_of
 from coterie.stream.events.fields import SKIP, Columns, meaning
 from coterie.stream.events.interner import Vocabulary
 from coterie.stream.events.strings import StringArray
-from coterie.stream.graph.csr import Graph, packed_graph
+from coterie.stream.graph.csr import Graph
+from coterie.stream.graph.matrices import from_scipy
 from coterie.stream.readers.read import ReadOptions, read_batches
 from coterie.stream.runtime.progress import Progress
 
@@ -70,9 +71,8 @@ def _transitions(sessions: np.ndarray, pages: np.ndarray, count: int) -> Graph:
     moved = (sessions[1:] == sessions[:-1]) & (pages[1:] != pages[:-1])
     origins, targets = pages[:-1][moved], pages[1:][moved]
     moves = sparse.csr_array((np.ones(len(origins)), (origins, targets)), (count, count))
-    chances = moves.data / np.repeat(moves.sum(axis=1), np.diff(moves.indptr))
-    offsets, neighbors = moves.indptr.astype(np.int64), moves.indices.astype(np.uint32)
-    return packed_graph(offsets, neighbors, chances.astype(np.float32), np.ones(count))
+    moves.data /= np.repeat(moves.sum(axis=1), np.diff(moves.indptr))
+    return from_scipy(moves)
 
 
 def _field_named(name: str) -> tuple[bool, int]:

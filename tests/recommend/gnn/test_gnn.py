@@ -16,6 +16,7 @@ from coterie.inputs.graph import Opening, open_graph
 from coterie.recommend.gnn import batches as gnn_batches
 from coterie.recommend.gnn.features import read_features
 from coterie.recommend.gnn.models import MODELS
+from coterie.stream.graph.matrices import to_scipy
 from coterie.stream.runtime.progress import quietly
 
 needs_gnn = pytest.mark.skipif(
@@ -72,7 +73,7 @@ def test_batches_cover_each_node_once_with_its_true_edges(small_batches):
         features = read_features([[(x, x) for x in range(count)]]).matrix(np.arange(count), count)
         batches = list(gnn_batches.Batches(graph, features, 0, quietly).one_pass())
         whole = np.zeros((count, count))
-        whole[gnn_batches.edges_from(graph, np.arange(opened.names.size))[:2]] = 1
+        whole[to_scipy(graph).nonzero()] = 1
     assert len(batches) > 1
     assert sorted(np.concatenate([batch.nodes for batch in batches])) == list(range(count))
     assert whole.sum() == 2 * len({frozenset(edge) for edge in EDGES if edge[0] != edge[1]})
