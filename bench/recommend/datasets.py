@@ -16,6 +16,7 @@ from coterie.stream.events.tsv import Picked, format_rows
 from coterie.stream.generators.town import Town
 from coterie.stream.plurals import counted
 from coterie.stream.readers.read import ReadOptions, read_batches
+from coterie.stream.readers.strict import join_events, strict
 
 SPLITS = ("given", "random", "temporal")
 _SIDE_FILES = {"trust": "trust", "friends": "friend", "items": "item", "places": "place"}
@@ -168,16 +169,10 @@ def _inputs(source: Path | bytes, reading: Reading) -> tuple[list[_Input], list[
 def _read(
     source: Path | bytes, options: ReadOptions, vocabulary: Vocabulary, note: Callable[[str], None]
 ) -> Events:
-    batches = list(read_batches(source, vocabulary, options))
-    rejected = [line for batch in batches for line in batch.rejected]
-    if not any(batch.accepted for batch in batches):
-        cause = rejected[0] if rejected else f"{source!s}: is empty"
-        raise InputError(f"{cause}; nothing in it can be used, so check --kind and --columns")
-    for message in (message for batch in batches for message in batch.notes):
-        note(message)
-    if rejected:
-        note(f"{counted(len(rejected), 'lines')} rejected; the first is {rejected[0]}")
-    events = Events(*map(np.concatenate, zip(*(batch.events for batch in batches), strict=True)))
+    batches, remedy = read_batches(source, vocabulary, options), "check --kind and --columns"
+    events = join_events(strict(batches, lambda notes: [*map(note, notes)], remedy))
+    if not len(events.kinds):
+        raise InputError(f"{source!s}: is empty; nothing in it can be used, so {remedy}")
     if unused := np.count_nonzero(~np.isin(events.kinds, (*_USED_KINDS, Kind.USER))):
         left = counted(int(unused), "events")
         note(f"left out {left}: removals, blocks, hidings and attributes play no part")

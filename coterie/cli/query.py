@@ -112,21 +112,13 @@ def similar(
 
 
 def _write_rows(ask: Callable[..., Iterator[bytes]], users: str | None) -> None:
-    names = None if users is None else _read_users(users)
+    names = None
+    if users is not None:
+        from coterie.stream.readers.strict import read_users
+
+        names = read_users(users)
     with showing_progress() as progress:
         write_blocks(ask(users=names, progress=progress))
-
-
-def _read_users(file: str) -> list[str]:
-    from coterie.stream.errors import InputError
-    from coterie.stream.events.interner import Vocabulary
-    from coterie.stream.readers.read import ReadOptions, read_batches
-
-    vocabulary = Vocabulary()
-    for batch in read_batches(file, vocabulary, ReadOptions(kind="user")):
-        if batch.rejected:
-            raise InputError(str(batch.rejected[0]))
-    return vocabulary.users.names.tolist()
 
 
 def _write_ranking(ranking: "Ranking", as_json: bool, of_people: bool = False) -> None:

@@ -8,7 +8,7 @@ import contextlib
 import itertools
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,7 +21,7 @@ from coterie.distributed.worker_pool import WorkerPool, WorkerState
 from coterie.inputs.graph import NEED_A_STORE, OpenGraph, Opening, Seen
 from coterie.stream.errors import InputError, UsageError, warn_of
 from coterie.stream.events.interner import Interner, Vocabulary
-from coterie.stream.events.kinds import Events, Kind
+from coterie.stream.events.kinds import Kind
 from coterie.stream.events.strings import StringArray
 from coterie.stream.graph import csr as graphs
 from coterie.stream.graph.csr import Graph, entry_count
@@ -30,7 +30,9 @@ from coterie.stream.graph.from_edges import EdgeSorter
 from coterie.stream.parse.batches import Chunk, gather_batches
 from coterie.stream.parse.options import ReadOptions
 from coterie.stream.parse.read_stats import ReadStats
+from coterie.stream.parse.reasons import BAD_QUOTE
 from coterie.stream.readers.byte_ranges import Range, divide
+from coterie.stream.readers.strict import strict
 from coterie.stream.runtime.memory import buffer_bytes
 from coterie.stream.runtime.scratch import Arena, Scratch
 
@@ -187,7 +189,10 @@ def _divide(share: WorkerState, paths: list[str], options: ReadOptions) -> list[
 def _read_ranges(share: WorkerState, ranges: list[list[Range]], options: ReadOptions) -> _Found:
     vocabulary, arena, found, batches = Vocabulary(), Arena(share.scratch), _Found(), []
     for lines in ranges[share.number]:
-        for events in _events(lines, vocabulary, options, found):
+        chunks = (_checked(chunk, lines) for chunk in lines.chunks(options, found.stats))
+        read = gather_batches(chunks, vocabulary, lines.path, _BATCH_EVENTS)
+        for batch in strict(read, found.notes.extend):
+            events = found.seen.count(batch).events
             friends = events.kinds == Kind.FRIEND
             first, second, weights = (column[friends] for column in events[1:4])
             found.exponents += count_exponents(weights[first != second])
@@ -199,28 +204,24 @@ def _read_ranges(share: WorkerState, ranges: list[list[Range]], options: ReadOpt
     return found
 
 
-def _events(
-    lines: Range, vocabulary: Vocabulary, options: ReadOptions, found: _Found
-) -> Iterator[Events]:
-    chunks = (_checked(chunk, lines) for chunk in lines.chunks(options, found.stats))
-    for batch in gather_batches(chunks, vocabulary, lines.path, _BATCH_EVENTS):
-        for bad in batch.rejected:
-            divided = lines.layout is not None and "closing quote" in bad.reason
-            hint = ". With --dask, a cell must also keep to one line" * divided
-            raise InputError(f"{replace(bad, line=bad.line + lines.lines_above())}{hint}")
-        found.notes += batch.notes
-        yield found.seen.count(batch).events
-
-
 def _checked(chunk: Chunk, lines: Range) -> Chunk:
     """Rows are checked, since a batch leaves out the removal of what this worker has not seen."""
-    kinds = chunk.rows.kinds
-    if kinds.any() and (refused := np.isin(kinds, NEED_A_STORE) & (chunk.rows.problems == 0)).any():
+    kinds, problems = chunk.rows.kinds, chunk.rows.problems
+    if kinds.any() and (refused := np.isin(kinds, NEED_A_STORE) & (problems == 0)).any():
         row = int(refused.argmax())
         raise InputError(
-            f"{lines.path}, line {chunk.locate(row)[0] + lines.lines_above()}: "
+            f"{lines.path}, line {chunk.locate(row)[0]}: "
             f"{Kind(kinds[row]).word} needs a store, so it cannot be read across workers; "
             "leave out --dask, or give the final links as a table of friendships"
+        )
+    if (
+        lines.layout
+        and problems.any()
+        and problems[row := int((problems != 0).argmax())] == BAD_QUOTE
+    ):
+        raise InputError(
+            f"{lines.path}, line {chunk.locate(row)[0]}: {chunk.rows.reason(row)}. "
+            "With --dask, a cell must also keep to one line"
         )
     return chunk
 

@@ -15,17 +15,18 @@ from typing import Any
 import numpy as np
 
 from coterie.inputs.usage import Usage
-from coterie.stream.errors import CoterieError, InputError, UsageError, warn_of
+from coterie.stream.errors import CoterieError, UsageError, warn_of
 from coterie.stream.events.interner import Vocabulary
 from coterie.stream.events.kinds import Batch, Events, Kind
 from coterie.stream.events.strings import StringArray, pack_strings
 from coterie.stream.graph.csr import Graph, entry_count
 from coterie.stream.graph.from_edges import EdgeSorter
 from coterie.stream.graph.from_store import link_graph, link_scale
-from coterie.stream.parse.batches import gather_batches
+from coterie.stream.parse.batches import NO_EVENTS, gather_batches
 from coterie.stream.plurals import counted
 from coterie.stream.readers.dump_folders import dump_format
 from coterie.stream.readers.read import ReadOptions, ReadStats, read_chunks
+from coterie.stream.readers.strict import strict
 from coterie.stream.runtime.memory import buffer_bytes, needed_bytes, show_size
 from coterie.stream.runtime.progress import Progress, quietly
 from coterie.stream.runtime.scratch import Scratch
@@ -170,10 +171,7 @@ def _checked_batches(
         notes.extend(drops.notes(name))
 
     count, notes = 0, list[str]()
-    for batch in read_ahead(read()):
-        if batch.rejected:
-            raise InputError(str(batch.rejected[0]))
-        warn_of(batch.notes)
+    for batch in strict(read_ahead(read())):
         opening.progress("Reading edges", count := count + batch.accepted, None)
         yield batch
     warn_of(notes)
@@ -205,15 +203,12 @@ def _replay(sorter: EdgeSorter, vocabulary: Vocabulary, counts: np.ndarray) -> I
     """Batches with the first `counts` of each namespace's names, and the sorter's edges."""
     interners = vocabulary.users, vocabulary.items, vocabulary.words
     users, items, words = (x.names.first(count) for x, count in zip(interners, counts, strict=True))
-    nothing, no_names = np.empty(0, np.int32), pack_strings([])
-    no_events = Events(nothing.astype(np.uint8), nothing, nothing, np.empty(0), np.empty(0))
-    yield (names := Batch(no_events, users, items, words, 0, [], []))
+    yield Batch(NO_EVENTS, users, items, words, 0, [], [])
+    no_names = pack_strings([])
     for first, second, weights in sorter.edges():
         kinds, times = np.full(len(first), Kind.FRIEND, np.uint8), np.full(len(first), np.nan)
         events = Events(kinds, first, second, weights, times)
-        yield replace(
-            names, events=events, new_users=no_names, new_items=no_names, new_words=no_names
-        )
+        yield Batch(events, no_names, no_names, no_names, 0, [], [])
 
 
 def _ingest(folder: Path, batches: Iterator[Batch]) -> None:

@@ -103,11 +103,13 @@ def open_network(
     progress: Progress = quietly,
 ) -> Iterator[Network]:
     if format is not None and format.lower() == "sessions":
-        from coterie.stream.graph.from_sessions import read_sessions
+        from coterie.stream.graph.from_sessions import SESSIONS, read_sessions
 
         if kind is not None:
             raise UsageError("a log of sessions has one kind of row; leave out --kind")
-        yield Network(*read_sessions(source, columns, encoding, progress))
+        yield Network(
+            *read_sessions(source, ReadOptions(None, columns, encoding, schema=SESSIONS), progress)
+        )
         return
     opening = Opening(ReadOptions(kind, columns, encoding, format), progress=progress)
     with open_graph(source, opening) as opened:

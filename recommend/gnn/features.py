@@ -1,4 +1,4 @@
-"""The features of nodes: read as `user-has` rows, and scaled for a neural network."""
+"""The features of nodes: read from a table, and scaled for a neural network."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -6,13 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from coterie.stream.errors import InputError, warn_of
+from coterie.stream.errors import InputError
 from coterie.stream.events.interner import Vocabulary
 from coterie.stream.events.kinds import Kind
 from coterie.stream.events.strings import StringArray
-from coterie.stream.readers.read import ReadOptions, read_batches
+from coterie.stream.parse.options import ReadOptions
+from coterie.stream.parse.schema import Schema
+from coterie.stream.readers.strict import join_events, read_columns
 from coterie.stream.runtime.sorting import pair_order
 
+_SCHEMA = Schema(("node", "feature", "value"), Kind.USER_HAS)
 _ROW_LENGTH = 0.25  # about that of a bag of words that sums to 1, which the usual settings assume
 
 
@@ -39,19 +42,11 @@ class Features(NamedTuple):
 
 def read_features(sources: Sequence[Any], encoding: str | None = None) -> Features:
     """Tables of node, feature and an optional value, as one. A bad line is an error."""
-    vocabulary, entries = Vocabulary(), []
-    for source in sources:
-        for batch in read_batches(source, vocabulary, ReadOptions("user-has", None, encoding)):
-            if batch.rejected:
-                raise InputError(f"{batch.rejected[0]}; features are rows of node, feature, value")
-            if (batch.events.kinds != Kind.USER_HAS).any():
-                raise InputError("the features include other events; give only user-has rows")
-            # That option is about the graph.
-            warn_of(note.partition("; --columns")[0] for note in batch.notes)
-            entries.append(batch.events[1:4])
+    vocabulary, options = Vocabulary(), ReadOptions(encoding=encoding, schema=_SCHEMA)
+    rows = join_events(x for source in sources for x in read_columns(source, vocabulary, options))
     if not len(vocabulary.users):
         raise InputError("there are no features; give rows of node, feature and an optional value")
-    return Features(vocabulary.users.names, *map(np.concatenate, zip(*entries, strict=True)))
+    return Features(vocabulary.users.names, rows.first, rows.second, rows.values)
 
 
 def _scaled(rows: np.ndarray, columns: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -9,9 +9,9 @@ from coterie.recommend.ratings.model import Model
 from coterie.recommend.ratings.state import live_estimates, live_model
 from coterie.stream.errors import InputError
 from coterie.stream.events.interner import Vocabulary
-from coterie.stream.events.kinds import Kind
 from coterie.stream.events.tsv import Picked
-from coterie.stream.readers.read import ReadOptions, read_batches
+from coterie.stream.parse.options import ReadOptions
+from coterie.stream.readers.strict import ignore, read_columns
 from coterie.stream.runtime.sorting import stable_order
 from coterie.stream.runtime.threads import in_order
 from coterie.stream.store.schema import ITEMS, RATINGS, USERS
@@ -40,12 +40,8 @@ def predict_pairs(
         )
     # The pairs are numbered apart from the store, which must not learn their unknown ids.
     vocabulary, users, items = Vocabulary(), np.empty(0, np.int32), np.empty(0, np.int32)
-    for batch in read_batches(pairs, vocabulary, options):
+    for batch in read_columns(pairs, vocabulary, options, ignore):
         events = batch.events
-        if batch.rejected:
-            raise InputError(str(batch.rejected[0]))
-        if (events.kinds != Kind.VISIT).any() or len(events.kinds) != batch.accepted:
-            raise InputError("the pairs include other events; give only a user and an item in each")
         users = np.append(users, view.find_all(USERS, batch.new_users))
         items = np.append(items, view.find_all(ITEMS, batch.new_items))
         yield Predictions(

@@ -1,6 +1,5 @@
 """A log of (session, page, time) as the directed graph of moves between pages."""
 
-import os
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -8,51 +7,32 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from coterie.stream.errors import InputError, UsageError, warn_of
+from coterie.stream.errors import InputError
 from coterie.stream.events.fields import SKIP, Columns, meaning
 from coterie.stream.events.interner import Vocabulary
+from coterie.stream.events.kinds import Kind
 from coterie.stream.events.strings import StringArray
 from coterie.stream.graph.csr import Graph
 from coterie.stream.graph.matrices import from_scipy
-from coterie.stream.readers.read import ReadOptions, read_batches
+from coterie.stream.parse.options import ReadOptions
+from coterie.stream.parse.schema import Schema
+from coterie.stream.readers.strict import read_columns
 from coterie.stream.runtime.progress import Progress
 
-_FIELDS = "session", "page", "time"
-# A log is read as visits: the session is the user, and the page is the item.
 _SPELLINGS = re.compile(r"(?:(session|visit|journey)|(page|url|uri|path))(?:id|url|path)?")
 _MEANINGS = {"user": 0, "item": 1, "time": 2}
 
 
-class _LogOptions(ReadOptions):
-    def table_columns(self, header: Sequence[str] | None, source: str) -> tuple[Columns, list[str]]:
-        if self.columns is not None:
-            return super().table_columns(header, source)
-        return _columns_named(header or ()) or (0, 1, 2), []
-
-
 def read_sessions(
-    source: Any, columns: str | Sequence[str] | None, encoding: str | None, progress: Progress
+    source: Any, options: ReadOptions, progress: Progress
 ) -> tuple[StringArray, Graph]:
     """The pages, and for each the probability of every other page that comes next in a session.
 
-    Views at the same time keep their order in the log. A page that follows itself is no move.
+    `options` have the schema `SESSIONS`. Views at the same time keep their order in the log.
+    A page that follows itself is no move.
     """
-    options = _LogOptions("visit", _as_visit_columns(columns), encoding)
     vocabulary, parts, count = Vocabulary(), [], 0
-    for batch in read_batches(source, vocabulary, options):
-        for bad in batch.rejected:
-            # Above ids that are text, the reader takes these names for a row with a bad time.
-            header = _columns_named(re.split(r"\s*[\t,;|]\s*|\s+", bad.text.strip()))
-            if header is None:
-                raise InputError(_in_log_words(str(bad)))
-            if columns is None and header[:3] != (0, 1, 2):
-                named = ",".join("-" if at == SKIP else _FIELDS[at] for at in header)
-                if isinstance(source, str | os.PathLike) and os.path.isfile(source):
-                    return read_sessions(source, named, encoding, progress)
-                raise InputError(
-                    f"{bad.source} has its own order of columns; add --columns {named}"
-                )
-        warn_of(map(_in_log_words, batch.notes))
+    for batch in read_columns(source, vocabulary, options):
         parts.append((batch.events.first, batch.events.second, batch.events.extras))
         progress("Reading page views", count := count + batch.accepted, None)
     if not count:
@@ -91,18 +71,4 @@ def _columns_named(names: Sequence[str]) -> Columns | None:
     return tuple(columns) if {0, 1, 2} <= set(columns) else None
 
 
-def _as_visit_columns(columns: str | Sequence[str] | None) -> list[str] | None:
-    if columns is None:
-        return None
-    fields = _columns_named(columns.split(",") if isinstance(columns, str) else columns)
-    if fields is None:
-        raise UsageError(
-            "--columns must name session, page and time, in the log's order; - skips one"
-        )
-    return ["-" if at == SKIP else list(_MEANINGS)[at] for at in fields]
-
-
-def _in_log_words(message: str) -> str:
-    message = message.replace("visit USER ITEM [TIME]", "SESSION PAGE TIME")
-    message = message.replace("any of user,item,time", "session, page and time")
-    return message.replace(": the user ", ": the session ").replace(": the item ", ": the page ")
+SESSIONS = Schema(("session", "page", "time"), Kind.VISIT, _columns_named, primary=True)

@@ -9,6 +9,7 @@ import numpy as np
 from coterie.stream.errors import InputError
 from coterie.stream.events.interner import Vocabulary
 from coterie.stream.events.kinds import Batch, Directive, Events, Kind, Rejected
+from coterie.stream.parse.schema import Schema
 from coterie.stream.parse.times import in_seconds
 from coterie.stream.parse.validate import NO_SPACE, WORDS, ParsedRows, empty_rows
 from coterie.stream.runtime.jit import hot
@@ -98,13 +99,18 @@ def _empty_events(size: int) -> Events:
     return Events(*(np.empty(size, dtype) for dtype in _EVENT_TYPES))
 
 
+NO_EVENTS = _empty_events(0)
+
+
 class _OpenBatch:
     """A batch that is being filled."""
 
-    def __init__(self, vocabulary: Vocabulary, source: str, capacity: int) -> None:
+    def __init__(
+        self, vocabulary: Vocabulary, source: str, capacity: int, schema: Schema | None
+    ) -> None:
         self._interners = (vocabulary.users, vocabulary.items, vocabulary.words)
         self._known = [len(interner) for interner in self._interners]
-        self._source, self._capacity = source, capacity
+        self._source, self._capacity, self._schema = source, capacity, schema
         self._events: Events | None = None
         self._count = self._accepted = 0
         self._rejected: list[Rejected] = []
@@ -142,7 +148,7 @@ class _OpenBatch:
         return end
 
     def close(self) -> Batch:
-        events = self._events or _empty_events(0)
+        events = self._events or NO_EVENTS
         if self._count < len(events.kinds):
             events = Events(*(array[: self._count].copy() for array in events))
         pairs = zip(self._interners, self._known, strict=True)
@@ -156,7 +162,7 @@ class _OpenBatch:
     def _reject(self, chunk: Chunk, bad_rows: list[int]) -> None:
         for row in bad_rows:
             line, text = chunk.locate(row)
-            source, reason = chunk.source or self._source, chunk.rows.reason(row)
+            source, reason = chunk.source or self._source, chunk.rows.reason(row, self._schema)
             quoted, users = text[:_LONGEST_QUOTATION], chunk.rows.users(row)
             self._rejected.append(Rejected(source, line, reason, quoted, users))
 
@@ -194,14 +200,18 @@ def _pausing_at_fault(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
 
 
 def gather_batches(
-    chunks: Iterable[Chunk], vocabulary: Vocabulary, source: str, batch_events: int
+    chunks: Iterable[Chunk],
+    vocabulary: Vocabulary,
+    source: str,
+    batch_events: int,
+    schema: Schema | None = None,
 ) -> Iterator[Batch]:
     """Batches of `batch_events` rows, good or bad, and shorter ones where the chunks pause.
 
     Ids are interned only as their batch fills, so between batches the vocabulary holds exactly
-    the ids handed over so far.
+    the ids handed over so far. A bad row is explained in the names of the `schema`.
     """
-    batch = _OpenBatch(vocabulary, source, batch_events)
+    batch = _OpenBatch(vocabulary, source, batch_events, schema)
     for chunk in _pausing_at_fault(chunks):
         batch.notes += chunk.notes
         start = 0
@@ -209,9 +219,9 @@ def gather_batches(
             start = batch.take(chunk, start)
             if batch.full:
                 yield batch.close()
-                batch = _OpenBatch(vocabulary, source, batch_events)
+                batch = _OpenBatch(vocabulary, source, batch_events, schema)
         if chunk.pause and not batch.empty:
             yield batch.close()
-            batch = _OpenBatch(vocabulary, source, batch_events)
+            batch = _OpenBatch(vocabulary, source, batch_events, schema)
     if not batch.empty:
         yield batch.close()

@@ -6,13 +6,14 @@ from functools import partial
 from itertools import chain, islice
 
 from coterie.stream.errors import InputError
-from coterie.stream.events.fields import MOST_FIELDS, ignored_note
+from coterie.stream.events.fields import MOST_FIELDS
 from coterie.stream.events.kinds import Kind
 from coterie.stream.parse.batches import Chunk, empty_chunk
 from coterie.stream.parse.blocks import Block, ByteSource, read_blocks
 from coterie.stream.parse.read_stats import ReadStats
 from coterie.stream.parse.reasons import NOT_UTF8
 from coterie.stream.parse.scanner import EVENTS, Dialect, Scan, scan_block
+from coterie.stream.parse.schema import Schema, unused_note
 from coterie.stream.parse.sniffer import PSQL_RULE, Layout
 from coterie.stream.plurals import counted
 from coterie.stream.runtime.threads import in_order
@@ -26,6 +27,7 @@ def text_chunks(
     stats: ReadStats,
     find_layout: Callable[[Iterator[bytes]], Layout],
     rewrite: Callable[[bytes], bytes] | None = None,
+    schema: Schema | None = None,
 ) -> Iterator[Chunk]:
     """The rows of a feed. `rewrite` is given whole lines, and must return as many."""
     name, blocks = feed.name, read_blocks(feed, feed)
@@ -33,7 +35,7 @@ def text_chunks(
         blocks = (block._replace(data=rewrite(block.data)) for block in blocks)
     layout, head = _read_head(blocks, find_layout)
     _describe(layout, stats)
-    joiner, footer = _Joiner(layout, name, stats), _Footer(name)
+    joiner, footer = _Joiner(layout, name, stats, schema), _Footer(name)
     blocks = chain([head], blocks)
     for block, scan in _scans(map(footer.cut, blocks) if layout.psql else blocks, layout.dialect):
         if layout.places:
@@ -139,9 +141,9 @@ def _scans(blocks: Iterator[Block], dialect: Dialect) -> Iterator[tuple[Block, S
 class _Joiner:
     """What carries over from one block to the next: lines, an open quote, notes already given."""
 
-    def __init__(self, layout: Layout, name: str, stats: ReadStats) -> None:
+    def __init__(self, layout: Layout, name: str, stats: ReadStats, schema: Schema | None) -> None:
         self.misencoded = self.rows = 0
-        self._stats = stats
+        self._stats, self._schema = stats, schema
         self._dialect, self._name = layout.dialect, name
         self._lines = layout.skipped
         self._unfinished = b""
@@ -158,9 +160,8 @@ class _Joiner:
         self.rows += len(scan.rows.kinds)
         self._stats.comments += scan.skipped
         if scan.rows.problems.any():
-            self.misencoded += int(
-                (scan.rows.problems // MOST_FIELDS == NOT_UTF8 // MOST_FIELDS).sum()
-            )
+            causes = scan.rows.problems // MOST_FIELDS * MOST_FIELDS
+            self.misencoded += int((causes == NOT_UTF8).sum())
         notes = [note for note in self._notes(scan) if note not in self._noted]
         self._noted.update(notes)
         return Chunk(scan.rows, locate, notes, block.pause)
@@ -171,7 +172,7 @@ class _Joiner:
             return
         if scan.further_columns and not len(self._dialect.header):
             further = f"the columns after the first {len(self._dialect.columns)}"
-            yield ignored_note(self._name, Kind(self._dialect.kind), further)
+            yield unused_note(self._name, Kind(self._dialect.kind), self._schema, further)
         if scan.comments:
             yield f"{self._name}: skipped lines that start with # or %; quote an id that does"
 

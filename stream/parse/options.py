@@ -11,12 +11,12 @@ from coterie.stream.events.fields import (
     SKIP,
     Columns,
     header_columns,
-    ignored_note,
     matched_columns,
     meaning,
     unnamed_columns,
 )
 from coterie.stream.events.kinds import Kind
+from coterie.stream.parse.schema import Schema, unused_note
 
 # Names for the plain table, whose shape is worked out from its first lines.
 _TABLES = ("csv", "tsv", "snap", "epinions", "ciao", "recbole", "gephi", "neo4j")
@@ -38,6 +38,7 @@ class ReadOptions:
     format: one of `FORMATS`, or None to go by the input's name and content.
     dated: whether times will be used as dates, and not only for their order, so that a table
         whose times seem to be in another unit is refused.
+    schema: of a table that holds no events, in place of a kind.
     """
 
     kind: str | None = None
@@ -45,8 +46,11 @@ class ReadOptions:
     encoding: str | None = None
     format: str | None = None
     dated: bool = False
+    schema: Schema | None = None
 
     def __post_init__(self) -> None:
+        if self.schema:
+            object.__setattr__(self, "kind", self.schema.types.word)
         if self.format is not None:
             self._settle_format(self.format.lower())
         if self.kind not in (None, "events", *KINDS):
@@ -79,7 +83,9 @@ class ReadOptions:
 
     def table_columns(self, header: Sequence[str] | None, source: str) -> tuple[Columns, list[str]]:
         """The field in each column of a table, and notes on named columns that fill none."""
-        kind = self.table_kind
+        kind, schema = self.table_kind, self.schema
+        if schema and schema.match:
+            return schema.match(self._names() or header or ()) or (*range(len(schema.names)),), []
         if self.columns is not None:
             return matched_columns(kind, self._names()), []
         if header is None:
@@ -92,7 +98,12 @@ class ReadOptions:
             for name, at in zip(header, columns, strict=True)
             if at >= 2 and meaning(name) is None
         ]
-        return columns, notes + ([ignored_note(source, kind, ignored)] if unused else [])
+        return columns, notes + ([unused_note(source, kind, schema, ignored)] if unused else [])
+
+    def is_header(self, cells: Sequence[str]) -> bool:
+        """Whether a line names the columns in the schema's own words."""
+        schema = self.schema
+        return bool(schema and schema.primary and schema.match and schema.match(cells))
 
     def _settle_format(self, name: str) -> None:
         name = _ALIASES.get(name, name)
@@ -109,6 +120,11 @@ class ReadOptions:
         return [name.strip() for name in names or ()]
 
     def _check_columns(self) -> None:
+        if self.schema:
+            if not self.is_header(self._names()):
+                listed = self.schema.listed
+                raise UsageError(f"--columns must name {listed}, in the input's order; - skips one")
+            return
         if self.kind == "events":
             raise UsageError("events have no columns to name; give the table's --kind")
         kind, names = self.table_kind, self._names()

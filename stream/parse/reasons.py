@@ -2,6 +2,7 @@
 
 from coterie.stream.events.fields import FIELDS, MOST_FIELDS, usage
 from coterie.stream.events.kinds import Kind
+from coterie.stream.parse.schema import Schema
 
 LONGEST_ID = 1024
 LONGEST_LINE = 1 << 20
@@ -71,7 +72,9 @@ _REASONS = {
 _WORDS = ", ".join(kind.word for kind in Kind if kind <= Kind.UNFORGET)
 
 
-def explain(problem: int, kind: Kind) -> str:
-    field = problem % MOST_FIELDS
-    name = FIELDS[kind][field].replace("other", "second user")
-    return _REASONS[problem - field].format(field=name, usage=usage(kind), words=_WORDS)
+def explain(problem: int, kind: Kind, schema: Schema | None) -> str:
+    field, names, expected = problem % MOST_FIELDS, FIELDS[kind], usage(kind)
+    if schema and kind == schema.types:
+        names, expected = schema.names + names[len(schema.names) :], " ".join(schema.names).upper()
+    name = names[field].replace("other", "second user")
+    return _REASONS[problem - field].format(field=name, usage=expected, words=_WORDS)

@@ -68,6 +68,7 @@ class Dialect(NamedTuple):
 
     separator: int  # a byte. SPACE means any run of spaces and tabs
     quoted: bool  # whether double quotes enclose cells, as in CSV
+    comments: bool  # whether lines that start with # or % are skipped
     decimal_comma: bool  # whether 1,234 is known to be a fraction
     kind: int  # a Kind, or EVENTS
     columns: np.ndarray  # int64: the field that each column fills, or SKIP
@@ -217,7 +218,7 @@ def _scan(
         if load_word(text, position) & 0xFFFFFF == _BYTE_ORDER_MARK:  # where files were joined
             position += 3
         first = skip_blanks(text, position, dialect.separator)
-        if byte_at(text, first) == _HASH or byte_at(text, first) == _PERCENT:
+        if (byte_at(text, first) == _HASH or byte_at(text, first) == _PERCENT) and dialect.comments:
             comments += byte_at(text, first + 1) > _PERCENT
             end, kind, width, breaks = line_end(text, first), 0, 0, 0
         elif _is_header(text, position, dialect.header):

@@ -58,6 +58,7 @@ def _dialect(separator: str | None, kind: int, columns: Columns, header: bytes =
     return Dialect(
         separator=ord(separator) if separator else TABS_OR_SPACES,
         quoted=separator is not None,
+        comments=True,
         decimal_comma=separator == ";",
         kind=int(kind),
         columns=np.array(columns, np.int64),
@@ -125,7 +126,7 @@ class _Head:
                 return self._table(index - 1, header=True)
             if self._options.undecided and (dialect := self._event_dialect(index)):
                 return Layout(dialect, 0, [])
-            if self._is_named_header(index):
+            if self._options.is_header(line.cells) or self._is_named_header(index):
                 return self._table(index, header=True)
             if self._is_numeric(line):
                 return self._numeric_table(index)
@@ -284,7 +285,7 @@ class _Head:
             title = self._lines[0].raw[:60].decode(errors="replace")
             lines = counted(titles, "lines")
             notes.append(f"{self._name}: took {lines} above the table as a title: {title!r}")
-        elif header and not _names_columns(line.cells):
+        elif header and not (_names_columns(line.cells) or self._options.is_header(line.cells)):
             notes.append(f"{self._name}: took line {skipped} as a header: {line.cells[:8]}")
         notes += self._fraction_notes(index + header, columns)
         if self._options.doubts_times(line.cells if header else ()):

@@ -34,6 +34,7 @@ from coterie.stream.parse.reasons import (
     SURPLUS,
     explain,
 )
+from coterie.stream.parse.schema import Schema
 from coterie.stream.runtime.jit import hot, inline
 
 INTEGER_LIMIT = 10**INTEGER_DIGITS
@@ -118,9 +119,9 @@ class ParsedRows(NamedTuple):
             self.problems[chosen & (self.problems == 0)] = problem
             _check_ranges(self)
 
-    def reason(self, row: int) -> str:
+    def reason(self, row: int, schema: Schema | None = None) -> str:
         """Why a row is no event."""
-        return explain(int(self.problems[row]), Kind(self.kinds[row]))
+        return explain(int(self.problems[row]), Kind(self.kinds[row]), schema)
 
     def text(self, row: int, field: int) -> str:
         """An id or a label; empty if the row has none there."""

@@ -1,11 +1,12 @@
 """Dividing files among several readers: plain text at line ends, and any other file whole."""
 
 import contextlib
+import functools
 import io
 import itertools
 import mmap
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from coterie.stream.parse.batches import Chunk
@@ -29,18 +30,24 @@ class Range(NamedTuple):
     layout: Layout | None = None
 
     def chunks(self, options: ReadOptions, stats: ReadStats) -> Iterator[Chunk]:
-        """Their line numbers count from the start of the range."""
         if (layout := self.layout) is None:
             yield from file_chunks(self.path, options, stats)
             return
+        above = functools.cache(self.lines_above)
         with contextlib.closing(_Window(self.path, self.start, self.stop)) as window:
-            yield from text_chunks(ByteSource(window, self.path, None), stats, lambda _: layout)
+            for chunk in text_chunks(ByteSource(window, self.path, None), stats, lambda _: layout):
+                yield chunk._replace(locate=functools.partial(_locate, chunk, above))
 
     def lines_above(self) -> int:
         """Reads all that comes before, so it is for error messages."""
         with contextlib.closing(_Window(self.path, 0, self.start)) as window:
             feed = ByteSource(window, self.path, None)
             return sum(len(block.data.splitlines()) for block in read_blocks(feed, feed))
+
+
+def _locate(chunk: Chunk, lines_above: Callable[[], int], row: int) -> tuple[int, str]:
+    line, text = chunk.locate(row)
+    return lines_above() + line, text
 
 
 class _Window:

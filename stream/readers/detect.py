@@ -88,7 +88,9 @@ def _line_chunks(feed: ByteSource, options: ReadOptions, stats: ReadStats) -> It
         return
     layout = partial(detect_layout, options=options, name=feed.name)
     watching = feed.can_stall and _could_be_metis(feed, options)
-    yield from text_chunks(feed, stats, layout, _MetisWatch(feed) if watching else None)
+    yield from text_chunks(
+        feed, stats, layout, _MetisWatch(feed) if watching else None, options.schema
+    )
 
 
 def _opening(feed: ByteSource) -> bytes:

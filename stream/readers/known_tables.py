@@ -99,4 +99,4 @@ def published_chunks(
             return found._replace(places=places.dialect)
         return found
 
-    return text_chunks(feed, stats, layout, known.rewrite)
+    return text_chunks(feed, stats, layout, known.rewrite, options.schema)

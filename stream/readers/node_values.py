@@ -3,18 +3,25 @@
 import io
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from coterie.stream.errors import InputError, UsageError, warn_of
+from coterie.stream.errors import InputError, UsageError
 from coterie.stream.events.fields import SKIP, Columns, meaning
 from coterie.stream.events.interner import Interner, Vocabulary, integer_of
+from coterie.stream.events.kinds import Batch, Kind
 from coterie.stream.events.strings import StringArray, pack_strings
+from coterie.stream.parse.batches import gather_batches
+from coterie.stream.parse.blocks import ByteSource
+from coterie.stream.parse.delimited import text_chunks
 from coterie.stream.parse.numbers import EXACT, LONG, numeral_texts, parse_numeral
-from coterie.stream.readers.read import ReadOptions, read_batches
+from coterie.stream.parse.schema import Schema
+from coterie.stream.parse.sniffer import fixed_layout
+from coterie.stream.readers.read import ReadOptions, ReadStats
+from coterie.stream.readers.strict import read_columns, strict
 from coterie.stream.runtime.jit import kernel
 
 _VALUE_HEADER = re.compile(
@@ -99,18 +106,18 @@ class NodeValues:
         return numbers - min(numbers.min(), 1)
 
 
-class _PairOptions(ReadOptions):
-    """Reads an id and a value as an item and its title, which may be any text or be absent."""
+def _columns_named(header: Sequence[str]) -> Columns | None:
+    named = [at for at, name in enumerate(header) if name]
+    if len(named) < 2:
+        return None
+    ids = [at for at in named if meaning(header[at]) in ("id", "user")]
+    values = [at for at in named if _VALUE_HEADER.fullmatch(header[at])]
+    id_at = (ids or [at for at in named if at not in values[:1]])[0]
+    value_at = next(at for at in values + named if at != id_at)
+    return tuple({id_at: 0, value_at: 1}.get(at, SKIP) for at in range(len(header)))
 
-    def table_columns(self, header: Sequence[str] | None, source: str) -> tuple[Columns, list[str]]:
-        named = [at for at, name in enumerate(header or ()) if name]
-        if header is None or len(named) < 2:
-            return (0, 1), []
-        ids = [at for at in named if meaning(header[at]) in ("id", "user")]
-        values = [at for at in named if _VALUE_HEADER.fullmatch(header[at])]
-        id_at = (ids or [at for at in named if at not in values[:1]])[0]
-        value_at = next(at for at in values + named if at != id_at)
-        return tuple({id_at: 0, value_at: 1}.get(at, SKIP) for at in range(len(header))), []
+
+_SCHEMA = Schema(("id", "value"), Kind.ITEM, _columns_named)  # a value is any text, or absent
 
 
 def read_values(source: Any, name: str, encoding: str | None = None) -> NodeValues:
@@ -141,18 +148,9 @@ def _encode(values: Iterable[Any]) -> tuple[StringArray, np.ndarray]:
 
 def _read_file(path: str, encoding: str | None) -> NodeValues:
     name = "standard input" if path == "-" else path
-    vocabulary, pairs = Vocabulary(), []
-    source, options = _own_rows_as_events(path) or (path, _PairOptions("item", None, encoding))
-    for batch in read_batches(source, vocabulary, options):
-        if batch.rejected:
-            bad = batch.rejected[0]
-            raise InputError(
-                f"{name}, line {bad.line}: cannot read {bad.text[:60]!r}; "
-                "give an id and a value, with no control characters"
-            )
-        # That option is about the graph.
-        warn_of(note.partition("; --columns")[0] for note in batch.notes)
-        pairs.append((batch.events.first, batch.events.second))
+    vocabulary, options = Vocabulary(), ReadOptions(encoding=encoding, schema=_SCHEMA)
+    batches = _own_rows(path, vocabulary) or read_columns(path, vocabulary, options)
+    pairs = [(batch.events.first, batch.events.second) for batch in batches]
     if not len(vocabulary.items):
         raise InputError(f"{name} holds no rows; give rows of id and value")
     owners, codes = map(np.concatenate, zip(*pairs, strict=True))
@@ -166,16 +164,19 @@ def _read_file(path: str, encoding: str | None) -> NodeValues:
     return NodeValues(name, texts, codes[header:], vocabulary.items, owners[header:])
 
 
-def _own_rows_as_events(path: str) -> tuple[io.BytesIO, ReadOptions] | None:
-    """Rows as `partition` writes them, in a form where no id can pass for a header or comment."""
+def _own_rows(path: str, vocabulary: Vocabulary) -> Iterator[Batch] | None:
+    """If a file is as `partition` writes it, no id may pass for a header or a comment."""
     data = b""
     if path != "-" and os.path.isfile(path) and os.access(path, os.R_OK):
         with open(path, "rb") as file:
             data = file.read()
     if not _OWN_ROWS.fullmatch(data):
         return None
-    events = b"item\t" + data[:-1].replace(b"\n", b"\nitem\t")
-    return io.BytesIO(events), ReadOptions("events")
+    layout = fixed_layout("\t", _SCHEMA.types, (0, 1))
+    layout = layout._replace(dialect=layout.dialect._replace(comments=False))
+    source = ByteSource(io.BytesIO(data), path, None)
+    chunks = text_chunks(source, ReadStats(), lambda _: layout)
+    return strict(gather_batches(chunks, vocabulary, path, 1 << 20, _SCHEMA))
 
 
 def whole_numbers(names: StringArray) -> np.ndarray:

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from coterie.stream.errors import InputError, UsageError
-from coterie.stream.events.fields import FIELDS, REQUIRED, SKIP, Columns, ignored_note
+from coterie.stream.events.fields import FIELDS, REQUIRED, SKIP, Columns
 from coterie.stream.events.kinds import Kind
 from coterie.stream.parse.batches import Chunk, empty_chunk
 from coterie.stream.parse.cells import ALL, CellWriter, joined_categories
 from coterie.stream.parse.numbers import unix_times
 from coterie.stream.parse.options import ReadOptions
 from coterie.stream.parse.read_stats import ReadStats
+from coterie.stream.parse.schema import unused_note
 from coterie.stream.parse.validate import EMPTY
 from coterie.stream.plurals import counted
 from coterie.stream.readers.frames import Frame, frame_of
@@ -75,7 +76,8 @@ def frame_chunks(
             f"{', '.join(FIELDS[kind])}; check its kind and columns"
         )
     if frame.width > len(columns):
-        notes.append(ignored_note(name, kind, f"the columns after the first {len(columns)}"))
+        further = f"the columns after the first {len(columns)}"
+        notes.append(unused_note(name, kind, options.schema, further))
     columns, before = columns[: frame.width], 0
     stats.name_columns(kind, columns)
     yield empty_chunk(notes)

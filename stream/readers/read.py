@@ -43,7 +43,7 @@ def read_batches(
     if batch_events < 1:
         raise UsageError(f"a batch must hold at least one event, not {batch_events}")
     name, chunks = read_chunks(source, options, stats)
-    return gather_batches(chunks, vocabulary, name, batch_events)
+    return gather_batches(chunks, vocabulary, name, batch_events, options.schema)
 
 
 def read_chunks(

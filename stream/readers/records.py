@@ -6,12 +6,13 @@ from itertools import chain, islice
 from numbers import Real
 from typing import Any
 
-from coterie.stream.events.fields import FIELDS, KINDS, MOST_FIELDS, SKIP, Columns, ignored_note
+from coterie.stream.events.fields import FIELDS, KINDS, MOST_FIELDS, SKIP, Columns
 from coterie.stream.events.kinds import Kind
 from coterie.stream.parse.batches import Chunk
 from coterie.stream.parse.cells import ROWS_AT_ONCE, CellWriter, joined_categories
 from coterie.stream.parse.options import ReadOptions
 from coterie.stream.parse.reasons import SURPLUS, UNKNOWN_WORD
+from coterie.stream.parse.schema import unused_note
 from coterie.stream.parse.validate import ParsedRows
 
 _MOST_NOTES = 8
@@ -96,7 +97,7 @@ def record_chunks(source: Iterable[Any], name: str, options: ReadOptions) -> Ite
         notes = [f"{name}: ignored the key {key[:60]!r}" for key in _unused_keys(group, options)]
         if columns and any(_is_wider(record, columns) for record in group):
             further = f"the values after the first {len(columns)}"
-            notes.append(ignored_note(name, options.table_kind, further))
+            notes.append(unused_note(name, options.table_kind, options.schema, further))
         notes = [note for note in notes if note not in noted][: _MOST_NOTES - len(noted)]
         noted.update(notes)
         yield Chunk(_rows_of(group, columns, options), partial(_locate, group, before), notes)

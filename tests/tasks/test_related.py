@@ -113,13 +113,20 @@ def test_a_log_may_have_other_columns_and_dates(tmp_path):
     assert moves_in(file) == pytest.approx(MOVES)
     piped = io.BytesIO(write(tmp_path / "bare", rows).read_bytes())
     assert moves_in(piped, columns="time,-,page,session") == pytest.approx(MOVES)
+    assert moves_in(file.read_bytes()) == pytest.approx(MOVES)
     numbered = write(tmp_path / "ids", [("page", "session", "time"), (5, 1, 1), (6, 1, 2)])
     assert moves_in(numbered) == {("5", "6"): 1}
 
 
 @pytest.mark.parametrize(
     ("log", "words"),
-    [(b"", "no page views"), (b"s a 1\ns b 2\ns c soon\n", "line 3"), (b"s a\ns b\n", "no time")],
+    [
+        (b"", "no page views"),
+        (b"s a 1\ns b 2\ns c soon\n", "line 3"),
+        (b"s,a,1\ns,b,2\ns,,3\n", "line 3: the page is missing; expected SESSION PAGE TIME"),
+        ([("s", "a", 1), (None, "b", 2)], "line 2: the session is missing"),
+        (b"s a\ns b\n", "no time"),
+    ],
 )
 def test_a_bad_log_is_refused(log, words):
     with pytest.raises(InputError, match=words):

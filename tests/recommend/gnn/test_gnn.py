@@ -61,9 +61,17 @@ def test_features_are_scaled_and_the_last_value_wins():
     assert matrix.toarray() == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("rows", [[], [("a", "x", "many")], [{"type": "user", "user": "a"}]])
-def test_bad_features_are_an_error(rows):
-    with pytest.raises(InputError, match="features"):
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ([], "no features"),
+        ([("a", "x", "many")], "line 1: the value is not a finite number"),
+        ([("a",)], "the feature is missing; expected NODE FEATURE VALUE"),
+        ([{"type": "user", "user": "a"}], "only rows of node, feature and value"),
+    ],
+)
+def test_bad_features_are_an_error(rows, cause):
+    with pytest.raises(InputError, match=cause):
         read_features([rows])
 
 

@@ -68,6 +68,7 @@ def test_empty_parts_and_targets_count_in_the_balance():
         (PATH, "0\n1\n1\n", "no part for the node '4'"),
         (PATH, "1 0\n2 0\n3 1\n4 1\n2 1\n", "'2' two different values"),
         (PATH, "", "no rows"),
+        (PATH, "1,0\n2,0\n,1\n", "line 3: the id is missing; expected ID VALUE"),
     ],
 )
 def test_unusable_parts_are_refused(file, edges, text, cause):
