@@ -7,10 +7,10 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from coterie.analysis.api import centrality as centrality
-    from coterie.analysis.api import influence as influence
-    from coterie.analysis.api import summarize_graph as summarize_graph
+    from coterie.analysis.centrality import centrality as centrality
     from coterie.analysis.communities import communities as communities
+    from coterie.analysis.influence import influence as influence
+    from coterie.analysis.summary import summarize_graph as summarize_graph
     from coterie.api.store import Coterie as Coterie
     from coterie.tasks.classify import classify as classify
     from coterie.tasks.partition import partition_graph as partition_graph
@@ -27,14 +27,14 @@ _HOMES = {
     "StoreError": "coterie.stream.errors",
     "UsageError": "coterie.stream.errors",
     "classify": "coterie.tasks.classify",
-    "centrality": "coterie.analysis.api",
+    "centrality": "coterie.analysis.centrality",
     "communities": "coterie.analysis.communities",
     "embed": "coterie.tasks.related",
-    "influence": "coterie.analysis.api",
+    "influence": "coterie.analysis.influence",
     "partition_graph": "coterie.tasks.partition",
     "related": "coterie.tasks.related",
     "score_partition": "coterie.tasks.partition",
-    "summarize_graph": "coterie.analysis.api",
+    "summarize_graph": "coterie.analysis.summary",
 }
 __all__ = list(_HOMES)
 

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from coterie.inputs.graph import OpenGraph
 from coterie.output.files import write_whole
 from coterie.stream.events.tsv import Picked, format_rows
 from coterie.stream.graph.builder import SLICE_ENTRIES, even_spans
 from coterie.stream.graph.matrices import to_scipy
+from coterie.stream.graph.source import GraphSource
 from coterie.stream.readers.node_values import whole_numbers
 
 _MOST_TOTAL_WEIGHT = 1 << 30  # peers sum weights in 32 bits
@@ -22,9 +22,9 @@ _WEIGHT_STEPS = 1000
 class GraphFiles:
     """Each file is made in `folder` when it is first asked for. This holds the edges in memory."""
 
-    def __init__(self, source: Path, opened: OpenGraph, folder: Path) -> None:
+    def __init__(self, source: Path, opened: GraphSource, folder: Path) -> None:
         self.source, self.folder = source, folder
-        self.names, self.scale, self.graph = opened.names, opened.scale(), opened.load()
+        self.names, self.scale, self.graph = opened.names, opened.scale, opened.load()
         self.given_sizes = opened.node_weights  # those in the file, if it has any
 
     def with_sizes(self, sizes: np.ndarray) -> "GraphFiles":

@@ -11,7 +11,7 @@ import numpy as np
 
 from coterie.api.store import Coterie
 from coterie.bench.harness.ranking_metrics import measure_ranking
-from coterie.inputs.graph import Opening, open_graph
+from coterie.inputs.graph import open_graph
 from coterie.output.html import Table
 from coterie.recommend.people.scores import LINK_SCORES
 from coterie.stream.errors import InputError, UsageError
@@ -102,7 +102,7 @@ def distinct_links(graph: Path | Communities) -> np.ndarray:
     """Each link once, so that no held-out one stays behind as a repeat or in reverse."""
     if isinstance(graph, Communities):
         return np.unique(np.sort(np.concatenate(list(graph.blocks()))), axis=0)
-    with open_graph(graph, Opening()) as opened:
+    with open_graph(graph) as opened:
         links = np.column_stack(to_scipy(opened.load()).tocoo().coords).astype(np.int64)
     return links[links[:, 0] < links[:, 1]]
 

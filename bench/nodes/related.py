@@ -17,13 +17,13 @@ from coterie.output.html import Table
 from coterie.recommend.related.methods import METHODS, Params
 from coterie.recommend.related.metrics import Labels
 from coterie.recommend.related.query import RelatedQuery
-from coterie.recommend.related.source import Network
 from coterie.stream.errors import InputError
 from coterie.stream.events.tsv import format_rows
 from coterie.stream.generators.chung_lu import Communities
+from coterie.stream.graph.source import GraphSource
 from coterie.stream.runtime.optional import importing_extra
 from coterie.stream.runtime.threads import thread_count
-from coterie.tasks.related import open_network
+from coterie.tasks.related import open_for_walks
 
 Announce = Callable[[str], object]
 
@@ -59,16 +59,16 @@ def measure_methods(
     graph: Path, labels: Path, features: Path | None, draws: int, seed: int, announce: Announce
 ) -> Iterator[Precision]:
     """Each method on the same `draws` sets of five seeds from each label."""
-    with open_network(graph) as network:
-        known = _labels(labels, network)
+    with open_for_walks(graph) as source:
+        known = _labels(labels, source)
         queries = _draw_seeds(known, draws, seed)
         for name, method in METHODS.items():
             if method.takes_features and features is None:
                 continue
             announce(f"Measuring {name}")
             params = Params(features=features if method.takes_features else None)
-            questions = (RelatedQuery(map(network.names.at, x), 50, name, params) for x in queries)
-            found = [x for one in questions if (x := one.answer(network, known).measures)]
+            questions = (RelatedQuery(map(source.names.at, x), 50, name, params) for x in queries)
+            found = [x for one in questions if (x := one.answer(source, known).measures)]
             precision = np.mean([x.precision for x in found], axis=0).tolist()
             yield Precision(name, precision, float(np.mean([x.separation or 0 for x in found])))
 
@@ -77,8 +77,8 @@ def classify_vectors(
     graph: Path, labels: Path, peer: Path | None, seed: int, announce: Announce
 ) -> Iterator[Classified]:
     """Time `coterie embed`, and the pecanpy command if given, from one file to word2vec text."""
-    with open_network(graph) as network:
-        known = _labels(labels, network)
+    with open_for_walks(graph) as source:
+        known = _labels(labels, source)
     with tempfile.TemporaryDirectory(prefix="coterie-bench-") as folder:
         edges, output = Path(folder, "edges.tsv"), Path(folder, "vectors.txt")
         edges.write_bytes(format_rows(*distinct_links(graph).T))
@@ -180,8 +180,8 @@ def scaled_table(results: Sequence[Scaled]) -> Table:
     return Table("One query on a store", ["Method", *numeric], rows, numeric)
 
 
-def _labels(path: Path, network: Network) -> Labels:
-    labels = read_labels(path, network)
+def _labels(path: Path, source: GraphSource) -> Labels:
+    labels = read_labels(path, source)
     if labels is None or not len(labels.nodes):
         raise InputError(f"{path} labels no node of the graph; give rows of id and label")
     return labels

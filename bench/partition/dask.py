@@ -13,7 +13,7 @@ from pathlib import Path
 from coterie.bench.harness.background import in_background
 from coterie.bench.harness.process import coterie_command, run_process
 from coterie.distributed.client import connect
-from coterie.inputs.usage import Traffic
+from coterie.distributed.usage import Traffic
 from coterie.stream.runtime.memory import anonymous_bytes
 from coterie.tasks.partition import partition_graph
 

@@ -8,7 +8,7 @@ import numpy as np
 from coterie.api.store import Coterie
 from coterie.bench.harness.graph_files import GraphFiles
 from coterie.bench.partition.contenders import REFERENCE, Contender, Task
-from coterie.inputs.graph import Opening, open_graph
+from coterie.inputs.graph import open_graph
 from coterie.partition.kway.metrics import score_parts
 from coterie.tasks.partition import partition_graph
 
@@ -24,7 +24,7 @@ class Upkeep(NamedTuple):
 
 
 def measure_upkeep(source: Path, k: int, folder: Path) -> Upkeep:
-    with open_graph(source, Opening()) as opened:
+    with open_graph(source) as opened:
         files = GraphFiles(source, opened, folder)
     shuffled = files.reordered("shuffled")
     with Coterie.open(folder / "store") as store:

@@ -14,7 +14,7 @@ from coterie.bench.harness.graph_files import GraphFiles
 from coterie.bench.partition.cases import GIVEN, WEIGHTS, Mesh
 from coterie.bench.partition.contenders import REFERENCE, Contender, Task
 from coterie.inputs.checks import check_choice
-from coterie.inputs.graph import Opening, open_graph
+from coterie.inputs.graph import open_graph
 from coterie.output.files import write_whole
 from coterie.partition.kway.metrics import score_parts
 from coterie.stream.errors import CoterieError, InputError, UsageError
@@ -163,7 +163,7 @@ def _labels(graphs: Sequence[Source]) -> list[str]:
 
 
 def _load(source: Path, folder: Path) -> GraphFiles:
-    with open_graph(source, Opening()) as opened:
+    with open_graph(source) as opened:
         if not opened.names.size:
             raise InputError(f"{source} holds no nodes; give a file of edges")
         return GraphFiles(source, opened, folder)

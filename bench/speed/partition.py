@@ -10,7 +10,7 @@ from coterie.bench.harness.workload import Workload
 from coterie.bench.partition.contenders import REFERENCE, Contender, Task
 from coterie.bench.speed.store import LOADTXT
 from coterie.bench.speed.timers import GRAPH, GRAPH_FILE, Baseline, call, command, rows
-from coterie.inputs.graph import Opening, open_graph
+from coterie.inputs.graph import open_graph
 from coterie.tasks.partition import partition_graph, score_partition
 
 _PARTS = 32
@@ -29,7 +29,7 @@ def _parts_file(workload: Workload) -> Path:
 
 
 def _gpmetis(workload: Workload) -> Cost:
-    with open_graph(workload.graph_file, Opening()) as opened:
+    with open_graph(workload.graph_file) as opened:
         files = GraphFiles(workload.graph_file, opened, workload.new_path().parent)
     return workload.best(lambda: _PEER.run(Task(files, _PARTS, imbalance=0.03, seed=0))[0])
 

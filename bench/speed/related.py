@@ -30,7 +30,8 @@ from coterie.bench.speed.timers import (
     table,
 )
 from coterie.recommend.related.random_walk import walk
-from coterie.tasks.related import open_network
+from coterie.recommend.related.transitions import global_transitions
+from coterie.tasks.related import open_for_walks
 
 _QUERIES, _SEEDS = 21, 5
 _ROUNDS = 30  # of power iteration, which leave under 1% of the probability unspread
@@ -85,8 +86,8 @@ def _related(name: str, plain: Callable[..., object], **settings: Any) -> Cases:
 
 
 def _walks(workload: Workload) -> Cost:
-    with open_network(workload.town_store) as network:
-        return call(walk, network.all_transitions, _starts, _STEPS)(workload)
+    with open_for_walks(workload.town_store) as network:
+        return call(walk, global_transitions(network), _starts, _STEPS)(workload)
 
 
 def _numpy_pfpf(friends: sparse.csr_array, seeds: np.ndarray) -> np.ndarray:

@@ -9,25 +9,28 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from coterie.analysis.api import MATRIX_BYTES, NETWORKIT_BYTES
 from coterie.analysis.bigclam import MOST_GUESSED, bigclam
 from coterie.analysis.methods import DETECTORS
-from coterie.analysis.source import Subject, open_subject, refuse_seed
+from coterie.analysis.source import (
+    MATRIX_BYTES,
+    live_partitions,
+    open_for_analysis,
+    refuse_seed,
+    reserve,
+)
 from coterie.analysis.spectral import agreement, memberships
-from coterie.inputs.checks import check_count, check_method
+from coterie.inputs.checks import check_count, check_method, check_seed, is_store
 from coterie.inputs.labels import read_communities, read_labels
 from coterie.partition.kway.metrics import score_parts
-from coterie.partition.online.membership import CLUSTER
-from coterie.recommend.related.metrics import Labels
-from coterie.recommend.related.source import Network
 from coterie.stream.errors import InputError
 from coterie.stream.events.strings import StringArray
 from coterie.stream.events.tsv import Picked, format_rows
+from coterie.stream.graph.source import GraphSource
 from coterie.stream.plurals import counted
 from coterie.stream.runtime.optional import importing_extra
-from coterie.stream.store.schema import USERS
 
 GIRVAN_NEWMAN_EDGES = 1000
+_NETWORKIT_BYTES = 192  # the peak of RssAnon for each edge and node, rounded up
 _STRENGTH_BYTES = 56  # for each node and community, with the eigenvectors that it starts from
 _STREAMING = "coterie partition streams"
 
@@ -66,9 +69,15 @@ class Communities:
 
 
 def communities(
-    source: Any, method: str = "leiden", *, k: int | None = None, truth: Any = None, **options: Any
+    source: Any,
+    method: str = "leiden",
+    *,
+    k: int | None = None,
+    truth: Any = None,
+    seed: int = 0,
+    **options: Any,
 ) -> Communities:
-    """Group the nodes. The other options are those of `open_subject`.
+    """Group the nodes. The other options are those of `open_for_analysis`.
 
     k: for girvan-newman and bigclam, how many communities; by default the graph decides.
     truth: known communities, as a mapping, or a file of id and label with a row a membership.
@@ -79,40 +88,41 @@ def communities(
     check_method(method, DETECTORS, k=k)
     check_count("k", k, 1)
     if method == "girvan-newman":
-        refuse_seed(method, options)
-    with open_subject(source, **options) as subject:
-        if k is not None and k > subject.names.size:
-            nodes = counted(subject.names.size, "nodes")
+        refuse_seed(method, seed)
+    check_seed(seed)
+    with open_for_analysis(source, **options) as opened:
+        if k is not None and k > opened.names.size:
+            nodes = counted(opened.names.size, "nodes")
             raise InputError(f"cannot find {k:,} communities in {nodes}")
-        known = None if truth is None else _read_truth(truth, subject)
+        known = None if truth is None else _read_truth(truth, opened)
         if method == "bigclam":
-            parts, members = _overlapping(subject, k)
+            parts, members = _overlapping(opened, k, seed)
         else:
-            parts, members = _disjoint(_detect(subject, method, k))
+            parts, members = _disjoint(_detect(opened, method, k, seed))
         order = np.argsort(-(sizes := members.sum(axis=0)), kind="stable")
         parts = np.argsort(order).astype(np.int32)[parts]
         members = members[:, order[: np.count_nonzero(sizes)]].sorted_indices()
-        live, view = None, subject.opened.view
-        if view is not None and isinstance(source, str | Path) and Path(source).is_dir():
-            live = _measure(subject, *_disjoint(view.array(CLUSTER, USERS)[subject.users]), known)
-        measures = _measure(subject, parts, members, known)
-        return Communities(method, subject.names, parts, members, measures, live)
+        live = None
+        if is_store(source):
+            live = _measure(opened, *_disjoint(live_partitions(opened)), known)
+        measures = _measure(opened, parts, members, known)
+        return Communities(method, opened.names, parts, members, measures, live)
 
 
-def _detect(subject: Subject, method: str, k: int | None) -> np.ndarray:
-    if method == "girvan-newman" and subject.edges > GIRVAN_NEWMAN_EDGES:
+def _detect(opened: GraphSource, method: str, k: int | None, seed: int) -> np.ndarray:
+    if method == "girvan-newman" and opened.edge_count > GIRVAN_NEWMAN_EDGES:
         raise InputError(
             f"girvan-newman takes up to {GIRVAN_NEWMAN_EDGES:,} edges, and this graph has "
-            f"{subject.edges:,}; use --method leiden"
+            f"{opened.edge_count:,}; use --method leiden"
         )
     with importing_extra("analysis"):
         from coterie.analysis.networkit_adapter import by_modularity, girvan_newman
 
-    size = NETWORKIT_BYTES * (subject.edges + subject.names.size)
-    subject.reserve(method.title(), size, _STREAMING)
+    size = _NETWORKIT_BYTES * (opened.edge_count + opened.names.size)
+    reserve(opened, method.title(), size, _STREAMING)
     if method == "girvan-newman":
-        return girvan_newman(subject.links, k)
-    return by_modularity(subject.links, method, subject.seed)
+        return girvan_newman(opened.graph, k)
+    return by_modularity(opened.graph, method, seed)
 
 
 def _disjoint(labels: np.ndarray) -> tuple[np.ndarray, sparse.csr_array]:
@@ -120,30 +130,34 @@ def _disjoint(labels: np.ndarray) -> tuple[np.ndarray, sparse.csr_array]:
     return parts, memberships(np.arange(len(parts)), parts, len(parts))
 
 
-def _overlapping(subject: Subject, k: int | None) -> tuple[np.ndarray, sparse.csr_array]:
-    size = MATRIX_BYTES * subject.edges + _STRENGTH_BYTES * subject.names.size * (k or MOST_GUESSED)
-    subject.reserve("BigCLAM", size, f"a lower -k needs less, and {_STREAMING}")
-    strengths = bigclam(subject.links, k, subject.seed, subject.progress)
+def _overlapping(
+    opened: GraphSource, k: int | None, seed: int
+) -> tuple[np.ndarray, sparse.csr_array]:
+    size = MATRIX_BYTES * opened.edge_count + _STRENGTH_BYTES * opened.names.size * (
+        k or MOST_GUESSED
+    )
+    reserve(opened, "BigCLAM", size, f"a lower -k needs less, and {_STREAMING}")
+    strengths = bigclam(opened.graph, k, seed, opened.options.progress)
     # Nodes that belong nowhere make one more community, so that every node has a row.
     strengths = np.column_stack([strengths, ~strengths.any(axis=1)])
     nodes, groups = strengths.nonzero()
     return strengths.argmax(axis=1), memberships(nodes, groups, len(strengths))
 
 
-def _read_truth(truth: Any, subject: Subject) -> sparse.csr_array:
-    network = Network(subject.names, subject.links)
-    if isinstance(truth, str | Path) and ".cmty" in Path(truth).suffixes:
-        labels: Labels | None = read_communities(Path(truth), network, subject.encoding)
-    else:
-        labels = read_labels(truth, network, subject.encoding)
+def _read_truth(truth: Any, opened: GraphSource) -> sparse.csr_array:
+    by_line = isinstance(truth, str | Path) and ".cmty" in Path(truth).suffixes
+    labels = read_communities(Path(truth), opened) if by_line else read_labels(truth, opened)
     if labels is None or not len(labels.nodes):
         raise InputError("the truth names no node of this graph; give rows of id and community")
-    return memberships(labels.nodes, labels.codes, subject.names.size)
+    return memberships(labels.nodes, labels.codes, opened.names.size)
 
 
 def _measure(
-    subject: Subject, parts: np.ndarray, members: sparse.csr_array, truth: sparse.csr_array | None
+    opened: GraphSource,
+    parts: np.ndarray,
+    members: sparse.csr_array,
+    truth: sparse.csr_array | None,
 ) -> dict[str, float]:
-    score = score_parts(subject.links, parts, np.ones(members.shape[1]))
+    score = score_parts(opened.graph, parts, np.ones(members.shape[1]))
     measures = {"communities": score.k, "modularity": score.modularity, "cut": score.cut}
     return measures if truth is None else measures | agreement(members, truth)

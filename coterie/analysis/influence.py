@@ -1,219 +1,95 @@
-"""How far influence spreads from some seeds, and choosing seeds by reverse sampling.
+"""`influence` chooses the seeds from which word spreads furthest, or measures given ones."""
 
-A sample is the set of nodes that would have reached one random node. Seeds spread to as large a
-share of the graph as the share of samples that they meet (Borgs et al.), so the choice is a cover.
-"""
-
-import math
-from functools import partial
-from typing import NamedTuple
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from coterie.analysis.pagerank import column_sums
-from coterie.stream.graph.csr import Graph, edges_of
-from coterie.stream.runtime.jit import hot, inline, kernel
-from coterie.stream.runtime.progress import Progress
-from coterie.stream.runtime.random import draw
-from coterie.stream.runtime.threads import in_order
-
-SAMPLE_BYTES = 24  # for each member of a sample, with its copies while they are indexed
-MOST_MEMBERS = 1 << 24
-_ENOUGH_MET = 200_000  # samples that the seeds meet; the noise in their spread is then about 0.2%
-_BATCH_MEMBERS, _BATCH_RUNS = 1 << 17, 64
-_SAMPLING, _SIMULATING = range(2)
+from coterie.analysis import diffusion
+from coterie.analysis.methods import MODELS
+from coterie.analysis.source import open_for_analysis, reserve
+from coterie.inputs.checks import check_count, check_method, check_seed
+from coterie.stream.errors import InputError, UsageError, warn_of
+from coterie.stream.events.strings import pack_strings
+from coterie.stream.graph.source import GraphSource
+from coterie.stream.plurals import counted
 
 
-class Contagion(NamedTuple):
-    """An edge sways a node with the edge's weight times the node's `openness`."""
+@dataclass(frozen=True)
+class Influence:
+    method: str
+    probabilities: str  # "weights", "shares" or "uniform"
+    seeds: list[str]  # best first, if they were chosen
+    spread: float  # the mean number reached, seeds included, in fresh simulations
+    standard_error: float
+    runs: int
 
-    followers: Graph  # each row holds those whom the node sways
-    leaders: Graph  # each row holds those who sway the node
-    openness: np.ndarray
-    threshold: bool  # the linear threshold model, or else the independent cascade
 
+def influence(
+    source: Any,
+    method: str = "cascade",
+    *,
+    k: int | None = None,
+    seeds: Iterable[str | int] | None = None,
+    probability: float | str | None = None,
+    runs: int = 1000,
+    seed: int = 0,
+    **options: Any,
+) -> Influence:
+    """Choose `k` seeds (10 by default) that spread far, or measure the spread of given `seeds`.
 
-def contagion(
-    followers: Graph, leaders: Graph, scale: float, threshold: bool, probability: float | str | None
-) -> tuple[Contagion, str]:
-    """The model, and where its probabilities came from. Weights were multiplied by `scale`.
+    Influence passes between friends, and from the trusted to those who trust them.
+    The other options are those of `open_for_analysis`.
 
-    The caller chooses the rule, since any guess from the weights would switch on some one edge.
+    probability: of every edge, or "weights" if each edge's weight is its probability. By default
+        that is its share of the weight into the node.
+
+    >>> influence([("a", "hub"), ("b", "hub")], kind="trust", k=1).seeds
+    ['hub']
     """
-    uniform = probability not in (None, "weights")
-    if uniform:
-        followers, leaders = _unweighted(followers), _unweighted(leaders)
-    openness = shares = 1 / np.maximum(column_sums(followers), 1e-300)
-    rule = "shares"
-    if uniform:
-        openness, rule = np.full_like(shares, probability), "uniform"
-    elif probability == "weights":
-        openness, rule = np.full_like(shares, 1 / scale), "weights"
-    if threshold:
-        openness = np.minimum(openness, shares)
-    return Contagion(followers, leaders, openness, threshold), rule
+    check_method(method, MODELS)
+    check_count("k", k, 1)
+    check_count("runs", runs, 2, 10**7)
+    if k is not None and seeds is not None:
+        raise UsageError("-k chooses seeds and --seeds gives them; use only one")
+    uniform = isinstance(probability, Real) and 0 <= float(probability) <= 1
+    if not uniform and probability not in (None, "weights"):
+        raise UsageError(
+            f"the probability is {probability!r}; give a number from 0 to 1, or the word weights"
+        )
+    check_seed(seed)
+    with open_for_analysis(source, **options) as opened:
+        names, progress = opened.names, opened.options.progress
+        if k is not None and k > names.size:
+            raise InputError(
+                f"cannot choose {k:,} seeds among {counted(names.size, 'nodes')}; lower k"
+            )
+        graphs, scale = (opened.followers, opened.followees), opened.scale
+        lightest, heaviest = (x / scale for x in diffusion.weight_range(opened.followers))
+        if probability == "weights" and heaviest > 1:
+            raise InputError(
+                f"an edge weighs {heaviest:g}, which is no probability; "
+                "scale the weights to at most 1, or leave the probability out"
+            )
+        if probability is None and lightest < 1 and heaviest <= 1:
+            warn_of(["no weight is over 1; if they are probabilities, set probability to weights"])
+        model, rule = diffusion.model_of(*graphs, scale, method == "threshold", probability)
+        if seeds is None:
+            size = diffusion.SAMPLE_BYTES * diffusion.MOST_MEMBERS
+            reserve(opened, "Choosing seeds", size, "--seeds measures your own with no samples")
+            nodes = diffusion.choose_seeds(model, k or min(10, names.size), seed, progress)
+        else:
+            nodes = _find_seeds(opened, [seeds] if isinstance(seeds, str) else seeds)
+        spread, error = diffusion.simulate(model, nodes, runs, seed, progress)
+        return Influence(method, rule, list(map(names.at, nodes)), spread, error, runs)
 
 
-def simulate(
-    model: Contagion, seeds: np.ndarray, runs: int, seed: int, progress: Progress
-) -> tuple[float, float]:
-    """The mean number reached, seeds included, and its standard error. Seeds are distinct."""
-    stream, sizes = _stream(seed, _SIMULATING), []
-    spans = [(at, min(at + _BATCH_RUNS, runs)) for at in range(0, runs, _BATCH_RUNS)]
-    for batch in in_order(partial(_simulate, model, seeds.astype(np.int32), stream), spans):
-        sizes.append(batch)
-        progress("Simulating", min(len(sizes) * _BATCH_RUNS, runs), runs)
-    reached = np.concatenate(sizes)
-    return float(reached.mean()), float(reached.std(ddof=1) / math.sqrt(runs))
-
-
-def choose_seeds(model: Contagion, k: int, seed: int, progress: Progress) -> np.ndarray:
-    """Greedily, best first. Samples are added until the seeds meet enough, or there is no room."""
-    sample = partial(_sample, model, _ceilings(model), _stream(seed, _SAMPLING))
-    wanted = 4
-    batches: list[tuple[np.ndarray, np.ndarray]] = []
-    while True:
-        batches += in_order(sample, range(len(batches), wanted))
-        members, lengths = map(np.concatenate, zip(*batches, strict=True))
-        progress("Sampling", len(lengths), None)
-        offsets = np.append(0, np.cumsum(lengths)).astype(np.int32)
-        shape = len(lengths), len(model.openness)
-        samples = sparse.csr_array((np.ones(len(members), np.bool_), members, offsets), shape)
-        seeds, met = _cover(samples, k)
-        # Each cover reads every sample, so the next goes straight to as many as should be enough.
-        room = MOST_MEMBERS * len(batches) // len(members)
-        wanted = min(math.ceil(1.1 * len(batches) * _ENOUGH_MET / met), room)
-        if met >= _ENOUGH_MET or wanted < 1.1 * len(batches):
-            return seeds
-
-
-def _cover(samples: sparse.csr_array, k: int) -> tuple[np.ndarray, int]:
-    by_node = samples.tocsc()
-    gains, met = np.diff(by_node.indptr), np.zeros(samples.shape[0], np.bool_)
-    seeds = np.empty(k, np.int32)
-    for turn in range(k):
-        seeds[turn] = node = gains.argmax()
-        own = by_node.indices[by_node.indptr[node] : by_node.indptr[node + 1]]
-        np.subtract.at(gains, samples[own[~met[own]]].indices, np.int32(1))
-        met[own], gains[node] = True, -1
-    return seeds, int(met.sum())
-
-
-def _stream(seed: int, purpose: int) -> int:
-    """The first of many seeds, so that choosing and simulating share no random numbers."""
-    return int(np.random.default_rng([seed, purpose]).integers(1 << 62))
-
-
-def _unweighted(graph: Graph) -> Graph:
-    ones = np.ones(graph.degrees.max(initial=1), np.float32)
-    return graph._replace(weight_starts=np.zeros(len(graph.degrees), np.int64), weights=ones)
-
-
-@hot
-def weight_range(graph: Graph) -> tuple[float, float]:
-    lightest, heaviest = np.inf, 0.0
-    for node in range(len(graph.degrees)):
-        for weight in edges_of(graph, node)[1]:
-            lightest, heaviest = min(lightest, weight), max(heaviest, weight)
-    return lightest, heaviest
-
-
-@inline
-def _uniform(stream: int, counter: int) -> float:
-    return draw(stream, counter) / 2.0**31
-
-
-@kernel
-def _simulate(
-    model: Contagion, seeds: np.ndarray, stream: int, runs: tuple[int, int]
-) -> np.ndarray:
-    count = len(model.openness)
-    sizes, queue = np.empty(runs[1] - runs[0], np.int64), np.empty(count, np.int32)
-    for run in range(runs[0], runs[1]):
-        # Each node has one threshold. In a cascade, `swayed` is the chance that any try so far has
-        # worked, which gives the same law as a coin for each try.
-        swayed, active = np.zeros(count), np.zeros(count, np.bool_)
-        for at, node in enumerate(seeds):
-            queue[at], active[node] = node, True
-        head, tail = 0, len(seeds)
-        while head < tail:
-            neighbors, weights = edges_of(model.followers, queue[head])
-            head += 1
-            for at, node in enumerate(neighbors):
-                if not active[node]:
-                    sway = weights[at] * model.openness[node]
-                    swayed[node] += sway if model.threshold else sway * (1 - swayed[node])
-                    if swayed[node] > _uniform(stream + run, node):
-                        queue[tail], active[node] = node, True
-                        tail += 1
-        sizes[run - runs[0]] = tail
-    return sizes
-
-
-@kernel
-def _ceilings(model: Contagion) -> np.ndarray:
-    """For each node: the likeliest leader's chance, and 1 over the log of the chance against."""
-    ceilings = np.empty((len(model.openness), 2))
-    for node, openness in enumerate(model.openness):
-        chance = 0.0
-        for weight in edges_of(model.leaders, node)[1]:
-            chance = max(chance, min(weight * openness, 1.0))
-        ceilings[node, 0], ceilings[node, 1] = chance, 1 / math.log1p(-chance)
-    return ceilings
-
-
-@inline
-def _failures(ceilings: np.ndarray, node: int, stream: int, counter: int) -> float:
-    """How many tries at a node's ceiling fail before one works; infinitely many if it is 0."""
-    return math.log((draw(stream, counter) + 0.5) / 2.0**31) * ceilings[node, 1]
-
-
-@inline
-def _heeded(weights: np.ndarray, openness: float, left: float) -> int:
-    """Under thresholds a node heeds at most one leader, whom a single number picks."""
-    for at, weight in enumerate(weights):
-        if (left := left - weight * openness) < 0:
-            return at
-    return len(weights)
-
-
-@kernel
-def _sample(
-    model: Contagion, ceilings: np.ndarray, stream: int, batch: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The members of some samples, one after another, and the length of each."""
-    count = len(model.openness)
-    members, lengths = (
-        np.empty(_BATCH_MEMBERS + count, np.int32),
-        np.empty(_BATCH_MEMBERS, np.int32),
-    )
-    last_in = np.full(count, -1, np.int32)
-    made = tail = 0
-    while tail < _BATCH_MEMBERS:
-        own_stream, start = stream + batch * _BATCH_MEMBERS + made, tail
-        members[start] = draw(own_stream, 0) * count >> 31
-        last_in[members[start]] = made
-        head, tail, coins = start, start + 1, 1
-        while head < tail:
-            swayed, head, at = members[head], head + 1, -1
-            neighbors, weights = edges_of(model.leaders, swayed)
-            openness = model.openness[swayed]
-            while not (model.threshold and at >= 0):
-                # A cascade leaps to the next try that would work at the ceiling, and thins those.
-                coins += 2
-                if model.threshold:
-                    leap = float(_heeded(weights, openness, _uniform(own_stream, coins)))
-                else:
-                    leap = _failures(ceilings, swayed, own_stream, coins)
-                if not leap < len(neighbors) - at - 1:
-                    break
-                at += 1 + int(leap)
-                needed = _uniform(own_stream, coins + 1) * ceilings[swayed, 0]
-                node, works = neighbors[at], model.threshold or needed < weights[at] * openness
-                if works and last_in[node] != made:
-                    members[tail], last_in[node] = node, made
-                    tail += 1
-        lengths[made] = tail - start
-        made += 1
-    return members[:tail].copy(), lengths[:made].copy()
+def _find_seeds(source: GraphSource, seeds: Iterable[str | int]) -> np.ndarray:
+    if not (ids := list(dict.fromkeys(map(str, seeds)))):
+        raise UsageError("there are no seeds; name at least one, or choose some with -k")
+    nodes = source.find_all(pack_strings(ids))
+    if nodes.min() < 0:
+        raise InputError(f"the seed {ids[nodes.argmin()]!r} is not in the graph; check its id")
+    return nodes

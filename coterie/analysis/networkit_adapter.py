@@ -17,12 +17,12 @@ def by_modularity(graph: Graph, method: str, seed: int) -> np.ndarray:
     count = len(graph.degrees)
     if not graph.degrees.any():
         return np.arange(count)
-    network = _network(count, *edge_list(graph, 0, count))
+    converted = _to_networkit(count, *edge_list(graph, 0, count))
     with _repeatable(seed):
         if method == "leiden":
-            search = networkit.community.ParallelLeiden(network)
+            search = networkit.community.ParallelLeiden(converted)
         else:
-            search = networkit.community.PLM(network, refine=True, par="none randomized")
+            search = networkit.community.PLM(converted, refine=True, par="none randomized")
         return np.array(search.run().getPartition().getVector())
 
 
@@ -43,7 +43,9 @@ def _splits(graph: Graph) -> Iterator[np.ndarray]:
     count, known = len(graph.degrees), 0
     first, second, _ = edge_list(graph, 0, count)
     while True:
-        whole = _network(count, first, second)  # named, since the search does not keep it alive
+        whole = _to_networkit(
+            count, first, second
+        )  # named, since the search does not keep it alive
         search = networkit.components.ConnectedComponents(whole).run()
         if search.numberOfComponents() > known:
             known = search.numberOfComponents()
@@ -52,13 +54,13 @@ def _splits(graph: Graph) -> Iterator[np.ndarray]:
             return
         # Nodes with no edges are left out, since each search takes time for every node.
         linked, ends = np.unique([first, second], return_inverse=True)
-        network = _network(len(linked), *ends.reshape(2, -1), indexed=True)
-        paths = networkit.centrality.Betweenness(network, computeEdgeCentrality=True).run()
+        converted = _to_networkit(len(linked), *ends.reshape(2, -1), indexed=True)
+        paths = networkit.centrality.Betweenness(converted, computeEdgeCentrality=True).run()
         busiest = np.argmax(paths.edgeScores())
         first, second = np.delete(first, busiest), np.delete(second, busiest)
 
 
-def _network(
+def _to_networkit(
     count: int,
     first: np.ndarray,
     second: np.ndarray,
@@ -67,10 +69,10 @@ def _network(
     indexed: bool = False,
 ) -> Any:
     ends = first.astype(np.uint64), second.astype(np.uint64)
-    network = networkit.Graph(count, weighted=weights is not None, edgesIndexed=indexed)
+    converted = networkit.Graph(count, weighted=weights is not None, edgesIndexed=indexed)
     if len(first):
-        network.addEdges(ends if weights is None else (weights, ends))
-    return network
+        converted.addEdges(ends if weights is None else (weights, ends))
+    return converted
 
 
 @contextlib.contextmanager

@@ -10,6 +10,7 @@ from coterie.stream.graph.csr import Graph, edges_of, entry_count
 from coterie.stream.runtime.jit import hot, inline, kernel
 from coterie.stream.runtime.threads import in_order
 
+EFFORT = 2e9  # about how many edges the searches of one measure may read, if that leaves enough
 _NODE_COST = 20  # of a search and its bookkeeping, in edges read
 _FEWEST_SEARCHES = 16
 _SOURCES_AT_ONCE = 16

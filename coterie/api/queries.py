@@ -180,13 +180,13 @@ class Querying(Handle):
         from coterie.inputs.labels import read_labels
         from coterie.recommend.related.methods import Params
         from coterie.recommend.related.query import RelatedQuery
-        from coterie.recommend.related.source import StoredNetwork
+        from coterie.stream.graph.source import GraphSource
 
         query = RelatedQuery(seeds, n, method, Params.of(settings, progress))
         with self._walk_lock if query.method.local else contextlib.nullcontext():
             store = self._open_store()
             with self._walk_view if query.method.local else snapshot(store) as view:
-                network = StoredNetwork(view)
+                network = GraphSource.of_store(view)
                 return query.answer(network, read_labels(labels, network))
 
     def predict(

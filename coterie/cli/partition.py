@@ -21,6 +21,7 @@ from coterie.cli.options import (
     Memory,
     split_numbers,
 )
+from coterie.inputs.checks import is_store
 from coterie.output.console import (
     showing_notes,
     showing_progress,
@@ -102,7 +103,7 @@ def partition(
         raise UsageError("--json takes standard output; give the METIS lines a file with -o")
     _check_output(output, output_format, node_type)
     # These parts come without a pass over a store's edges, and scoring would add one.
-    instant = method == "cst" and Path(source).is_dir()
+    instant = method == "cst" and is_store(source)
     with showing_notes(), showing_progress() as progress:
         result = coterie.partition_graph(
             source,

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import fields
 from typing import Any
 
-from coterie.analysis.api import Summary
 from coterie.analysis.structure import Structure
+from coterie.analysis.summary import Summary
 from coterie.output.html import Bars, Section, Table, render_report
 from coterie.output.plots import Panel, Panels
 from coterie.stream.plurals import counted

@@ -17,8 +17,10 @@ import numpy as np
 from coterie.distributed import refinement  # noqa: F401 (it registers itself)
 from coterie.distributed.graph import Level, as_graph
 from coterie.distributed.shuffle import shuffle
+from coterie.distributed.usage import Usage
 from coterie.distributed.worker_pool import WorkerPool, WorkerState
-from coterie.inputs.graph import NEED_A_STORE, OpenGraph, Opening, Seen
+from coterie.inputs.checks import is_store
+from coterie.inputs.graph import NEED_A_STORE, EdgeCounts
 from coterie.stream.errors import InputError, UsageError, warn_of
 from coterie.stream.events.interner import Interner, Vocabulary
 from coterie.stream.events.kinds import Kind
@@ -27,6 +29,7 @@ from coterie.stream.graph import csr as graphs
 from coterie.stream.graph.csr import Graph, entry_count
 from coterie.stream.graph.edge_weights import count_exponents, no_exponents, weight_scale
 from coterie.stream.graph.from_edges import EdgeSorter
+from coterie.stream.graph.source import GraphSource, SourceOptions
 from coterie.stream.parse.batches import Chunk, gather_batches
 from coterie.stream.parse.options import ReadOptions
 from coterie.stream.parse.read_stats import ReadStats
@@ -48,16 +51,16 @@ _BATCH_EVENTS = 1 << 19
 class _Found:
     """What reading shows, besides ids and edges."""
 
-    seen: Seen = field(default_factory=Seen)
+    counts: EdgeCounts = field(default_factory=EdgeCounts)
     stats: ReadStats = field(default_factory=ReadStats)
     notes: list[str] = field(default_factory=list)
     weighted: bool = False
     exponents: np.ndarray = field(default_factory=no_exponents)
 
     def add(self, other: "_Found") -> None:
-        self.seen.pairs += other.seen.pairs
-        self.seen.loops += other.seen.loops
-        self.seen.ratings += other.seen.ratings
+        self.counts.pairs += other.counts.pairs
+        self.counts.loops += other.counts.loops
+        self.counts.ratings += other.counts.ratings
         self.stats.removed += other.stats.removed
         self.stats.format = other.stats.format or self.stats.format
         if other.stats.node_weights is not None:
@@ -68,37 +71,32 @@ class _Found:
 
 
 @contextlib.contextmanager
-def open_distributed(path: str, opening: Opening, client: "Client") -> Iterator[OpenGraph]:
+def open_distributed(
+    path: str, options: SourceOptions, client: "Client", usage: Usage
+) -> Iterator[GraphSource]:
     """Like `open_graph`, for a file or a folder of files that every worker has at this path."""
-    with contextlib.closing(WorkerPool(client)) as pool:
-        source, scratch = _Input(pool, path, opening), Scratch(buffer_bytes(None))
+    with contextlib.closing(WorkerPool(client, usage)) as pool:
+        source, scratch = _Input(pool, path, options), Scratch(buffer_bytes(None))
         graph, found = source.graph(scratch), source.found
         warn_of(dict.fromkeys(found.notes))
-        found.seen.tell(entry_count(graph) // 2, found.stats)
+        found.counts.log(entry_count(graph) // 2, found.stats)
         scale, weights = weight_scale(found.exponents), found.stats.node_weights
-        yield OpenGraph(
-            source.names,
-            lambda: graph,
-            lambda: scale,
-            scratch,
-            node_weights=weights,
-            usage=pool.usage,
-        )
+        yield GraphSource(source.names, lambda: graph, options, scratch, scale, weights)
 
 
 class _Input:
     names: StringArray
     found: _Found
 
-    def __init__(self, pool: WorkerPool, path: str, opening: Opening) -> None:
-        self._pool, self._path, self._opening = pool, path, opening
+    def __init__(self, pool: WorkerPool, path: str, options: SourceOptions) -> None:
+        self._pool, self._path, self._options = pool, path, options
         self._traffic = pool.usage.stats("reading", 0)
         self._files: list[tuple[str, int]] | None = None
         self._job = ""
 
     def graph(self, scratch: Scratch) -> Graph:
         self._pool.persist(self._read)
-        if 2 * (self.found.seen.pairs - self.found.seen.loops) > graphs.LARGE_ENTRIES:
+        if 2 * (self.found.counts.pairs - self.found.counts.loops) > graphs.LARGE_ENTRIES:
             return as_graph(Level(self._pool, self._share_out), np.ones(self.names.size))
         # So few edges are no more than a coarse graph, and are cut where that would be.
         sorter = _sorted(itertools.chain(*self._pool.persist(self._fetch)), scratch)
@@ -111,7 +109,7 @@ class _Input:
     def _share_out(self, level: int) -> np.ndarray:
         self._read()
         pool, count, scale = self._pool, self.names.size, weight_scale(self.found.exponents)
-        self._opening.progress("Sharing out edges", 0, None)
+        self._options.progress("Sharing out edges", 0, None)
         pool.call(self._traffic, _draft, count, scale)
         degrees = shuffle(pool, level, count, self.found.weighted, add=False)
         step = len(pool.workers)
@@ -120,15 +118,15 @@ class _Input:
 
     def _read(self) -> None:
         """Unless the present pool has done so."""
-        pool, options = self._pool, self._opening.options
+        pool, options = self._pool, self._options.read
         if self._job == pool.job:
             return
         ranges = pool.call(self._traffic, _divide, self._survey(), options, only=0)[0]
-        self._opening.progress("Reading on workers", 0, len(ranges))
+        self._options.progress("Reading on workers", 0, len(ranges))
         found, users = _Found(), Interner()
         for own in pool.call(self._traffic, _read_ranges, ranges, options):
             found.add(own)
-        if len(ranges) > 1 and sum(map(bool, ranges)) == 1 and found.seen.pairs > _BATCH_EVENTS:
+        if len(ranges) > 1 and sum(map(bool, ranges)) == 1 and found.counts.pairs > _BATCH_EVENTS:
             found.notes.append(
                 f"{self._path}: one worker had to read all of it; to share that out, give plain "
                 "UTF-8 lines or a folder of several files"
@@ -141,7 +139,7 @@ class _Input:
             pool.call(self._traffic, _renumber, users.find_all(names), only=number)
         names = users.names.since(0)
         if self._job and not (
-            found.seen == self.found.seen and all(map(np.array_equal, names, self.names))
+            found.counts == self.found.counts and all(map(np.array_equal, names, self.names))
         ):
             raise InputError(f"{self._path}: changed while it was being cut; run this again")
         self.names, self.found, self._job = names, found, pool.job
@@ -166,7 +164,7 @@ def _list_files(share: WorkerState, path: str) -> list[tuple[str, int]]:
             f"{path}: is not there for the Dask worker {share.address}; "
             "every worker needs the input at this path"
         )
-    if (source / "data.mdb").exists():
+    if is_store(source):
         raise UsageError(
             f"{path}: is a store, which only its own machine may open; "
             "leave out --dask, or give a file of its edges"
@@ -192,7 +190,7 @@ def _read_ranges(share: WorkerState, ranges: list[list[Range]], options: ReadOpt
         chunks = (_checked(chunk, lines) for chunk in lines.chunks(options, found.stats))
         read = gather_batches(chunks, vocabulary, lines.path, _BATCH_EVENTS)
         for batch in strict(read, found.notes.extend):
-            events = found.seen.count(batch).events
+            events = found.counts.add(batch).events
             friends = events.kinds == Kind.FRIEND
             first, second, weights = (column[friends] for column in events[1:4])
             found.exponents += count_exponents(weights[first != second])

@@ -23,7 +23,7 @@ from distributed import Client, Future, KilledWorker, Scheduler, Status, Worker,
 
 from coterie.distributed.array_sync import Arrays, ArraySync
 from coterie.distributed.client import PATIENCE, live_workers
-from coterie.inputs.usage import Traffic, Usage
+from coterie.distributed.usage import Traffic, Usage
 from coterie.stream.errors import CoterieError
 from coterie.stream.graph.csr import Graph
 from coterie.stream.runtime.scratch import Scratch
@@ -79,8 +79,8 @@ def named(name: Name) -> Callable[..., Any]:
 class WorkerPool:
     """One thread may use it. `work` is a top-level function whose first argument is a share."""
 
-    def __init__(self, client: Client) -> None:
-        self.usage, self.mirror = Usage(), ArraySync()
+    def __init__(self, client: Client, usage: Usage) -> None:
+        self.usage, self.mirror = usage, ArraySync()
         self.job = ""  # changes with each start
         self.workers: list[str] = []
         self.level_numbers = itertools.count()

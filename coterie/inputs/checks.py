@@ -1,5 +1,6 @@
 """Checks on the arguments that several of the library's functions take."""
 
+import os
 from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any
@@ -48,3 +49,9 @@ def read_place(text: str, option: str) -> tuple[float, float]:
     except ValueError:
         raise UsageError(f"cannot read {option} {text!r}; write it like 48.86,2.35") from None
     return latitude, longitude
+
+
+def is_store(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike) and os.path.exists(
+        os.path.join(source, "data.mdb")
+    )

@@ -3,37 +3,32 @@
 import contextlib
 import itertools
 import logging
-import os
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
-from functools import partial
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from coterie.inputs.usage import Usage
-from coterie.stream.errors import CoterieError, UsageError, warn_of
+from coterie.inputs.checks import is_store
+from coterie.stream.errors import UsageError, warn_of
 from coterie.stream.events.interner import Vocabulary
 from coterie.stream.events.kinds import Batch, Events, Kind
-from coterie.stream.events.strings import StringArray, pack_strings
+from coterie.stream.events.strings import pack_strings
 from coterie.stream.graph.csr import Graph, entry_count
 from coterie.stream.graph.from_edges import EdgeSorter
-from coterie.stream.graph.from_store import link_graph, link_scale
+from coterie.stream.graph.source import DEFAULT_OPTIONS, GraphSource, SourceOptions
 from coterie.stream.parse.batches import NO_EVENTS, gather_batches
 from coterie.stream.plurals import counted
-from coterie.stream.readers.dump_folders import dump_format
-from coterie.stream.readers.read import ReadOptions, ReadStats, read_chunks
+from coterie.stream.readers.read import ReadStats, read_chunks
 from coterie.stream.readers.strict import strict
-from coterie.stream.runtime.memory import buffer_bytes, needed_bytes, show_size
-from coterie.stream.runtime.progress import Progress, quietly
+from coterie.stream.runtime.memory import buffer_bytes
 from coterie.stream.runtime.scratch import Scratch
 from coterie.stream.runtime.spill import spill_folder
 from coterie.stream.runtime.threads import read_ahead
 from coterie.stream.store.folder import Store
-from coterie.stream.store.schema import USERS
 from coterie.stream.store.settings import Settings
 from coterie.stream.store.view import View
 from coterie.stream.write.admission import Admission, Drops
@@ -44,91 +39,53 @@ NEED_A_STORE = [Kind.UNFRIEND, Kind.TRUST, Kind.UNTRUST, Kind.BLOCK, Kind.FORGET
 _log = logging.getLogger("coterie")
 
 
-@dataclass
-class OpenGraph:
-    """An input's users are its nodes, in order of first appearance, and its links its edges."""
-
-    names: StringArray
-    load: Callable[[], Graph]  # call it once
-    scale: Callable[[], float]  # what multiplies the weights, so that float32 can hold their sums
-    scratch: Scratch
-    view: View | None = None
-    users: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))
-    node_weights: np.ndarray | None = None  # if the file has them
-    usage: Usage | None = None  # if the graph is on a cluster
-
-
-@dataclass(frozen=True)
-class Opening:
-    """How to open an input."""
-
-    options: ReadOptions = field(default_factory=ReadOptions)
-    memory: int | None = None
-    k: int = 1
-    in_store: bool = False  # ingest into a temporary store what is not in one
-    progress: Progress = quietly
-
-    def needs(self, names: StringArray) -> int:
-        return needed_bytes(names.size, len(names.text), self.k)
-
-    def check_memory(self, names: StringArray, whole: bool = True) -> None:
-        if self.memory is not None and self.needs(names) > self.memory:
-            nodes = f"{names.size:,} nodes" if whole else f"the first {names.size:,} nodes alone"
-            raise CoterieError(
-                f"{show_size(self.memory)} of memory is too little: "
-                f"{nodes} need --memory {show_size(self.needs(names))}"
-            )
-
-
 @contextlib.contextmanager
-def open_graph(source: Any, opening: Opening) -> Iterator[OpenGraph]:
-    """A bad line is an error here: the result would be that of another graph."""
-    scratch = Scratch(buffer_bytes(opening.memory))
-    if _is_store(source, opening.options):
-        if opening.options.kind is not None or opening.options.columns is not None:
+def open_graph(source: Any, options: SourceOptions = DEFAULT_OPTIONS) -> Iterator[GraphSource]:
+    """An input's users are its nodes, in order of first appearance, and its links its edges.
+
+    A bad line is an error here: the result would be that of another graph.
+    """
+    if is_store(source) and options.read.format is None:
+        if not options.read.undecided:
             raise UsageError(f"{source} is a store, which has no kind or columns; leave them out")
-        with _open_store(Path(source), opening, scratch) as opened:
+        with _open_store(Path(source), options) as opened:
             yield opened
         return
-    vocabulary, sorter, stats, seen = Vocabulary(), EdgeSorter(scratch), ReadStats(), Seen()
-    batches: Iterator[Batch] = map(seen.count, _checked_batches(source, vocabulary, opening, stats))
-    if not opening.in_store:
+    scratch = Scratch(buffer_bytes(options.budget))
+    vocabulary, sorter, stats, counts = Vocabulary(), EdgeSorter(scratch), ReadStats(), EdgeCounts()
+    batches: Iterator[Batch] = map(counts.add, _checked_batches(source, vocabulary, options, stats))
+    if not options.needs_store:
         batches = _sort_plain_edges(batches, sorter, vocabulary)
-    if (first := next(batches, None)) is None and not opening.in_store:
+    if (first := next(batches, None)) is None and not options.needs_store:
         names, scale = vocabulary.users.names.since(0), sorter.scale()
         del vocabulary
 
-        def load() -> Graph:
+        def build() -> Graph:
             graph = sorter.graph(names.size, scale)
-            seen.tell(entry_count(graph) // 2, stats)
+            counts.log(entry_count(graph) // 2, stats)
             return graph
 
-        yield OpenGraph(names, load, lambda: scale, scratch, node_weights=stats.node_weights)
+        yield GraphSource(names, build, options, scratch, scale, stats.node_weights)
         return
     with tempfile.TemporaryDirectory(prefix="coterie-", dir=spill_folder()) as folder:
         _ingest(Path(folder), itertools.chain([first] if first else [], batches))
         del first, vocabulary
-        with _open_store(Path(folder), opening, scratch) as opened:
+        with _open_store(Path(folder), options) as opened:
             assert opened.view is not None
-            seen.tell(opened.view.facts.get("links", 0), stats)
-            yield replace(opened, node_weights=stats.node_weights)
-
-
-def _is_store(source: Any, options: ReadOptions) -> bool:
-    if not isinstance(source, str | os.PathLike) or not Path(source).is_dir():
-        return False
-    return options.format is None and dump_format(Path(source)) is None
+            counts.log(opened.view.facts.get("links", 0), stats)
+            opened.scratch, opened.node_weights = scratch, stats.node_weights
+            yield opened
 
 
 @dataclass
-class Seen:
+class EdgeCounts:
     """Counts what an input holds, so as to say what did not become an edge."""
 
     pairs: int = 0
     loops: int = 0
     ratings: int = 0
 
-    def count(self, batch: Batch) -> Batch:
+    def add(self, batch: Batch) -> Batch:
         kinds, first, second = batch.events[:3]
         social = (kinds == int(Kind.FRIEND)) | (kinds == int(Kind.TRUST))
         self.pairs += int(np.count_nonzero(social))
@@ -137,7 +94,7 @@ class Seen:
         self.ratings += int(np.count_nonzero(rated))
         return batch
 
-    def tell(self, edges: int, stats: ReadStats) -> None:
+    def log(self, edges: int, stats: ReadStats) -> None:
         # METIS lists every edge from both of its ends, and that is no repeat.
         listed = 2 * edges if stats.format == "metis" else edges
         counts = [
@@ -153,26 +110,23 @@ class Seen:
 
 
 def _checked_batches(
-    source: Any, vocabulary: Vocabulary, opening: Opening, stats: ReadStats
+    source: Any, vocabulary: Vocabulary, options: SourceOptions, stats: ReadStats
 ) -> Iterator[Batch]:
     def read() -> Iterator[Batch]:
-        name, chunks = read_chunks(source, opening.options, stats)
+        name, chunks = read_chunks(source, options.read, stats)
         admitted = Admission(vocabulary, Settings(), ()).admit(name, chunks, drops := Drops())
         batches = gather_batches(admitted, vocabulary, name, _BATCH_EVENTS)
         for batch in batches:
-            if (
-                opening.memory is not None
-                and opening.needs(vocabulary.users.names) > opening.memory
-            ):
+            if not options.allows(vocabulary.users.names):
                 deadline = time.monotonic() + _COUNTING_SECONDS
                 whole = all(time.monotonic() < deadline for _ in batches)
-                opening.check_memory(vocabulary.users.names, whole)
+                raise options.too_little(vocabulary.users.names, whole)
             yield batch
         notes.extend(drops.notes(name))
 
     count, notes = 0, list[str]()
     for batch in strict(read_ahead(read())):
-        opening.progress("Reading edges", count := count + batch.accepted, None)
+        options.progress("Reading edges", count := count + batch.accepted, None)
         yield batch
     warn_of(notes)
 
@@ -224,10 +178,9 @@ def _ingest(folder: Path, batches: Iterator[Batch]) -> None:
 
 
 @contextlib.contextmanager
-def _open_store(folder: Path, opening: Opening, scratch: Scratch) -> Iterator[OpenGraph]:
+def _open_store(folder: Path, options: SourceOptions) -> Iterator[GraphSource]:
     with contextlib.closing(Store(folder, create=False)) as store, View(store) as view:
-        users, names = view.live_users(), view.names(USERS)
-        names = names if len(users) == names.size else names.take(users)  # which copies them
-        opening.check_memory(names)
-        load, scale = partial(link_graph, view, users, scratch), partial(link_scale, view)
-        yield OpenGraph(names, load, scale, scratch, view, users)
+        source = GraphSource.of_store(view, options).restricted(view.live_users())
+        if not options.allows(source.names):
+            raise options.too_little(source.names)
+        yield source

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from coterie.inputs.checks import check_choice, check_count, check_one_pipe, check_seed
-from coterie.inputs.graph import OpenGraph, Opening, open_graph
+from coterie.inputs.graph import open_graph
 from coterie.recommend.gnn.batches import Batches
 from coterie.recommend.gnn.features import Features
 from coterie.recommend.gnn.gather import gather_features
@@ -17,6 +17,7 @@ from coterie.stream.errors import InputError, UsageError, warn_of
 from coterie.stream.events.interner import Interner
 from coterie.stream.events.strings import StringArray
 from coterie.stream.events.tsv import Picked, format_rows
+from coterie.stream.graph.source import GraphSource, SourceOptions
 from coterie.stream.plurals import counted
 from coterie.stream.readers.node_values import NodeValues, read_values
 from coterie.stream.readers.read import ReadOptions
@@ -47,11 +48,8 @@ class Classification:
         return np.array(self.classes.tolist(), object)[self.codes].tolist()
 
     def rows(self, confidence: bool = False) -> Iterator[bytes]:
-        ids, labels = (
-            Picked(self.names, np.arange(self.names.size)),
-            Picked(self.classes, self.codes),
-        )
-        yield format_rows(ids, labels, *[self.confidence] * confidence)
+        ids = Picked(self.names, np.arange(self.names.size))
+        yield format_rows(ids, Picked(self.classes, self.codes), *[self.confidence] * confidence)
 
 
 def classify(
@@ -91,7 +89,7 @@ def classify(
     given = read_values(labels, "the labels", encoding)
     held = None if validation is None else read_values(validation, "the validation", encoding)
     options = ReadOptions(kind, columns, encoding, format)
-    with open_graph(source, Opening(options, progress=progress)) as opened:
+    with open_graph(source, SourceOptions(options, progress=progress)) as opened:
         found = gather_features(features, text, text_model, encoding, progress) or _stored(opened)
         nodes = _with_featured(opened.names, found)
         classes, known = _known_labels(given, nodes.names)
@@ -107,7 +105,7 @@ def classify(
     return Classification(nodes.names, classes, codes, confidence, accuracy)
 
 
-def _stored(opened: OpenGraph) -> Features:
+def _stored(opened: GraphSource) -> Features:
     parts = [] if opened.view is None else list(opened.view.table(USER_ATTRIBUTES).scan())
     if not parts:
         raise UsageError("the nodes have no features; give --features or --text")

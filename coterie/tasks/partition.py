@@ -4,7 +4,7 @@ import contextlib
 import math
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -12,17 +12,17 @@ from typing import Any
 import numpy as np
 
 from coterie.distributed.client import connect
+from coterie.distributed.usage import Usage
 from coterie.inputs.checks import check_choice, check_method, check_one_pipe, check_seed
-from coterie.inputs.graph import OpenGraph, Opening, open_graph
+from coterie.inputs.graph import open_graph
 from coterie.partition.kway.balance import cut_within, part_bounds
 from coterie.partition.kway.metrics import Score, score_parts
 from coterie.partition.methods import METHODS, PRESETS
 from coterie.partition.problem import Problem
 from coterie.stream.errors import InputError, UsageError
-from coterie.stream.graph.csr import Graph
+from coterie.stream.graph.source import GraphSource, SourceOptions
 from coterie.stream.plurals import counted
 from coterie.stream.readers.read import ReadOptions
-from coterie.stream.runtime.memory import parse_size
 from coterie.stream.runtime.progress import Progress, quietly
 from coterie.tasks.partition_inputs import (
     earlier_parts,
@@ -91,10 +91,10 @@ def partition_graph(
         _check_distributable(source, method, memory)
     weights = read_weights(node_weights, balance, encoding)
     start = None if start is None else read_parts(start, encoding)
-    options = ReadOptions(kind=kind, columns=columns, encoding=encoding, format=format)
-    budget = None if memory is None else parse_size(memory)
-    opening = Opening(options, budget, k, METHODS[method].needs_store, progress)
-    with _open(source, opening, client) as opened:
+    read = ReadOptions(kind, columns, encoding, format)
+    options = SourceOptions(read, memory, progress, k, METHODS[method].needs_store)
+    usage = None if client is None else Usage()
+    with _open(source, options, client, usage) as opened:
         count = opened.names.size
         if k > count:
             nodes = counted(count, "nodes")
@@ -104,15 +104,16 @@ def partition_graph(
         earlier = None if start is None else earlier_parts(start, opened.names)
         load, sizes = weigh_nodes(opened, balance, weights)
         del start, weights  # their ids would take memory from the cut
-        problem = _pose(opened, load, sizes, [1] * k if targets is None else targets, imbalance)
-        problem.preset, problem.seed, problem.progress = preset, seed, progress
-        problem.names = opened.names
+        bounds = part_bounds(sizes, [1] * k if targets is None else targets, imbalance)
+        problem = Problem(sizes, *bounds, load, opened.scratch, preset, seed)
+        problem.view, problem.users = opened.view, opened.users
+        problem.names, problem.progress = opened.names, progress
         parts = _solve(problem, method, earlier, imbalance)
         measured = (
-            score_parts(problem.graph, parts, problem.targets, opened.scale()) if score else None
+            score_parts(problem.graph, parts, problem.targets, opened.scale) if score else None
         )
         roomiest = int(np.argmax(problem.limits - np.bincount(parts, sizes, k)))
-        return Partitioning(opened.names, parts, measured, earlier, opened.usage, roomiest)
+        return Partitioning(opened.names, parts, measured, earlier, usage, roomiest)
 
 
 def score_partition(
@@ -144,27 +145,28 @@ def score_partition(
         _check_shares(k, targets)
     check_one_pipe(source, node_weights, parts)
     weights, labels = read_weights(node_weights, balance, encoding), read_parts(parts, encoding)
-    options = ReadOptions(kind=kind, columns=columns, encoding=encoding, format=format)
-    budget = None if memory is None else parse_size(memory)
-    with open_graph(source, Opening(options, budget, progress=progress)) as opened:
+    options = SourceOptions(ReadOptions(kind, columns, encoding, format), memory, progress)
+    with open_graph(source, options) as opened:
         if not opened.names.size:
             raise InputError("the graph has no nodes, so there is nothing to score")
         numbered, k = number_parts(labels, opened.names, k)
         load, sizes = weigh_nodes(opened, balance, weights)
-        problem = _pose(opened, load, sizes, [1] * k if targets is None else targets, math.inf)
-        return score_parts(problem.graph, numbered, problem.targets, opened.scale())
+        ideal, _ = part_bounds(sizes, [1] * k if targets is None else targets, math.inf)
+        return score_parts(load()._replace(sizes=sizes), numbered, ideal, opened.scale)
 
 
 @contextlib.contextmanager
-def _open(source: Any, opening: Opening, client: Any) -> Iterator[OpenGraph]:
-    if client is None:
-        with open_graph(source, opening) as opened:
+def _open(
+    source: Any, options: SourceOptions, client: Any, usage: Usage | None
+) -> Iterator[GraphSource]:
+    if usage is None:
+        with open_graph(source, options) as opened:
             yield opened
         return
     with connect(client) as connected:
         from coterie.distributed.read import open_distributed
 
-        with open_distributed(os.path.abspath(source), opening, connected) as opened:
+        with open_distributed(os.path.abspath(source), options, connected, usage) as opened:
             yield opened
 
 
@@ -178,19 +180,6 @@ def _solve(
     from coterie.partition.multilevel.repartition import update_parts
 
     return cut_within(problem, partial(update_parts, earlier=earlier), imbalance)
-
-
-def _pose(
-    opened: OpenGraph,
-    load: Callable[[], Graph],
-    sizes: np.ndarray,
-    shares: Sequence[float],
-    imbalance: float,
-) -> Problem:
-    targets, limits = part_bounds(sizes, shares, imbalance)
-    return Problem(
-        sizes, targets, limits, load, opened.scratch, view=opened.view, users=opened.users
-    )
 
 
 def _check_distributable(source: Any, method: str, memory: int | str | None) -> None:

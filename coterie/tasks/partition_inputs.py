@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from coterie.inputs.checks import check_choice
-from coterie.inputs.graph import OpenGraph
 from coterie.stream.errors import InputError, UsageError, warn_of
 from coterie.stream.events.strings import StringArray
 from coterie.stream.graph.csr import Graph
+from coterie.stream.graph.source import GraphSource
 from coterie.stream.plurals import counted
 from coterie.stream.readers.node_values import NodeValues, read_values, whole_numbers
 
@@ -46,7 +46,7 @@ def read_weights(node_weights: Any, balance: str, encoding: str | None) -> NodeV
 
 
 def weigh_nodes(
-    opened: OpenGraph, balance: str, weights: NodeValues | None
+    opened: GraphSource, balance: str, weights: NodeValues | None
 ) -> tuple[Callable[[], Graph], np.ndarray]:
     """What loads the graph from now on, and the weight of each node."""
     if balance == "edges":

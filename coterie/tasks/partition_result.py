@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from coterie.inputs.usage import Usage
+from coterie.distributed.usage import Usage
 from coterie.partition.kway.metrics import Score
 from coterie.stream.events.strings import StringArray, pack_strings
 from coterie.stream.readers.node_values import NodeValues, keyed_values, read_values

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from coterie.inputs.graph import Opening, open_graph
+from coterie.inputs.graph import open_graph
 from coterie.inputs.labels import read_labels
 from coterie.recommend.gnn.models import TEXT_MODEL
 from coterie.recommend.related.embedding import Embedding
 from coterie.recommend.related.methods import Params, method_of
 from coterie.recommend.related.query import Related, RelatedQuery, Seeds
-from coterie.recommend.related.source import Network, StoredNetwork
 from coterie.stream.errors import InputError, UsageError
+from coterie.stream.graph.source import DEFAULT_OPTIONS, GraphSource, SourceOptions
 from coterie.stream.readers.read import ReadOptions
 from coterie.stream.runtime.progress import Progress, quietly
 
@@ -53,8 +53,9 @@ def related(
 
         features = gather_features(table, text, text_model, encoding, progress)
         query.params = replace(params, features=features)
-    with open_network(source, format, kind, columns, encoding, progress) as network:
-        return query.answer(network, read_labels(labels, network, encoding))
+    options = SourceOptions(read_options(kind, columns, encoding, format), progress=progress)
+    with open_for_walks(source, options) as opened:
+        return query.answer(opened, read_labels(labels, opened))
 
 
 def embed(
@@ -79,13 +80,14 @@ def embed(
     if params.features is not None:
         raise UsageError("embed reads no features; leave them out")
     method_of("node2vec", params)  # refuses the settings of other methods
-    with open_network(source, format, kind, columns, encoding, progress) as network:
-        live = np.flatnonzero(~network.gone(np.arange(network.names.size)))
+    options = SourceOptions(read_options(kind, columns, encoding, format), progress=progress)
+    with open_for_walks(source, options) as opened:
+        live = np.flatnonzero(~opened.forgotten(np.arange(opened.names.size)))
         if not len(live):
             raise InputError("the input has no nodes; give links between users, or see --kind")
-        vectors = embed_nodes(network, params)
+        vectors = embed_nodes(opened, params)
         whole = len(live) == len(vectors)
-        return Embedding(network.names.take(live), vectors if whole else vectors[live])
+        return Embedding(opened.names.take(live), vectors if whole else vectors[live])
 
 
 def check_text_model(text: Any, text_model: str) -> None:
@@ -93,25 +95,30 @@ def check_text_model(text: Any, text_model: str) -> None:
         raise UsageError("the text model finds entities in text; give the text, or leave it out")
 
 
-@contextlib.contextmanager
-def open_network(
-    source: Any,
-    format: str | None = None,
-    kind: str | None = None,
-    columns: str | Sequence[str] | None = None,
-    encoding: str | None = None,
-    progress: Progress = quietly,
-) -> Iterator[Network]:
-    if format is not None and format.lower() == "sessions":
-        from coterie.stream.graph.from_sessions import SESSIONS, read_sessions
+def read_options(
+    kind: str | None, columns: str | Sequence[str] | None, encoding: str | None, format: str | None
+) -> ReadOptions:
+    """Here the format may also be "sessions"."""
+    if format is None or format.lower() != "sessions":
+        return ReadOptions(kind, columns, encoding, format)
+    from coterie.stream.graph.from_sessions import SESSIONS
 
-        if kind is not None:
-            raise UsageError("a log of sessions has one kind of row; leave out --kind")
-        yield Network(
-            *read_sessions(source, ReadOptions(None, columns, encoding, schema=SESSIONS), progress)
-        )
+    if kind is not None:
+        raise UsageError("a log of sessions has one kind of row; leave out --kind")
+    return ReadOptions(None, columns, encoding, schema=SESSIONS)
+
+
+@contextlib.contextmanager
+def open_for_walks(source: Any, options: SourceOptions = DEFAULT_OPTIONS) -> Iterator[GraphSource]:
+    """A store's users keep their own numbers, as in `Coterie.related`."""
+    if options.read.schema:
+        from coterie.stream.graph.from_sessions import read_sessions
+
+        yield read_sessions(source, options)
         return
-    opening = Opening(ReadOptions(kind, columns, encoding, format), progress=progress)
-    with open_graph(source, opening) as opened:
-        view = opened.view
-        yield Network(opened.names, opened.load()) if view is None else StoredNetwork(view)
+    with open_graph(source, options) as opened:
+        if opened.view is None:
+            graph = opened.load()
+            yield GraphSource(opened.names, lambda: graph, options)
+        else:
+            yield GraphSource.of_store(opened.view, options)

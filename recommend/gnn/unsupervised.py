@@ -10,12 +10,12 @@ from coterie.recommend.gnn.training import descend, dropout_for, forward, output
 from coterie.recommend.related.methods import Params, Scores
 from coterie.recommend.related.node2vec import nearest_to_seeds
 from coterie.recommend.related.random_walk import walk
-from coterie.recommend.related.source import Network
 from coterie.recommend.related.transitions import all_transitions
 from coterie.stream.errors import UsageError
 from coterie.stream.graph.csr import Graph
 from coterie.stream.graph.from_edges import EdgeSorter
 from coterie.stream.graph.matrices import from_scipy, to_scipy
+from coterie.stream.graph.source import GraphSource
 from coterie.stream.runtime.memory import buffer_bytes
 from coterie.stream.runtime.optional import importing_extra
 from coterie.stream.runtime.scratch import Scratch
@@ -32,20 +32,18 @@ _MOST_STARTS = 4096  # of walks, in one step
 _NOISE_NODES = 256  # shared by all starts, so that scoring them is one matrix product
 
 
-def gnn(network: Network, seeds: np.ndarray, _: int, params: Params) -> Scores:
+def gnn(source: GraphSource, seeds: np.ndarray, _: int, params: Params) -> Scores:
     if params.features is None:
         raise UsageError("gnn learns from the nodes' features; give --features or --text")
-    return nearest_to_seeds(network.learned(_embed_features, params), seeds)
+    return nearest_to_seeds(source.derived(_embed_features, params), seeds)
 
 
-def _embed_features(network: Network, params: Params) -> np.ndarray:
+def _embed_features(source: GraphSource, params: Params) -> np.ndarray:
     features = params.features
     features = features if isinstance(features, Features) else read_features([features])
-    nodes = network.find_all(features.ids)
-    matrix = features.matrix(
-        np.where(np.isin(nodes, network.closed), -1, nodes), network.names.size
-    )
-    graph = _both_ways(network)
+    nodes = source.find_all(features.ids)
+    matrix = features.matrix(np.where(np.isin(nodes, source.blocked), -1, nodes), source.names.size)
+    graph = _both_ways(source)
     batches = Batches(graph, matrix, params.seed, params.progress)
     passes, dropout = batches.passes(_STEPS), dropout_for(batches, _DROPOUT)
     params = params.walking(walks=1, steps=params.window)
@@ -63,14 +61,14 @@ def _embed_features(network: Network, params: Params) -> np.ndarray:
     return vectors
 
 
-def _both_ways(network: Network) -> Graph:
-    """Without closed nodes. Batches need the edges of a log of sessions to be undirected."""
-    graph, sorter = network.graph(), EdgeSorter(Scratch(buffer_bytes(None)))
-    count = network.names.size
+def _both_ways(source: GraphSource) -> Graph:
+    """Without blocked nodes. Batches need the edges of a log of sessions to be undirected."""
+    graph, sorter = source.load(), EdgeSorter(Scratch(buffer_bytes(None)))
+    count = source.names.size
     for nodes in np.array_split(np.arange(count), 1 + graph.degrees.sum() // BATCH_ENTRIES):
         edges = to_scipy(graph, nodes).tocoo()
         ends, others = nodes[edges.row].astype(np.int32), edges.col
-        kept = ~(np.isin(ends, network.closed) | np.isin(others, network.closed))
+        kept = ~(np.isin(ends, source.blocked) | np.isin(others, source.blocked))
         sorter.add(ends[kept], others[kept], edges.data[kept].astype(float))
     return sorter.graph(count, 1.0, add_repeats=True)
 

@@ -15,7 +15,7 @@ from coterie.stream.runtime.progress import Progress, quietly
 if TYPE_CHECKING:
     import numpy as np
 
-    from coterie.recommend.related.source import Network
+    from coterie.stream.graph.source import GraphSource
 
 _LIMITS: dict[str, tuple[Any, float, float]] = {
     "damping": (Real, 0.01, 0.99),
@@ -75,8 +75,8 @@ class Scores(NamedTuple):
     values: "np.ndarray"
 
 
-# Given a network, its distinct int32 seeds, and how many nodes the caller hopes to see scored.
-Scorer = Callable[["Network", "np.ndarray", int, Params], Scores]
+# Given a graph, its distinct int32 seeds, and how many nodes the caller hopes to see scored.
+Scorer = Callable[["GraphSource", "np.ndarray", int, Params], Scores]
 
 
 class Method(NamedTuple):

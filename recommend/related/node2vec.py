@@ -5,7 +5,8 @@ import numpy as np
 from coterie.recommend.related.methods import Params, Scores
 from coterie.recommend.related.random_walk import ENDED, walk
 from coterie.recommend.related.skip_gram import Pairs, SkipGram
-from coterie.recommend.related.source import Network
+from coterie.recommend.related.transitions import global_transitions
+from coterie.stream.graph.source import GraphSource
 from coterie.stream.runtime.random import shuffled
 from coterie.stream.runtime.threads import in_order
 
@@ -16,8 +17,8 @@ _LEAST_ROUNDS = 32
 _COSINES_AT_ONCE = 1 << 22
 
 
-def node2vec(network: Network, seeds: np.ndarray, _: int, params: Params) -> Scores:
-    return nearest_to_seeds(network.learned(embed_nodes, params), seeds)
+def node2vec(source: GraphSource, seeds: np.ndarray, _: int, params: Params) -> Scores:
+    return nearest_to_seeds(source.derived(embed_nodes, params), seeds)
 
 
 def nearest_to_seeds(vectors: np.ndarray, seeds: np.ndarray) -> Scores:
@@ -33,9 +34,9 @@ def nearest_to_seeds(vectors: np.ndarray, seeds: np.ndarray) -> Scores:
     return Scores(nodes, np.minimum(best[nodes] / lengths[nodes], 1))
 
 
-def embed_nodes(network: Network, params: Params) -> np.ndarray:
+def embed_nodes(source: GraphSource, params: Params) -> np.ndarray:
     """A float32 row for each node; zeros for one with no edges. Walks are never all held."""
-    transitions, params = network.all_transitions, params.walking(walks=10, steps=80)
+    transitions, params = source.derived(global_transitions), params.walking(walks=10, steps=80)
     order, count = shuffled(transitions.size, params.seed), transitions.size * params.walks
     batch = _BATCH_PAIRS // ((params.steps + 1) * (params.window + 1))
     batch = max(1, min(batch, count // (_BATCHES * _LEAST_ROUNDS)))

@@ -4,14 +4,15 @@ import numpy as np
 
 from coterie.recommend.related.methods import Params, Scores
 from coterie.recommend.related.random_walk import ENDED, walk
-from coterie.recommend.related.source import Network
+from coterie.recommend.related.transitions import local_transitions
 from coterie.stream.errors import UsageError
+from coterie.stream.graph.source import GraphSource
 from coterie.stream.runtime.jit import hot
 
 _MOST_STEPS = 20_000_000  # all are held at once
 
 
-def pfpf(network: Network, seeds: np.ndarray, _: int, params: Params) -> Scores:
+def pfpf(source: GraphSource, seeds: np.ndarray, _: int, params: Params) -> Scores:
     """(The walks that contain a node) * (its most visits in one walk), over all seeds' walks."""
     # First-order walks this long forget their seed, and rank the hubs of the whole graph.
     params = params.walking(walks=100, steps=100, p=0.25, q=4.0)
@@ -19,7 +20,7 @@ def pfpf(network: Network, seeds: np.ndarray, _: int, params: Params) -> Scores:
         raise UsageError(
             f"pfpf takes at most {_MOST_STEPS:,} steps in all; give fewer seeds, walks or steps"
         )
-    starts, transitions = np.repeat(seeds, params.walks), network.local_transitions()
+    starts, transitions = np.repeat(seeds, params.walks), local_transitions(source)
     return score_walks(walk(transitions, starts, params.steps, params.p, params.q, params.seed))
 
 

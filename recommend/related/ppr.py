@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from coterie.recommend.related.methods import Params, Scores
-from coterie.recommend.related.source import Network
-from coterie.recommend.related.transitions import Transitions, out_edges
+from coterie.recommend.related.transitions import Transitions, local_transitions, out_edges
+from coterie.stream.graph.source import GraphSource
 from coterie.stream.runtime.intrinsics import prefetch
 from coterie.stream.runtime.jit import hot, inline
 
@@ -46,10 +46,10 @@ class _Kept(NamedTuple):
 
 
 def personalized_pagerank(
-    network: Network, seeds: np.ndarray, wanted: int, params: Params
+    source: GraphSource, seeds: np.ndarray, wanted: int, params: Params
 ) -> Scores:
     """A walk restarts at a random seed with probability 1 - damping, and at every dead end."""
-    transitions, count, tolerance = network.local_transitions(), len(seeds), float(params.tolerance)
+    transitions, count, tolerance = local_transitions(source), len(seeds), float(params.tolerance)
     zeros = np.zeros(count)
     start = _Reached(seeds, seeds, zeros.astype(np.float32), zeros + 1 / count, zeros)
     reached = _with_room(start, count, count + _FIRST_ROOM)

@@ -12,14 +12,14 @@ from coterie.recommend.ranking.fallbacks import shared_candidates
 from coterie.recommend.ranking.filters import Query
 from coterie.recommend.related.methods import Params, Scores, method_of
 from coterie.recommend.related.metrics import RANKS, Labels, Measures, measure
-from coterie.recommend.related.source import Network
 from coterie.recommend.related.transitions import NO_NODES, NO_ROWS
 from coterie.stream.errors import InputError, UsageError
 from coterie.stream.events.strings import pack_strings
+from coterie.stream.graph.source import GraphSource
 
 Seeds = str | int | Iterable[str | int]
 MOST_SEEDS = 1000
-_NAMED_STRANGERS = 5
+_MOST_LISTED = 5
 
 
 @dataclass(slots=True)
@@ -55,37 +55,39 @@ class RelatedQuery:
         self.method = method_of(method, params)
         self._score = self.method.load()
 
-    def answer(self, network: Network, labels: Labels | None = None) -> Related:
+    def answer(self, source: GraphSource, labels: Labels | None = None) -> Related:
         # In rising order, so that the order in which seeds are given changes nothing.
-        seeds = np.sort(self._find_seeds(network))
+        seeds = np.sort(self._find_seeds(source))
         relevant = None if labels is None else labels.like(seeds)
-        network.heed_blocks(seeds)
+        source.block_for(seeds)
         wanted = len(seeds) + (self.n if labels is None else max(self.n, RANKS))
-        scores = self._score(network, seeds, wanted, self.params)
+        scores = self._score(source, seeds, wanted, self.params)
         most = self.n if labels is None else len(scores.nodes)
-        nodes, values = _best(scores, _excluded(network, seeds, scores.nodes), most)
-        names = map(network.names.at, nodes[: self.n].tolist())
+        nodes, values = _best(scores, _excluded(source, seeds, scores.nodes), most)
+        names = map(source.names.at, nodes[: self.n].tolist())
         related = Related(map(Node, names, values[: self.n].tolist()), self.seeds, self.name)
         if relevant is not None:
-            eligible = ~_excluded(network, seeds, np.arange(network.names.size))
+            eligible = ~_excluded(source, seeds, np.arange(source.names.size))
             related.measures = measure(nodes, relevant, eligible)
         return related
 
-    def _find_seeds(self, network: Network) -> np.ndarray:
-        nodes = network.find_all(pack_strings(self.seeds))
+    def _find_seeds(self, source: GraphSource) -> np.ndarray:
+        nodes = source.find_all(pack_strings(self.seeds))
         if unknown := [repr(self.seeds[at][:200]) for at in np.flatnonzero(nodes < 0)]:
-            more = len(unknown) - _NAMED_STRANGERS
-            listed = ", ".join(unknown[:_NAMED_STRANGERS]) + f" or {more} more" * (more > 0)
+            more = len(unknown) - _MOST_LISTED
+            listed = ", ".join(unknown[:_MOST_LISTED]) + f" or {more} more" * (more > 0)
             raise InputError(
                 f"the graph has no node {listed}; give each seed as the input spells its id"
             )
         return nodes
 
 
-def _excluded(network: Network, seeds: np.ndarray, nodes: np.ndarray) -> np.ndarray:
-    barred = np.concatenate([seeds, network.closed])
+def _excluded(source: GraphSource, seeds: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+    barred = np.concatenate([seeds, source.blocked])
     # With a few, "sort" only compares, which is quicker than the table that NumPy would choose.
-    return network.gone(nodes) | np.isin(nodes, barred, kind="sort" if len(barred) < 10 else None)
+    return source.forgotten(nodes) | np.isin(
+        nodes, barred, kind="sort" if len(barred) < 10 else None
+    )
 
 
 def _best(scores: Scores, banned: np.ndarray, most: int) -> Scores:

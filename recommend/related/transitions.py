@@ -7,12 +7,14 @@ import numpy as np
 
 from coterie.stream.graph.builder import SLICE_ENTRIES, Kept, Slice, assemble, even_spans
 from coterie.stream.graph.csr import Graph, edges_of
+from coterie.stream.graph.source import GraphSource
 from coterie.stream.runtime.intrinsics import borrow
 from coterie.stream.runtime.jit import hot, inline, kernel
+from coterie.stream.runtime.memory import buffer_bytes
 from coterie.stream.runtime.scratch import Scratch
 from coterie.stream.runtime.threads import in_order
 from coterie.stream.store.pages import Cursor, read_row
-from coterie.stream.store.schema import TIES, link_weight
+from coterie.stream.store.schema import DEGREE, TIES, USERS, link_weight
 from coterie.stream.store.table import Table
 
 NO_NODES = np.empty(0, np.int32)
@@ -56,14 +58,22 @@ def all_transitions(graph: Graph, scratch: Scratch, closed: np.ndarray = NO_NODE
     return Transitions(laid_out, even, False, NO_ROWS, closed, np.empty((0, 4), np.int32))
 
 
-def stored_transitions(ties: Cursor, degrees: np.ndarray, closed: np.ndarray) -> Transitions:
-    """Reads nothing yet."""
+def global_transitions(source: GraphSource) -> Transitions:
+    """For walking everywhere, on any number of threads."""
+    return all_transitions(source.load(), Scratch(buffer_bytes(None)), source.blocked)
+
+
+def local_transitions(source: GraphSource) -> Transitions:
+    """For walking near the seeds. Of a store, this reads nothing yet."""
+    if source.view is None:
+        return source.derived(global_transitions)
+    ties, degrees = source.view.table(TIES).cursor(), source.view.array(DEGREE, USERS)
     room, starts = 3 * len(ties.columns) + _NOTED_TRANSITIONS, np.empty(0, np.int64)
     notes = np.zeros((_NOTES + 1, 4), np.int32)
     notes[_NOTES, 0] = 2 * len(ties.columns)
     neighbors, shares = np.empty(room, np.uint32), np.empty(room, np.float32)
     slots = Graph(starts, degrees, neighbors, starts, shares, np.empty(0))
-    return Transitions(slots, np.empty(0, np.bool_), True, ties, closed, notes)
+    return Transitions(slots, np.empty(0, np.bool_), True, ties, source.blocked, notes)
 
 
 @inline

@@ -11,30 +11,26 @@ from coterie.stream.errors import InputError
 from coterie.stream.events.fields import SKIP, Columns, meaning
 from coterie.stream.events.interner import Vocabulary
 from coterie.stream.events.kinds import Kind
-from coterie.stream.events.strings import StringArray
 from coterie.stream.graph.csr import Graph
 from coterie.stream.graph.matrices import from_scipy
-from coterie.stream.parse.options import ReadOptions
+from coterie.stream.graph.source import GraphSource, SourceOptions
 from coterie.stream.parse.schema import Schema
 from coterie.stream.readers.strict import read_columns
-from coterie.stream.runtime.progress import Progress
 
 _SPELLINGS = re.compile(r"(?:(session|visit|journey)|(page|url|uri|path))(?:id|url|path)?")
 _MEANINGS = {"user": 0, "item": 1, "time": 2}
 
 
-def read_sessions(
-    source: Any, options: ReadOptions, progress: Progress
-) -> tuple[StringArray, Graph]:
+def read_sessions(source: Any, options: SourceOptions) -> GraphSource:
     """The pages, and for each the probability of every other page that comes next in a session.
 
-    `options` have the schema `SESSIONS`. Views at the same time keep their order in the log.
+    Read it with the schema `SESSIONS`. Views at the same time keep their order in the log.
     A page that follows itself is no move.
     """
     vocabulary, parts, count = Vocabulary(), [], 0
-    for batch in read_columns(source, vocabulary, options):
+    for batch in read_columns(source, vocabulary, options.read):
         parts.append((batch.events.first, batch.events.second, batch.events.extras))
-        progress("Reading page views", count := count + batch.accepted, None)
+        options.progress("Reading page views", count := count + batch.accepted, None)
     if not count:
         raise InputError("the log has no page views; give rows of session, page and time")
     sessions, pages, times = map(np.concatenate, zip(*parts, strict=True))
@@ -44,7 +40,8 @@ def read_sessions(
             f"a view in the session {session!r} has no time; give rows of session, page and time"
         )
     order, names = np.lexsort((times, sessions)), vocabulary.items.names.since(0)
-    return names, _transitions(sessions[order], pages[order], names.size)
+    graph = _transitions(sessions[order], pages[order], names.size)
+    return GraphSource(names, lambda: graph, options)
 
 
 def _transitions(sessions: np.ndarray, pages: np.ndarray, count: int) -> Graph:

@@ -15,7 +15,8 @@ from coterie import Coterie, InputError, UsageError
 from coterie.bench.harness.daemon import DaemonProcess
 from coterie.cli.main import app
 from coterie.recommend.related.methods import METHODS
-from coterie.tasks.related import open_network
+from coterie.stream.graph.source import SourceOptions
+from coterie.tasks.related import open_for_walks, read_options
 
 PLAIN = [name for name, method in METHODS.items() if not method.takes_features]
 CLIQUES = [("friend", *edge) for edge in nx.ring_of_cliques(4, 8).edges]
@@ -33,9 +34,11 @@ def write(path, rows, separator="\t"):
     return path
 
 
-def moves_in(source, **options):
-    with open_network(source, "sessions", **options) as network:
-        graph, name = network.graph(), network.names.at
+def moves_in(log, columns=None):
+    with open_for_walks(
+        log, SourceOptions(read_options(None, columns, None, "sessions"))
+    ) as source:
+        graph, name = source.graph, source.names.at
         return {
             (name(node), name(graph.neighbors[at])): graph.weights[at]
             for node, start in enumerate(graph.starts)

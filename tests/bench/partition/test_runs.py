@@ -11,7 +11,7 @@ from coterie.bench.partition.cases import WEIGHTS, Mesh
 from coterie.bench.partition.contenders import choose_contenders
 from coterie.bench.partition.report import runs_table
 from coterie.bench.partition.runs import Plan, run_plan, summarize
-from coterie.inputs.graph import Opening, open_graph
+from coterie.inputs.graph import open_graph
 from coterie.stream.generators.chung_lu import Communities
 
 
@@ -19,7 +19,7 @@ from coterie.stream.generators.chung_lu import Communities
 def files(tmp_path):
     source = tmp_path / "edges"
     source.write_text("source,target,weight\n9,4,2\n7,7,1\n4,1,3\n")
-    with open_graph(source, Opening()) as opened:
+    with open_graph(source) as opened:
         return GraphFiles(source, opened, tmp_path)
 
 

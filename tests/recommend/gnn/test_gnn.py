@@ -12,7 +12,7 @@ import pytest
 import coterie
 from coterie import Coterie, InputError, UsageError
 from coterie.bench.nodes.classify import measure_models
-from coterie.inputs.graph import Opening, open_graph
+from coterie.inputs.graph import open_graph
 from coterie.recommend.gnn import batches as gnn_batches
 from coterie.recommend.gnn.features import read_features
 from coterie.recommend.gnn.models import MODELS
@@ -76,7 +76,7 @@ def test_bad_features_are_an_error(rows, cause):
 
 
 def test_batches_cover_each_node_once_with_its_true_edges(small_batches):
-    with open_graph(EDGES, Opening()) as opened:
+    with open_graph(EDGES) as opened:
         graph, count = opened.load(), opened.names.size + 40
         features = read_features([[(x, x) for x in range(count)]]).matrix(np.arange(count), count)
         batches = list(gnn_batches.Batches(graph, features, 0, quietly).one_pass())

@@ -18,8 +18,10 @@ from coterie.recommend.related import transitions as transitions
 from coterie.recommend.related.metrics import Labels, measure
 from coterie.recommend.related.pfpf import score_walks
 from coterie.recommend.related.random_walk import ENDED, walk
+from coterie.recommend.related.transitions import local_transitions
 from coterie.stream.generators.chung_lu import Communities
-from coterie.tasks.related import open_network
+from coterie.stream.graph.source import SourceOptions
+from coterie.tasks.related import open_for_walks, read_options
 
 
 def weighted(graph, seed=0):
@@ -48,9 +50,10 @@ def transitions_in(graph, form, folder):
         with Coterie.open(folder) as store:
             store.ingest(source, refresh=False)
         source = folder
-    with open_network(source, "sessions" if form == "sessions" else None) as network:
-        assert network.names.tolist() == list(map(str, graph))
-        yield network.local_transitions()
+    options = read_options(None, None, None, "sessions" if form == "sessions" else None)
+    with open_for_walks(source, SourceOptions(options)) as opened:
+        assert opened.names.tolist() == list(map(str, graph))
+        yield local_transitions(opened)
 
 
 @pytest.mark.parametrize("form", ["file", "even", "store", "sessions"])
