@@ -46,9 +46,15 @@ def test_commands_and_options_exist(page):
         r"(?:^|[ (])(coterie|coterie-bench) ([a-z][^|#&;<>\n]*)", text, re.M
     ):
         command, words = PROGRAMS[program], shlex.split(rest)
+        params = []
         while hasattr(command, "commands") and words:
+            if command.name == "analyze":  # its INPUT comes first, and its options hold for all
+                params, words = command.params, words[1:]
+                if not words or not words[0].islower() or words[0] == "--help":
+                    break
             command = command.commands[words.pop(0)]
-        known = {name for x in command.params for name in (*x.opts, *x.secondary_opts)}
+        params = [*params, *command.params]
+        known = {name for x in params for name in (*x.opts, *x.secondary_opts)}
         assert {x.split("=")[0] for x in words if re.match("--?[a-z]", x)} <= known | {"--help"}
 
 

@@ -76,10 +76,10 @@ for _command in (
     related.related,
     related.embed,
     classify.classify,
-    analyze.analyze,
     serve.serve,
 ):
     app.command()(_command)
+app.add_typer(analyze.app, name="analyze")
 
 
 def main() -> None:

@@ -231,7 +231,26 @@ def test_the_command(command, tmp_path):
     spread = command("analyze", "<b>", "influence", "--seeds", "0", "--probability", "1", "--json")
     assert json.loads(spread.stdout)["spread"] == 10
     stray = command("analyze", "<b>", "summary", "-k", "2")
-    assert (stray.returncode, stray.stderr) == (2, "error: summary takes no -k; leave it out\n")
+    assert stray.returncode == 2 and "No such option: -k" in stray.stderr
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "summary centrality --method degree -n 1 --kind friend",
+        "-n 1 --kind friend summary --method=degree centrality",
+        "--kind=friend -n1 --method degree -- summary centrality",
+    ],
+)
+def test_options_may_stand_anywhere(command, tmp_path, line):
+    (tmp_path / "summary").write_text("1 2\n2 3\n")
+    assert command("analyze", *line.split()).stdout == "2\t2\n"
+
+
+def test_each_analysis_has_its_own_help(command):
+    shared, own = (command("analyze", "edges", *x, "--help").stdout for x in ([], ["centrality"]))
+    assert "--memory" in shared and "influence" in shared and "--damping" not in shared
+    assert "--damping" in own and "--truth" not in own
 
 
 @pytest.mark.parametrize(("name", "floor"), [("facebook", 0.83), ("dblp", 0.82)])
