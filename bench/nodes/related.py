@@ -67,8 +67,8 @@ def measure_methods(
                 continue
             announce(f"Measuring {name}")
             params = Params(features=features if method.takes_features else None)
-            questions = (RelatedQuery(map(source.names.at, x), 50, name, params) for x in queries)
-            found = [x for one in questions if (x := one.answer(source, known).measures)]
+            asked = (RelatedQuery(map(source.names.at, x), 50, name, params) for x in queries)
+            found = [x for one in asked if (x := one.answer(source, known).measures)]
             precision = np.mean([x.precision for x in found], axis=0).tolist()
             yield Precision(name, precision, float(np.mean([x.separation or 0 for x in found])))
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,25 +12,18 @@ from coterie.analysis.source import MATRIX_BYTES, open_for_analysis, refuse_seed
 from coterie.analysis.structure import EFFORT, betweenness, closeness, local_clustering
 from coterie.inputs.checks import check_count, check_method, check_seed
 from coterie.stream.errors import UsageError
-from coterie.stream.events.strings import StringArray
-from coterie.stream.events.tsv import Picked, format_rows
+from coterie.stream.graph.node_result import NodeResult, node_rows
 
 _FEWEST_SAMPLES = 32
-_ROWS_AT_ONCE = 1 << 16
 
 
 @dataclass(frozen=True)
-class Centrality:
+class Centrality(NodeResult):
     """`ids[i]` has `scores[i]`. Ids are in order of first appearance."""
 
     method: str
-    names: StringArray
     scores: np.ndarray
     samples: int | None = None  # the sources of an estimate; None if the scores are exact
-
-    @cached_property
-    def ids(self) -> list[str]:
-        return self.names.tolist()
 
     def top(self, n: int | None = None) -> list[tuple[str, float]]:
         """Ids and scores, best first."""
@@ -39,12 +31,8 @@ class Centrality:
         return list(zip(map(self.names.at, order), self.scores[order].tolist(), strict=True))
 
     def rows(self, n: int | None = None) -> Iterator[bytes]:
-        order = self._order(n)
-        for start in range(0, len(order), _ROWS_AT_ONCE):
-            some = order[start : start + _ROWS_AT_ONCE]
-            scores = self.scores[some]
-            short = scores.astype(np.float32) if scores.dtype.kind == "f" else scores
-            yield format_rows(Picked(self.names, some), short)
+        short = self.scores.astype(np.float32) if self.scores.dtype.kind == "f" else self.scores
+        return node_rows(self.names, self._order(n), short)
 
     def _order(self, n: int | None) -> np.ndarray:
         return np.argsort(-self.scores, kind="stable")[:n]
@@ -80,7 +68,7 @@ def centrality(
             samples = samples or max(affordable, _FEWEST_SAMPLES)
             measure = closeness if method == "closeness" else betweenness
             scores, sampled = measure(opened.graph, samples, seed)
-            return Centrality(method, opened.names, scores, samples if sampled else None)
+            return Centrality(opened.names, method, scores, samples if sampled else None)
         if method == "pagerank":
             damping = 0.85 if damping is None else damping
             scores = pagerank(opened.followers, damping, opened.options.progress)
@@ -94,4 +82,4 @@ def centrality(
             size = MATRIX_BYTES * opened.edge_count + 400 * opened.names.size
             reserve(opened, "Eigenvector centrality", size, "--method pagerank streams")
             scores = eigenvector_centrality(opened.graph)
-        return Centrality(method, opened.names, scores)
+        return Centrality(opened.names, method, scores)

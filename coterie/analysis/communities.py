@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -23,8 +22,8 @@ from coterie.inputs.checks import check_count, check_method, check_seed, is_stor
 from coterie.inputs.labels import read_communities, read_labels
 from coterie.partition.kway.metrics import score_parts
 from coterie.stream.errors import InputError
-from coterie.stream.events.strings import StringArray
 from coterie.stream.events.tsv import Picked, format_rows
+from coterie.stream.graph.node_result import NodeResult
 from coterie.stream.graph.source import GraphSource
 from coterie.stream.plurals import counted
 from coterie.stream.runtime.optional import importing_extra
@@ -36,7 +35,7 @@ _STREAMING = "coterie partition streams"
 
 
 @dataclass(frozen=True)
-class Communities:
+class Communities(NodeResult):
     """`ids[i]` belongs most to `parts[i]`, and to each community in row i of `members`.
 
     Communities are numbered from 0, largest first. `measures` and `live` hold the number of
@@ -45,15 +44,10 @@ class Communities:
     """
 
     method: str
-    names: StringArray
     parts: np.ndarray
     members: sparse.csr_array
     measures: dict[str, float]
     live: dict[str, float] | None
-
-    @cached_property
-    def ids(self) -> list[str]:
-        return self.names.tolist()
 
     def groups(self) -> list[list[str]]:
         """The ids in each community."""
@@ -106,7 +100,7 @@ def communities(
         if is_store(source):
             live = _measure(opened, *_disjoint(live_partitions(opened)), known)
         measures = _measure(opened, parts, members, known)
-        return Communities(method, opened.names, parts, members, measures, live)
+        return Communities(opened.names, method, parts, members, measures, live)
 
 
 def _detect(opened: GraphSource, method: str, k: int | None, seed: int) -> np.ndarray:

@@ -18,7 +18,7 @@ def by_modularity(graph: Graph, method: str, seed: int) -> np.ndarray:
     if not graph.degrees.any():
         return np.arange(count)
     converted = _to_networkit(count, *edge_list(graph, 0, count))
-    with _repeatable(seed):
+    with _seeded(seed):
         if method == "leiden":
             search = networkit.community.ParallelLeiden(converted)
         else:
@@ -32,7 +32,7 @@ def girvan_newman(graph: Graph, k: int | None) -> np.ndarray:
     def modularity(parts: np.ndarray) -> float:
         return score_parts(graph, parts, np.ones(parts.max() + 1)).modularity
 
-    with _repeatable(0):
+    with _seeded(0):
         if k is None:
             return max(_splits(graph), key=modularity)
         return next(parts for parts in _splits(graph) if parts.max() + 1 >= k)
@@ -76,7 +76,7 @@ def _to_networkit(
 
 
 @contextlib.contextmanager
-def _repeatable(seed: int) -> Iterator[None]:
+def _seeded(seed: int) -> Iterator[None]:
     """On several threads, NetworKit's results differ from run to run."""
     threads = networkit.getMaxNumberOfThreads()
     networkit.setNumberOfThreads(1)

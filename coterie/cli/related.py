@@ -36,10 +36,10 @@ Walks = Annotated[
     int | None, typer.Option(help="Walks from each start: 100 for pfpf, 10 for node2vec.")
 ]
 Steps = Annotated[int | None, typer.Option(help="Steps in a walk: 100 for pfpf, 80 for node2vec.")]
-Back = Annotated[
+ReturnParameter = Annotated[
     float | None, typer.Option("--p", "-p", help="Lower turns back more: 0.25 for pfpf, else 1.")
 ]
-Away = Annotated[
+InOutParameter = Annotated[
     float | None, typer.Option("--q", "-q", help="Higher stays nearer: 4 for pfpf, else 1.")
 ]
 Dimensions = Annotated[int | None, typer.Option(help="The length of a vector; 128 by default.")]
@@ -80,8 +80,8 @@ def related(
     ] = None,
     walks: Walks = None,
     steps: Steps = None,
-    p: Back = None,
-    q: Away = None,
+    p: ReturnParameter = None,
+    q: InOutParameter = None,
     dimensions: Dimensions = None,
     window: Window = None,
     seed: Seed = None,
@@ -125,8 +125,8 @@ def embed(
     dimensions: Annotated[int, typer.Option(help="The length of a vector.")] = 128,
     walks: Walks = None,
     steps: Steps = None,
-    p: Back = None,
-    q: Away = None,
+    p: ReturnParameter = None,
+    q: InOutParameter = None,
     window: Window = None,
     seed: Seed = None,
     format: Format = None,

@@ -28,7 +28,7 @@ from coterie.stream.events.kinds import Rejected
 from coterie.stream.events.strings import StringArray
 from coterie.stream.parse.read_stats import ReadStats
 from coterie.stream.readers.read import ReadOptions
-from coterie.stream.readers.to_lines import relay_batches
+from coterie.stream.readers.to_lines import line_batches
 from coterie.stream.runtime.progress import Progress, quietly
 from coterie.stream.runtime.threads import read_ahead
 from coterie.stream.write.admission import Drops
@@ -79,7 +79,7 @@ class RemoteStore:
         options, report = ReadOptions(kind=kind, **reading), IngestReport()
         stats, drops = ReadStats(), Drops()
         self._post(b"")  # a wrong URL or key must show before a pipe has been drained
-        batches = relay_batches(source, options, _BATCH_EVENTS, stats)
+        batches = line_batches(source, options, _BATCH_EVENTS, stats)
         with report.telling_what_was_stored():
             for batch, lines in read_ahead(batches):
                 self._log_rejected(batch.rejected)  # first, so that a `forget` finds them

@@ -58,8 +58,8 @@ class DistributedGraph(NamedTuple):
         changing: Arrays | None = None,
         fixed: Arrays | None = None,
     ) -> list[Result]:
-        """`work(share, rows, *arguments)` on each worker, with these arrays in `share.arrays`."""
-        return self.level.pool.persist(
+        """`work(worker, rows, *arguments)` on each worker, with these arrays in `worker.arrays`."""
+        return self.level.pool.retry(
             lambda: self.attempt(phase, work, arguments, changing or {}, fixed or {})
         )
 
@@ -73,9 +73,9 @@ class DistributedGraph(NamedTuple):
     ) -> list[Result]:
         pool, number = self.level.pool, self.level.number
         self.level.ensure()
-        if fresh := pool.mirror.level != number:
-            pool.mirror = ArraySync(number)
-        changes = pool.mirror.changes(changing, fixed | {"sizes": self.sizes})
+        if fresh := pool.array_sync.level != number:
+            pool.array_sync = ArraySync(number)
+        changes = pool.array_sync.changes(changing, fixed | {"sizes": self.sizes})
         traffic = pool.usage.stats(phase, len(self.sizes))
         return pool.call(traffic, _on_level, number, fresh, changes, work, arguments)
 
@@ -85,12 +85,12 @@ class DistributedGraph(NamedTuple):
 
 def as_graph(level: Level, sizes: np.ndarray) -> Graph:
     """A small graph comes to the client, where a pass takes less time than a message would."""
-    graph = cast(Graph, DistributedGraph(level, level.pool.persist(level.ensure), sizes))
+    graph = cast(Graph, DistributedGraph(level, level.pool.retry(level.ensure), sizes))
     return graph if is_large(graph) else heaviest_edges(graph, entry_count(graph))
 
 
 def _on_level(
-    share: WorkerState,
+    worker: WorkerState,
     level: int,
     fresh: bool,
     changes: dict[str, Change],
@@ -98,10 +98,10 @@ def _on_level(
     arguments: tuple[Any, ...],
 ) -> Result:
     if fresh:
-        share.arrays, share.kept = {}, {}
-    apply_changes(share.arrays, changes)
-    share.levels[level] = rows = share.levels[level]._replace(sizes=share.arrays["sizes"])
-    return work(share, rows, *arguments)
+        worker.arrays, worker.held = {}, {}
+    apply_changes(worker.arrays, changes)
+    worker.levels[level] = rows = worker.levels[level]._replace(sizes=worker.arrays["sizes"])
+    return work(worker, rows, *arguments)
 
 
 def _over_workers(
@@ -135,9 +135,9 @@ def _proposals_of_workers(
 
 
 def _propose(
-    share: WorkerState, rows: Graph, low: int, high: int, cap: float, seed: int
+    worker: WorkerState, rows: Graph, low: int, high: int, cap: float, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    arrays, count, own = share.arrays, len(rows.sizes), share.own_between(low, high)
+    arrays, count, own = worker.arrays, len(rows.sizes), worker.own_between(low, high)
     favorites = np.empty(count, np.int32)
     labels = Labels(arrays["clusters"], arrays["cluster sizes"], arrays["groups"], favorites, cap)
     step = np.arange(own.start, own.stop, own.step, dtype=np.int32)
@@ -150,14 +150,14 @@ def _contract_on_workers(
     pool = graph.level.pool
 
     def build(number: int) -> np.ndarray:
-        graph.attempt("other", _draft_coarse, (labels, count), {}, {})
+        graph.attempt("other", _contract_partial, (labels, count), {}, {})
         return shuffle(pool, number, count, weighted=True, add=True)
 
     return as_graph(Level(pool, build), np.bincount(labels, graph.sizes, count))
 
 
-def _draft_coarse(share: WorkerState, rows: Graph, labels: np.ndarray, count: int) -> None:
-    share.kept["draft"] = contract(rows, labels, count, share.scratch)
+def _contract_partial(worker: WorkerState, rows: Graph, labels: np.ndarray, count: int) -> None:
+    worker.held["partial"] = contract(rows, labels, count, worker.scratch)
 
 
 over_shares.register(DistributedGraph, _over_workers)

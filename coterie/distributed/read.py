@@ -48,7 +48,7 @@ _BATCH_EVENTS = 1 << 19
 
 
 @dataclass
-class _Found:
+class _ReadSummary:
     """What reading shows, besides ids and edges."""
 
     counts: EdgeCounts = field(default_factory=EdgeCounts)
@@ -57,7 +57,7 @@ class _Found:
     weighted: bool = False
     exponents: np.ndarray = field(default_factory=no_exponents)
 
-    def add(self, other: "_Found") -> None:
+    def add(self, other: "_ReadSummary") -> None:
         self.counts.pairs += other.counts.pairs
         self.counts.loops += other.counts.loops
         self.counts.ratings += other.counts.ratings
@@ -77,16 +77,16 @@ def open_distributed(
     """Like `open_graph`, for a file or a folder of files that every worker has at this path."""
     with contextlib.closing(WorkerPool(client, usage)) as pool:
         source, scratch = _Input(pool, path, options), Scratch(buffer_bytes(None))
-        graph, found = source.graph(scratch), source.found
-        warn_of(dict.fromkeys(found.notes))
-        found.counts.log(entry_count(graph) // 2, found.stats)
-        scale, weights = weight_scale(found.exponents), found.stats.node_weights
+        graph, summary = source.graph(scratch), source.summary
+        warn_of(dict.fromkeys(summary.notes))
+        summary.counts.log(entry_count(graph) // 2, summary.stats)
+        scale, weights = weight_scale(summary.exponents), summary.stats.node_weights
         yield GraphSource(source.names, lambda: graph, options, scratch, scale, weights)
 
 
 class _Input:
     names: StringArray
-    found: _Found
+    summary: _ReadSummary
 
     def __init__(self, pool: WorkerPool, path: str, options: SourceOptions) -> None:
         self._pool, self._path, self._options = pool, path, options
@@ -95,23 +95,23 @@ class _Input:
         self._job = ""
 
     def graph(self, scratch: Scratch) -> Graph:
-        self._pool.persist(self._read)
-        if 2 * (self.found.counts.pairs - self.found.counts.loops) > graphs.LARGE_ENTRIES:
-            return as_graph(Level(self._pool, self._share_out), np.ones(self.names.size))
+        self._pool.retry(self._read)
+        if 2 * (self.summary.counts.pairs - self.summary.counts.loops) > graphs.LARGE_ENTRIES:
+            return as_graph(Level(self._pool, self._distribute), np.ones(self.names.size))
         # So few edges are no more than a coarse graph, and are cut where that would be.
-        sorter = _sorted(itertools.chain(*self._pool.persist(self._fetch)), scratch)
-        return sorter.graph(self.names.size, weight_scale(self.found.exponents))
+        sorter = _sorted(itertools.chain(*self._pool.retry(self._fetch)), scratch)
+        return sorter.graph(self.names.size, weight_scale(self.summary.exponents))
 
     def _fetch(self) -> list[list[Edges]]:
         self._read()
         return self._pool.call(self._traffic, _all_edges)
 
-    def _share_out(self, level: int) -> np.ndarray:
+    def _distribute(self, level: int) -> np.ndarray:
         self._read()
-        pool, count, scale = self._pool, self.names.size, weight_scale(self.found.exponents)
+        pool, count, scale = self._pool, self.names.size, weight_scale(self.summary.exponents)
         self._options.progress("Sharing out edges", 0, None)
-        pool.call(self._traffic, _draft, count, scale)
-        degrees = shuffle(pool, level, count, self.found.weighted, add=False)
+        pool.call(self._traffic, _build_partial, count, scale)
+        degrees = shuffle(pool, level, count, self.summary.weighted, add=False)
         step = len(pool.workers)
         pool.usage.entries = [int(degrees[number::step].sum()) for number in range(step)]
         return degrees
@@ -121,17 +121,17 @@ class _Input:
         pool, options = self._pool, self._options.read
         if self._job == pool.job:
             return
-        ranges = pool.call(self._traffic, _divide, self._survey(), options, only=0)[0]
+        ranges = pool.call(self._traffic, _divide, self._list_same_files(), options, only=0)[0]
         self._options.progress("Reading on workers", 0, len(ranges))
-        found, users = _Found(), Interner()
+        summary, users = _ReadSummary(), Interner()
         for own in pool.call(self._traffic, _read_ranges, ranges, options):
-            found.add(own)
-        if len(ranges) > 1 and sum(map(bool, ranges)) == 1 and found.counts.pairs > _BATCH_EVENTS:
-            found.notes.append(
+            summary.add(own)
+        if len(ranges) > 1 and sum(map(bool, ranges)) == 1 and summary.counts.pairs > _BATCH_EVENTS:
+            summary.notes.append(
                 f"{self._path}: one worker had to read all of it; to share that out, give plain "
                 "UTF-8 lines or a folder of several files"
             )
-        if found.stats.node_weights is not None and len(self._files or ()) > 1:
+        if summary.stats.node_weights is not None and len(self._files or ()) > 1:
             raise InputError(f"{self._path}: has a file with node weights; give that file alone")
         for number in range(len(ranges)):
             names = pool.call(self._traffic, _names, only=number)[0]
@@ -139,12 +139,12 @@ class _Input:
             pool.call(self._traffic, _renumber, users.find_all(names), only=number)
         names = users.names.since(0)
         if self._job and not (
-            found.counts == self.found.counts and all(map(np.array_equal, names, self.names))
+            summary.counts == self.summary.counts and all(map(np.array_equal, names, self.names))
         ):
             raise InputError(f"{self._path}: changed while it was being cut; run this again")
-        self.names, self.found, self._job = names, found, pool.job
+        self.names, self.summary, self._job = names, summary, pool.job
 
-    def _survey(self) -> list[str]:
+    def _list_same_files(self) -> list[str]:
         lists = self._pool.call(self._traffic, _list_files, self._path)
         self._files = self._files or lists[0]
         for worker, files in zip(self._pool.workers, lists, strict=True):
@@ -156,12 +156,12 @@ class _Input:
         return [path for path, _ in self._files]
 
 
-def _list_files(share: WorkerState, path: str) -> list[tuple[str, int]]:
+def _list_files(worker: WorkerState, path: str) -> list[tuple[str, int]]:
     """A folder's files come in order of name, less the hidden ones and markers like _SUCCESS."""
     source = Path(path)
     if not source.exists():
         raise InputError(
-            f"{path}: is not there for the Dask worker {share.address}; "
+            f"{path}: is not there for the Dask worker {worker.address}; "
             "every worker needs the input at this path"
         )
     if is_store(source):
@@ -180,26 +180,28 @@ def _list_files(share: WorkerState, path: str) -> list[tuple[str, int]]:
     return [(str(file), os.path.getsize(file)) for file in files]
 
 
-def _divide(share: WorkerState, paths: list[str], options: ReadOptions) -> list[list[Range]]:
-    return divide(paths, share.workers, options)
+def _divide(worker: WorkerState, paths: list[str], options: ReadOptions) -> list[list[Range]]:
+    return divide(paths, worker.workers, options)
 
 
-def _read_ranges(share: WorkerState, ranges: list[list[Range]], options: ReadOptions) -> _Found:
-    vocabulary, arena, found, batches = Vocabulary(), Arena(share.scratch), _Found(), []
-    for lines in ranges[share.number]:
-        chunks = (_checked(chunk, lines) for chunk in lines.chunks(options, found.stats))
+def _read_ranges(
+    worker: WorkerState, ranges: list[list[Range]], options: ReadOptions
+) -> _ReadSummary:
+    vocabulary, arena, summary, batches = Vocabulary(), Arena(worker.scratch), _ReadSummary(), []
+    for lines in ranges[worker.number]:
+        chunks = (_checked(chunk, lines) for chunk in lines.chunks(options, summary.stats))
         read = gather_batches(chunks, vocabulary, lines.path, _BATCH_EVENTS)
-        for batch in strict(read, found.notes.extend):
-            events = found.counts.add(batch).events
+        for batch in strict(read, summary.notes.extend):
+            events = summary.counts.add(batch).events
             friends = events.kinds == Kind.FRIEND
             first, second, weights = (column[friends] for column in events[1:4])
-            found.exponents += count_exponents(weights[first != second])
-            found.weighted |= (weighted := bool((weights != 1).any()))
+            summary.exponents += count_exponents(weights[first != second])
+            summary.weighted |= (weighted := bool((weights != 1).any()))
             batches.append(
                 tuple(map(arena.keep, (first, second, weights[: weighted * len(first)])))
             )
-    share.kept = {"batches": batches, "names": vocabulary.users.names}
-    return found
+    worker.held = {"batches": batches, "names": vocabulary.users.names}
+    return summary
 
 
 def _checked(chunk: Chunk, lines: Range) -> Chunk:
@@ -224,27 +226,27 @@ def _checked(chunk: Chunk, lines: Range) -> Chunk:
     return chunk
 
 
-def _names(share: WorkerState) -> StringArray:
-    return share.kept.pop("names")
+def _names(worker: WorkerState) -> StringArray:
+    return worker.held.pop("names")
 
 
-def _renumber(share: WorkerState, numbers: np.ndarray) -> None:
-    share.kept["numbers"] = numbers
+def _renumber(worker: WorkerState, numbers: np.ndarray) -> None:
+    worker.held["numbers"] = numbers
 
 
-def _edges(share: WorkerState) -> Iterator[Edges]:
+def _edges(worker: WorkerState) -> Iterator[Edges]:
     """What this worker read, with the client's numbers. It then forgets them."""
-    numbers = share.kept.pop("numbers")
-    for first, second, weights in share.kept.pop("batches"):
+    numbers = worker.held.pop("numbers")
+    for first, second, weights in worker.held.pop("batches"):
         yield numbers[first], numbers[second], weights if len(weights) else np.ones(len(first))
 
 
-def _all_edges(share: WorkerState) -> list[Edges]:
-    return list(_edges(share))
+def _all_edges(worker: WorkerState) -> list[Edges]:
+    return list(_edges(worker))
 
 
-def _draft(share: WorkerState, count: int, scale: float) -> None:
-    share.kept["draft"] = _sorted(_edges(share), share.scratch).graph(count, scale)
+def _build_partial(worker: WorkerState, count: int, scale: float) -> None:
+    worker.held["partial"] = _sorted(_edges(worker), worker.scratch).graph(count, scale)
 
 
 def _sorted(batches: Iterable[Edges], scratch: Scratch) -> EdgeSorter:

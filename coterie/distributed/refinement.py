@@ -22,7 +22,7 @@ class DistributedRefiner(Refiner):
         self, graph: DistributedGraph, parts: np.ndarray, limits: np.ndarray, anchors: Anchors
     ) -> None:
         super().__init__(cast(Graph, graph), parts, limits, anchors)
-        self._spread = graph
+        self._distributed = graph
 
     def assess(self) -> int:
         state, read = self.state, 0
@@ -37,7 +37,7 @@ class DistributedRefiner(Refiner):
         return read
 
     def confirm(self) -> int:
-        self._spread.count_round("refining")
+        self._distributed.count_round("refining")
         replies = self._run(_confirm, ["targets", "ranks"])
         self.state.moving[:] = False
         for number, (_, moving) in enumerate(replies):
@@ -57,14 +57,14 @@ class DistributedRefiner(Refiner):
         """
         state = self.state
         self._record(self._run(_rebalance, ["gains"], state.loads, None))
-        for turn in range(len(self._spread.level.pool.workers)):
+        for turn in range(len(self._distributed.level.pool.workers)):
             if (state.loads > state.limits).any():
                 self._record(self._run(_rebalance, ["gains"], state.loads, turn))
 
     def exchange(self, sweep: Sweep) -> int:
         """In turn, each among its own nodes."""
         state, read = self.state, 0
-        for turn in range(len(self._spread.level.pool.workers)):
+        for turn in range(len(self._distributed.level.pool.workers)):
             if (state.loads > state.limits).any():
                 replies = self._run(_exchange, [], state.loads, turn, sweep)
                 self._record([moves for _, moves in replies])
@@ -75,7 +75,7 @@ class DistributedRefiner(Refiner):
         state = self.state
         changing = {name: getattr(state, name) for name in ["parts", *needs]}
         fixed = {"limits": state.limits, **state.anchors._asdict()}
-        return self._spread.run("refining", work, *arguments, changing=changing, fixed=fixed)
+        return self._distributed.run("refining", work, *arguments, changing=changing, fixed=fixed)
 
     def _record(self, replies: list[Moves]) -> None:
         state, k = self.state, len(self.state.loads)
@@ -90,17 +90,17 @@ class DistributedRefiner(Refiner):
 new_refiner.register(DistributedGraph, DistributedRefiner)
 
 
-def _refiner(share: WorkerState, rows: Graph, *needs: str) -> Refiner:
-    """The share's own, with the client's state and nothing dirty. Others' nodes weigh nothing."""
-    arrays = share.arrays
+def _refiner(worker: WorkerState, rows: Graph, *needs: str) -> Refiner:
+    """The worker's own, with the client's state and nothing dirty. Others' nodes weigh nothing."""
+    arrays = worker.arrays
     anchors = Anchors(arrays["homes"], arrays["pulls"])
-    if "refiner" not in share.kept:
+    if "refiner" not in worker.held:
         sizes = np.zeros(len(rows.sizes))
-        sizes[share.own] = rows.sizes[share.own]
-        share.kept["refiner"] = Refiner(
+        sizes[worker.own] = rows.sizes[worker.own]
+        worker.held["refiner"] = Refiner(
             rows._replace(sizes=sizes), arrays["parts"].copy(), arrays["limits"], anchors
         )
-    refiner = share.kept["refiner"]
+    refiner = worker.held["refiner"]
     refiner.state = refiner.state._replace(limits=arrays["limits"], anchors=anchors)
     for name in ("parts", *needs):
         getattr(refiner.state, name)[:] = arrays[name]
@@ -108,53 +108,53 @@ def _refiner(share: WorkerState, rows: Graph, *needs: str) -> Refiner:
     return refiner
 
 
-def _own_marked(share: WorkerState, packed: np.ndarray) -> np.ndarray:
+def _own_marked(worker: WorkerState, packed: np.ndarray) -> np.ndarray:
     nodes = marked(packed)
-    return nodes[nodes % share.workers == share.number]
+    return nodes[nodes % worker.workers == worker.number]
 
 
-def _assess(share: WorkerState, rows: Graph, dirty: np.ndarray) -> tuple[Any, ...]:
-    refiner, nodes = _refiner(share, rows), _own_marked(share, dirty)
+def _assess(worker: WorkerState, rows: Graph, dirty: np.ndarray) -> tuple[Any, ...]:
+    refiner, nodes = _refiner(worker, rows), _own_marked(worker, dirty)
     state = refiner.state
     state.dirty[nodes] = True
     read = refiner.assess()
     return read, state.targets[nodes], state.gains[nodes], state.ties[nodes], state.costs[nodes]
 
 
-def _confirm(share: WorkerState, rows: Graph) -> tuple[int, np.ndarray]:
-    refiner = _refiner(share, rows, "targets", "ranks")
-    return refiner.confirm(), pack_mask(refiner.state.moving[share.own])
+def _confirm(worker: WorkerState, rows: Graph) -> tuple[int, np.ndarray]:
+    refiner = _refiner(worker, rows, "targets", "ranks")
+    return refiner.confirm(), pack_mask(refiner.state.moving[worker.own])
 
 
-def _shift(share: WorkerState, rows: Graph, moving: np.ndarray) -> Moves:
-    refiner = _refiner(share, rows, "targets")
+def _shift(worker: WorkerState, rows: Graph, moving: np.ndarray) -> Moves:
+    refiner = _refiner(worker, rows, "targets")
     refiner.state.moving[:] = False
-    refiner.state.moving[_own_marked(share, moving)] = True
+    refiner.state.moving[_own_marked(worker, moving)] = True
     refiner.shift()
-    return _moves(share, refiner)
+    return _moves(worker, refiner)
 
 
-def _rebalance(share: WorkerState, rows: Graph, loads: np.ndarray, turn: int | None) -> Moves:
-    refiner = _refiner(share, rows, "gains")
+def _rebalance(worker: WorkerState, rows: Graph, loads: np.ndarray, turn: int | None) -> Moves:
+    refiner = _refiner(worker, rows, "gains")
     state = refiner.state
     if turn is None:
-        loads = state.limits + (loads - state.limits) / share.workers
-    if turn in (None, share.number):
+        loads = state.limits + (loads - state.limits) / worker.workers
+    if turn in (None, worker.number):
         state.loads[:] = loads
         refiner.rebalance()
-    return _moves(share, refiner)
+    return _moves(worker, refiner)
 
 
 def _exchange(
-    share: WorkerState, rows: Graph, loads: np.ndarray, turn: int, sweep: Sweep
+    worker: WorkerState, rows: Graph, loads: np.ndarray, turn: int, sweep: Sweep
 ) -> tuple[int, Moves]:
-    refiner = _refiner(share, rows)
+    refiner = _refiner(worker, rows)
     refiner.state.loads[:] = loads
-    read = refiner.exchange(sweep) if turn == share.number else 0
-    return read, _moves(share, refiner)
+    read = refiner.exchange(sweep) if turn == worker.number else 0
+    return read, _moves(worker, refiner)
 
 
-def _moves(share: WorkerState, refiner: Refiner) -> Moves:
+def _moves(worker: WorkerState, refiner: Refiner) -> Moves:
     state = refiner.state
-    nodes = np.flatnonzero(state.parts != share.arrays["parts"]).astype(np.int32)
+    nodes = np.flatnonzero(state.parts != worker.arrays["parts"]).astype(np.int32)
     return nodes, state.parts[nodes], pack_mask(state.dirty)

@@ -1,30 +1,30 @@
 """Bringing rows to the workers that own them, straight from worker to worker.
 
-Each worker starts with a draft: a graph of all the nodes and some of the edges, from its part of
+Each worker starts with a partial graph, of all the nodes and some of the edges, from its part of
 the input or from contracting its share. Rows move a range of nodes at a time, which bounds memory.
 """
 
 import numpy as np
 
 from coterie.distributed.worker_pool import WorkerPool, WorkerState, owned
-from coterie.stream.graph.builder import Assembly, Slice, even_spans
+from coterie.stream.graph.builder import GraphBuilder, Slice, even_spans
 from coterie.stream.graph.csr import Graph, edges_of
 from coterie.stream.graph.from_edges import merge_repeats
 from coterie.stream.runtime.jit import hot
 
-_WAVE_ENTRIES = 1 << 22  # that a worker receives at once
-_BIN = 16  # nodes, by which waves are planned
+_ROUND_ENTRIES = 1 << 22  # that a worker receives at once
+_BIN = 16  # nodes, by which rounds are planned
 
 
 def shuffle(pool: WorkerPool, level: int, count: int, weighted: bool, add: bool) -> np.ndarray:
-    """Make a level of the drafts, and return its degrees.
+    """Make a level of the partial graphs, and return its degrees.
 
-    An edge in several drafts weighs their sum if `add`, and otherwise what the last one says.
+    An edge in several of them weighs their sum if `add`, and otherwise what the last one says.
     """
     traffic, numbers = pool.usage.stats("shuffling", count), range(len(pool.workers))
     traffic.rounds += 1
     loads = np.sum(pool.call(traffic, _begin), axis=0)
-    for low, high in even_spans(loads, _WAVE_ENTRIES * len(numbers)):
+    for low, high in even_spans(loads, _ROUND_ENTRIES * len(numbers)):
         tasks = []
         for owner in numbers:
             nodes = owned(owner, len(numbers), low * _BIN, min(high * _BIN, count))
@@ -37,23 +37,23 @@ def shuffle(pool: WorkerPool, level: int, count: int, weighted: bool, add: bool)
     return degrees
 
 
-def _begin(share: WorkerState) -> np.ndarray:
-    """The draft's entries in each bin."""
-    degrees = share.kept["draft"].degrees
-    share.kept |= {"assembly": Assembly(len(degrees), share.scratch), "slices": {}}
+def _begin(worker: WorkerState) -> np.ndarray:
+    """The partial graph's entries in each bin."""
+    degrees = worker.held["partial"].degrees
+    worker.held |= {"builder": GraphBuilder(len(degrees), worker.scratch), "slices": {}}
     return np.add.reduceat(degrees, np.arange(0, len(degrees), _BIN), dtype=np.int64)
 
 
-def _pack(share: WorkerState, nodes: slice, weighted: bool) -> Slice:
-    draft = share.kept["draft"]
-    degrees = draft.degrees[nodes].copy()
+def _pack(worker: WorkerState, nodes: slice, weighted: bool) -> Slice:
+    partial = worker.held["partial"]
+    degrees = partial.degrees[nodes].copy()
     request = _room_for(nodes, degrees, weighted)
     rows = np.arange(nodes.start, nodes.stop, nodes.step)
-    _copy_rows(draft, rows, np.cumsum(degrees) - degrees, request.neighbors, request.weights)
+    _copy_rows(partial, rows, np.cumsum(degrees) - degrees, request.neighbors, request.weights)
     return request
 
 
-def _unpack(share: WorkerState, add: bool, *requests: Slice) -> int:
+def _unpack(worker: WorkerState, add: bool, *requests: Slice) -> int:
     """Keep one range of rows. Returns the bytes that came from other workers."""
     nodes, weighted = requests[0].nodes, any(len(request.weights) for request in requests)
     assert isinstance(nodes, slice)
@@ -63,19 +63,19 @@ def _unpack(share: WorkerState, add: bool, *requests: Slice) -> int:
     for request in requests:
         _copy_rows(_as_graph(request), np.arange(len(places)), places, rows.neighbors, rows.weights)
         places += request.degrees
-    seen = np.zeros(len(share.kept["draft"].degrees), np.uint32)
+    seen = np.zeros(len(worker.held["partial"].degrees), np.uint32)
     degrees, end = merge_repeats(offsets, rows.neighbors, rows.weights, seen, add)
     made = Slice(nodes, degrees, rows.neighbors[:end], rows.weights[:end])
-    share.kept["slices"][nodes.start, nodes.stop] = share.kept["assembly"].keep(made)
-    others = requests[: share.number] + requests[share.number + 1 :]
+    worker.held["slices"][nodes.start, nodes.stop] = worker.held["builder"].keep(made)
+    others = requests[: worker.number] + requests[worker.number + 1 :]
     return sum(array.nbytes for request in others for array in request[1:])
 
 
-def _finish(share: WorkerState, level: int) -> np.ndarray:
-    del share.kept["draft"]
-    slices = list(share.kept.pop("slices").values())
-    share.levels[level] = graph = share.kept.pop("assembly").finish(slices)
-    return graph.degrees[share.own]
+def _finish(worker: WorkerState, level: int) -> np.ndarray:
+    del worker.held["partial"]
+    slices = list(worker.held.pop("slices").values())
+    worker.levels[level] = graph = worker.held.pop("builder").finish(slices)
+    return graph.degrees[worker.own]
 
 
 def _room_for(nodes: slice, degrees: np.ndarray, weighted: bool) -> Slice:

@@ -35,7 +35,7 @@ _ATTEMPTS = 5  # at one step
 _POLL_SECONDS = 0.5
 _RESTART_SECONDS = 10
 _log = logging.getLogger("coterie")
-_shares: weakref.WeakValueDictionary[tuple[str, str], "WorkerState"] = weakref.WeakValueDictionary()
+_states: weakref.WeakValueDictionary[tuple[str, str], "WorkerState"] = weakref.WeakValueDictionary()
 
 
 class WorkerLostError(Exception):
@@ -51,8 +51,8 @@ class WorkerState:
         self.scratch = Scratch(0, worker.local_directory)
         self.levels: dict[int, Graph] = {}
         self.arrays: Arrays = {}  # copies of the client's, for the level in hand
-        self.kept: dict[str, Any] = {}  # from one step to the next
-        _shares[job, worker.address] = self
+        self.held: dict[str, Any] = {}  # from one step to the next
+        _states[job, worker.address] = self
 
     @property
     def own(self) -> slice:
@@ -77,10 +77,10 @@ def named(name: Name) -> Callable[..., Any]:
 
 
 class WorkerPool:
-    """One thread may use it. `work` is a top-level function whose first argument is a share."""
+    """One thread may use it. `work` is a top-level function, given a `WorkerState` first."""
 
     def __init__(self, client: Client, usage: Usage) -> None:
-        self.usage, self.mirror = usage, ArraySync()
+        self.usage, self.array_sync = usage, ArraySync()
         self.job = ""  # changes with each start
         self.workers: list[str] = []
         self.level_numbers = itertools.count()
@@ -88,7 +88,7 @@ class WorkerPool:
         self._client = client
         self._actors: list[Future] = []
 
-    def persist(self, step: Callable[[], Result]) -> Result:
+    def retry(self, step: Callable[[], Result]) -> Result:
         """Do a step, and again after any loss. It must first rebuild what it needs."""
         for _ in range(_ATTEMPTS):
             try:
@@ -108,12 +108,12 @@ class WorkerPool:
         """Let the workers free all that they hold."""
         for actor in self._actors:
             actor.release()
-        self._actors, self.workers, self.mirror = [], [], ArraySync()
+        self._actors, self.workers, self.array_sync = [], [], ArraySync()
 
     def call(
         self, traffic: Traffic, work: Callable[..., Result], *arguments: Any, only: int = -1
     ) -> list[Result]:
-        """Run on every share, or on one.
+        """Run on every worker, or on one.
 
         A cut takes hundreds of these in a row. Unlike a task for each worker, a broadcast sends
         its arguments to the scheduler once, and costs a few milliseconds.
@@ -122,7 +122,7 @@ class WorkerPool:
         dropped = [self.dropped.pop() for _ in range(len(self.dropped) * (only < 0))]
         message = pickle.dumps((dropped, work, arguments), pickle.HIGHEST_PROTOCOL)
         self._check_present()  # or the scheduler would keep trying to reach one that has gone
-        replies = self._client.run(_answer, self.job, message, workers=chosen, on_error="return")
+        replies = self._client.run(_serve, self.job, message, workers=chosen, on_error="return")
         for reply in replies.values():
             if isinstance(reply, BaseException):
                 self._check_present()
@@ -131,10 +131,10 @@ class WorkerPool:
         return [pickle.loads(replies[worker]) for worker in chosen]
 
     def submit(self, number: int, work: Callable[..., Any], *arguments: Any) -> Future:
-        """A task on one share. Given to another, its result goes straight to that one's worker."""
+        """A task on one worker. Given to another, its result goes straight to that one's worker."""
         worker = self.workers[number]
         return self._client.submit(
-            _on_share, self.job, worker, work, *arguments, workers=[worker], pure=False
+            _on_worker, self.job, worker, work, *arguments, workers=[worker], pure=False
         )
 
     def gather(self, tasks: Sequence[Future]) -> list[Any]:
@@ -196,24 +196,24 @@ def _paused(workers: list[str], dask_scheduler: Scheduler) -> list[str]:
     return [x.address for x in states if x.status == Status.paused and x.address in workers]
 
 
-def _on_share(job: str, worker: str, work: Callable[..., Result], *arguments: Any) -> Result:
-    if (share := _shares.get((job, worker))) is None:
+def _on_worker(job: str, address: str, work: Callable[..., Result], *arguments: Any) -> Result:
+    if (worker := _states.get((job, address))) is None:
         raise WorkerLostError
     try:
-        return work(share, *arguments)
+        return work(worker, *arguments)
     except OSError as error:  # which the client would take for a broken connection
-        raise CoterieError(f"on the Dask worker {worker}: {error}") from error
+        raise CoterieError(f"on the Dask worker {address}: {error}") from error
 
 
-async def _answer(job: str, message: bytes, dask_worker: Worker) -> bytes:
+async def _serve(job: str, message: bytes, dask_worker: Worker) -> bytes:
     """The work is done on a task's thread, so that the worker's heartbeat goes on."""
     return await asyncio.get_running_loop().run_in_executor(
-        dask_worker.executor, _on_share, job, dask_worker.address, _obey, message
+        dask_worker.executor, _on_worker, job, dask_worker.address, _execute, message
     )
 
 
-def _obey(share: WorkerState, message: bytes) -> bytes:
+def _execute(worker: WorkerState, message: bytes) -> bytes:
     dropped, work, arguments = pickle.loads(message)
     for number in dropped:
-        share.levels.pop(number, None)
-    return pickle.dumps(work(share, *arguments), pickle.HIGHEST_PROTOCOL)
+        worker.levels.pop(number, None)
+    return pickle.dumps(work(worker, *arguments), pickle.HIGHEST_PROTOCOL)

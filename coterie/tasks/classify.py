@@ -17,6 +17,7 @@ from coterie.stream.errors import InputError, UsageError, warn_of
 from coterie.stream.events.interner import Interner
 from coterie.stream.events.strings import StringArray
 from coterie.stream.events.tsv import Picked, format_rows
+from coterie.stream.graph.node_result import NodeResult
 from coterie.stream.graph.source import GraphSource, SourceOptions
 from coterie.stream.plurals import counted
 from coterie.stream.readers.node_values import NodeValues, read_values
@@ -30,18 +31,13 @@ _MOST_LABELS = 1000
 
 
 @dataclass(frozen=True)
-class Classification:
+class Classification(NodeResult):
     """`ids[i]` has the label `labels[i]`. Nodes that have only features come last."""
 
-    names: StringArray
     classes: StringArray
     codes: np.ndarray  # into `classes`
     confidence: np.ndarray  # the network's probability for each label; 1 for one that was given
     accuracy: float | None  # on the validation labels, which also chose the pass to keep
-
-    @cached_property
-    def ids(self) -> list[str]:
-        return self.names.tolist()
 
     @cached_property
     def labels(self) -> list[str]:
@@ -87,13 +83,15 @@ def classify(
     from coterie.recommend.gnn.training import TrainingLabels, learn_labels
 
     given = read_values(labels, "the labels", encoding)
-    held = None if validation is None else read_values(validation, "the validation", encoding)
+    held_out = None if validation is None else read_values(validation, "the validation", encoding)
     options = ReadOptions(kind, columns, encoding, format)
     with open_graph(source, SourceOptions(options, progress=progress)) as opened:
         found = gather_features(features, text, text_model, encoding, progress) or _stored(opened)
         nodes = _with_featured(opened.names, found)
         classes, known = _known_labels(given, nodes.names)
-        checked = None if held is None else _checked_labels(held, nodes.names, classes, known)
+        checked = (
+            None if held_out is None else _validation_labels(held_out, nodes.names, classes, known)
+        )
         matrix = found.matrix(nodes.find_all(found.ids), len(nodes))
         batches = Batches(opened.load(), matrix, seed, progress)
         chances = learn_labels(
@@ -131,7 +129,7 @@ def _codes(labels: NodeValues, nodes: StringArray) -> np.ndarray:
     codes = labels.codes_of(nodes)
     if not (codes >= 0).any():
         raise InputError(f"{labels.source} labels no node; check that its ids match the graph's")
-    if count := len(labels.strangers(nodes)):
+    if count := len(labels.unmatched(nodes)):
         rows = counted(count, "rows")
         warn_of([f"{labels.source}: ignored {rows} for nodes with no edges or features"])
     return codes
@@ -148,16 +146,16 @@ def _known_labels(labels: NodeValues, nodes: StringArray) -> tuple[StringArray, 
     return labels.texts.take(used), np.where(codes >= 0, np.searchsorted(used, codes), -1)
 
 
-def _checked_labels(
+def _validation_labels(
     labels: NodeValues, nodes: StringArray, classes: StringArray, known: np.ndarray
 ) -> np.ndarray:
-    """A label that was never taught gets a number that no prediction has."""
-    codes, taught = _codes(labels, nodes), Interner()
+    """A label that was never trained on gets a number that no prediction has."""
+    codes, trained = _codes(labels, nodes), Interner()
     if len(both := np.flatnonzero((codes >= 0) & (known >= 0))):
         raise InputError(
             f"{labels.source} has {nodes.at(both[0])!r}, which is among the known labels too; "
             "keep the two sets apart"
         )
-    taught.extend(classes)
-    numbers = taught.find_all(labels.texts)
+    trained.extend(classes)
+    numbers = trained.find_all(labels.texts)
     return np.append(np.where(numbers < 0, classes.size, numbers), -1)[codes]

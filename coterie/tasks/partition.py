@@ -108,7 +108,7 @@ def partition_graph(
         problem = Problem(sizes, *bounds, load, opened.scratch, preset, seed)
         problem.view, problem.users = opened.view, opened.users
         problem.names, problem.progress = opened.names, progress
-        parts = _solve(problem, method, earlier, imbalance)
+        parts = _cut(problem, method, earlier, imbalance)
         measured = (
             score_parts(problem.graph, parts, problem.targets, opened.scale) if score else None
         )
@@ -170,9 +170,7 @@ def _open(
             yield opened
 
 
-def _solve(
-    problem: Problem, method: str, earlier: np.ndarray | None, imbalance: float
-) -> np.ndarray:
+def _cut(problem: Problem, method: str, earlier: np.ndarray | None, imbalance: float) -> np.ndarray:
     if len(problem.targets) == 1:
         return np.zeros(len(problem.sizes), np.int32)
     if earlier is None:

@@ -8,22 +8,21 @@ from typing import Any
 import numpy as np
 
 from coterie.stream.errors import warn_of
-from coterie.stream.events.strings import StringArray
-from coterie.stream.events.tsv import Picked, format_rows
+from coterie.stream.events.tsv import format_rows
+from coterie.stream.graph.node_result import node_rows
 from coterie.stream.readers.node_values import whole_numbers
 from coterie.tasks.partition_result import Partitioning
 
-_ROWS_AT_ONCE = 1 << 18
 _KEYS_AT_ONCE = 1 << 14  # each is a few Python objects
 
 
 def part_rows(result: Partitioning) -> Iterator[bytes]:
-    return _rows(result.names, np.arange(len(result.parts)), result.parts)
+    return node_rows(result.names, np.arange(len(result.parts)), result.parts)
 
 
 def move_rows(result: Partitioning) -> Iterator[bytes]:
     if result.earlier is not None:
-        yield from _rows(result.names, result.moved, result.earlier, result.parts)
+        yield from node_rows(result.names, result.moved, result.earlier, result.parts)
 
 
 def json_with_assignment(figures: dict[str, Any], result: Partitioning) -> Iterator[bytes]:
@@ -53,9 +52,3 @@ def dgl_files(result: Partitioning, folder: Path, node_type: str) -> dict[Path, 
         folder / f"{node_type}.txt": [format_rows(parts)],
         folder / "partition_meta.json": [json.dumps(facts, indent=4).encode(), b"\n"],
     }
-
-
-def _rows(names: StringArray, nodes: np.ndarray, *columns: np.ndarray) -> Iterator[bytes]:
-    for start in range(0, len(nodes), _ROWS_AT_ONCE):
-        some = nodes[start : start + _ROWS_AT_ONCE]
-        yield format_rows(Picked(names, some), *(column[some] for column in columns))

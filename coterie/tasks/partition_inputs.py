@@ -65,9 +65,9 @@ def weigh_nodes(
 
 
 def _given_sizes(weights: NodeValues, nodes: StringArray) -> np.ndarray:
-    if len(strangers := weights.strangers(nodes)):
+    if len(unmatched := weights.unmatched(nodes)):
         raise InputError(
-            f"{weights.source} weighs {weights.describe(strangers[0])}, which is not in the graph; "
+            f"{weights.source} weighs {weights.describe(unmatched[0])}, which is not in the graph; "
             "remove it, or add it to the graph as an edge from itself to itself"
         )
     codes = weights.codes_of_all(nodes, "weight")
@@ -100,7 +100,7 @@ def number_parts(labels: NodeValues, nodes: StringArray, k: int | None) -> tuple
     Whole numbers keep their order, and other labels come in order of first appearance.
     """
     codes = labels.codes_of_all(nodes, "part")
-    if count := len(labels.strangers(nodes)):
+    if count := len(labels.unmatched(nodes)):
         rows = counted(count, "rows")
         warn_of([f"{labels.source}: ignored {rows} for nodes that are not in the graph"])
     numbers = whole_numbers(labels.texts)[codes]

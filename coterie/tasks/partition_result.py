@@ -8,7 +8,8 @@ import numpy as np
 
 from coterie.distributed.usage import Usage
 from coterie.partition.kway.metrics import Score
-from coterie.stream.events.strings import StringArray, pack_strings
+from coterie.stream.events.strings import pack_strings
+from coterie.stream.graph.node_result import NodeResult
 from coterie.stream.readers.node_values import NodeValues, keyed_values, read_values
 from coterie.tasks.partition_inputs import id_order
 
@@ -20,19 +21,14 @@ class Move(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Partitioning:
+class Partitioning(NodeResult):
     """`ids[i]` is in part `parts[i]`. Ids are in order of first appearance."""
 
-    names: StringArray
     parts: np.ndarray
     score: Score | None  # None if it was not asked for
     earlier: np.ndarray | None = None  # each node's part in `start`, or -1
     usage: Usage | None = None  # of a Dask cluster
     roomiest: int = 0  # the part that is furthest below its limit
-
-    @cached_property
-    def ids(self) -> list[str]:
-        return self.names.tolist()
 
     @property
     def cut(self) -> float | None:

@@ -1,7 +1,7 @@
 """The pieces of a graph that a network sees at once (after Cluster-GCN: Chiang et al., 2019).
 
 A large graph is cut by the multilevel partitioner. A batch is some random parts, and a halo of the
-outsiders with most edges into them, so that few edges are lost at its rim.
+other nodes with most edges into them, so that few edges are lost at its boundary.
 """
 
 from collections.abc import Iterator
@@ -64,9 +64,9 @@ class Batches:
     def _batch(self, nodes: np.ndarray) -> Batch:
         edges = to_scipy(self._graph, nodes).tocoo()
         rows, neighbors, weights = edges.row, edges.col, edges.data
-        outsiders, counts = np.unique(neighbors[~np.isin(neighbors, nodes)], return_counts=True)
-        outsiders = outsiders[np.argsort(-counts, kind="stable")]
-        halo = outsiders[np.cumsum(self._own_entries[outsiders]) <= BATCH_ENTRIES]
+        outside, counts = np.unique(neighbors[~np.isin(neighbors, nodes)], return_counts=True)
+        outside = outside[np.argsort(-counts, kind="stable")]
+        halo = outside[np.cumsum(self._own_entries[outside]) <= BATCH_ENTRIES]
         members = np.concatenate([nodes, halo])
         places = np.full(self.features.shape[0], -1, np.int32)
         places[members] = np.arange(len(members))

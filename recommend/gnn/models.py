@@ -10,7 +10,7 @@ WIDTH = 64
 TEXT_MODEL = "dslim/bert-base-NER"
 
 
-class Design(NamedTuple):
+class Architecture(NamedTuple):
     """`build(torch_geometric.nn, inputs, outputs)` maps sparse features, edges and weights."""
 
     build: Callable[[Any, int, int], Any]
@@ -42,10 +42,10 @@ def _jumping(layers: Any, inputs: int, outputs: int) -> Any:
 
 
 MODELS = {
-    "gcn": Design(_gcn),
-    "sage": Design(_sage),
-    "gat": Design(_gat, dropout=0.6),
-    "appnp": Design(_appnp),
-    "jk": Design(_jumping),
+    "gcn": Architecture(_gcn),
+    "sage": Architecture(_sage),
+    "gat": Architecture(_gat, dropout=0.6),
+    "appnp": Architecture(_appnp),
+    "jk": Architecture(_jumping),
 }
 DEFAULT_MODEL = "gcn"

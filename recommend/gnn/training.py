@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from coterie.recommend.gnn.batches import Batch, Batches
-from coterie.recommend.gnn.models import Design
+from coterie.recommend.gnn.models import Architecture
 from coterie.stream.runtime.optional import importing_extra
 from coterie.stream.runtime.progress import Progress
 
@@ -31,7 +31,7 @@ class TrainingLabels(NamedTuple):
 
 
 @contextlib.contextmanager
-def repeatably(seed: int) -> Iterator[None]:
+def seeded(seed: int) -> Iterator[None]:
     """On one thread, since PyTorch's sums depend on their number. Its state is put back after."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
@@ -70,7 +70,7 @@ def dropout_for(batches: Batches, wanted: float) -> float:
     return wanted if lengths[lengths > 0].mean() >= _LEAST_FOR_DROPOUT else 0.0
 
 
-def descend(optimizer: Any, loss: Any) -> None:
+def optimizer_step(optimizer: Any, loss: Any) -> None:
     optimizer.zero_grad()
     loss.backward()
     optimizer.step()
@@ -79,17 +79,17 @@ def descend(optimizer: Any, loss: Any) -> None:
 def learn_labels(
     batches: Batches,
     training: TrainingLabels,
-    design: Design,
+    architecture: Architecture,
     epochs: int | None,
     seed: int,
     progress: Progress,
 ) -> np.ndarray:
     """The probability of each label for each node."""
     classes, passes = int(training.known.max()) + 1, epochs or batches.passes(_STEPS)
-    dropout, best, kept = dropout_for(batches, design.dropout), -1.0, None
+    dropout, best, kept = dropout_for(batches, architecture.dropout), -1.0, None
     decay = min(_MOST_DECAY, _PRIOR / np.count_nonzero(training.known >= 0))
-    with repeatably(seed):
-        network = design.build(layers, batches.features.shape[1], classes)
+    with seeded(seed):
+        network = architecture.build(layers, batches.features.shape[1], classes)
         optimizer = torch.optim.Adam(network.parameters(), _RATE, weight_decay=decay)
         for done in range(passes):
             progress("Training, passes", done, passes)
@@ -97,7 +97,9 @@ def learn_labels(
                 labels = torch.from_numpy(training.known[batch.nodes]).long()
                 if (labels >= 0).any():
                     outputs = forward(network, batch, dropout)[: len(labels)]
-                    descend(optimizer, functional.cross_entropy(outputs, labels, ignore_index=-1))
+                    optimizer_step(
+                        optimizer, functional.cross_entropy(outputs, labels, ignore_index=-1)
+                    )
             if training.checked is not None:
                 outputs = outputs_of(network, batches, classes)
                 if (right := (outputs.argmax(axis=1) == training.checked).sum()) >= best:

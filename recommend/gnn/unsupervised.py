@@ -6,7 +6,7 @@ import numpy as np
 
 from coterie.recommend.gnn.batches import BATCH_ENTRIES, Batch, Batches
 from coterie.recommend.gnn.features import Features, read_features
-from coterie.recommend.gnn.training import descend, dropout_for, forward, outputs_of, repeatably
+from coterie.recommend.gnn.training import dropout_for, forward, optimizer_step, outputs_of, seeded
 from coterie.recommend.related.methods import Params, Scores
 from coterie.recommend.related.node2vec import nearest_to_seeds
 from coterie.recommend.related.random_walk import walk
@@ -46,16 +46,16 @@ def _embed_features(source: GraphSource, params: Params) -> np.ndarray:
     graph = _both_ways(source)
     batches = Batches(graph, matrix, params.seed, params.progress)
     passes, dropout = batches.passes(_STEPS), dropout_for(batches, _DROPOUT)
-    params = params.walking(walks=1, steps=params.window)
+    params = params.with_walk_defaults(walks=1, steps=params.window)
     random = np.random.default_rng(params.seed)
-    with repeatably(params.seed):
+    with seeded(params.seed):
         model = GCN(matrix.shape[1], _WIDTH, 2, params.dimensions)
         optimizer = torch.optim.Adam(model.parameters(), _RATE)
         for done in range(passes):
             params.progress("Training, passes", done, passes)
             for batch in batches.one_pass():
                 if len(walks := _walks_in(batch, params, random)):
-                    descend(optimizer, _walk_loss(forward(model, batch, dropout), walks))
+                    optimizer_step(optimizer, _walk_loss(forward(model, batch, dropout), walks))
         vectors = outputs_of(model, batches, params.dimensions)
     vectors[(graph.degrees == 0) & (np.diff(matrix.indptr) == 0)] = 0  # nothing is known of these
     return vectors

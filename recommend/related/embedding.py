@@ -2,27 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from coterie.stream.events.strings import StringArray
 from coterie.stream.events.tsv import Picked, format_rows
+from coterie.stream.graph.node_result import NodeResult
 from coterie.stream.runtime.threads import in_order
 
 _NUMBERS_AT_ONCE = 1 << 19
 
 
 @dataclass(frozen=True)
-class Embedding:
+class Embedding(NodeResult):
     """Row i of `vectors`, which are float32, belongs to `ids[i]`."""
 
-    names: StringArray
     vectors: np.ndarray
-
-    @cached_property
-    def ids(self) -> list[str]:
-        return self.names.tolist()
 
     @property
     def escapes_ids(self) -> bool:

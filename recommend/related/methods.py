@@ -61,8 +61,10 @@ class Params:
                 raise UsageError(f"{name} is {value!r}; give a {noun} from {low} to {high}")
         return cls(**given, progress=progress)
 
-    def walking(self, walks: int, steps: int, p: float = 1.0, q: float = 1.0) -> "Params":
-        """With a method's own way of walking, where the user has not chosen."""
+    def with_walk_defaults(
+        self, walks: int, steps: int, p: float = 1.0, q: float = 1.0
+    ) -> "Params":
+        """With a method's own settings for walks, where the user has not chosen."""
         return replace(
             self, walks=self.walks or walks, steps=self.steps or steps, p=self.p or p, q=self.q or q
         )

@@ -36,7 +36,10 @@ def nearest_to_seeds(vectors: np.ndarray, seeds: np.ndarray) -> Scores:
 
 def embed_nodes(source: GraphSource, params: Params) -> np.ndarray:
     """A float32 row for each node; zeros for one with no edges. Walks are never all held."""
-    transitions, params = source.derived(global_transitions), params.walking(walks=10, steps=80)
+    transitions, params = (
+        source.derived(global_transitions),
+        params.with_walk_defaults(walks=10, steps=80),
+    )
     order, count = shuffled(transitions.size, params.seed), transitions.size * params.walks
     batch = _BATCH_PAIRS // ((params.steps + 1) * (params.window + 1))
     batch = max(1, min(batch, count // (_BATCHES * _LEAST_ROUNDS)))

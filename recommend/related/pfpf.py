@@ -15,7 +15,7 @@ _MOST_STEPS = 20_000_000  # all are held at once
 def pfpf(source: GraphSource, seeds: np.ndarray, _: int, params: Params) -> Scores:
     """(The walks that contain a node) * (its most visits in one walk), over all seeds' walks."""
     # First-order walks this long forget their seed, and rank the hubs of the whole graph.
-    params = params.walking(walks=100, steps=100, p=0.25, q=4.0)
+    params = params.with_walk_defaults(walks=100, steps=100, p=0.25, q=4.0)
     if len(seeds) * params.walks * params.steps > _MOST_STEPS:
         raise UsageError(
             f"pfpf takes at most {_MOST_STEPS:,} steps in all; give fewer seeds, walks or steps"

@@ -19,7 +19,7 @@ from coterie.stream.runtime.jit import hot, inline
 _FIRST_ROOM = 1 << 12
 _LEAST_TOLERANCE = 1e-30
 _FREE = -1
-_KEPT_EDGES = 1 << 20  # room that takes memory only as it is written
+_CACHED_EDGES = 1 << 20  # room that takes memory only as it is written
 
 
 class _Reached(NamedTuple):
@@ -32,15 +32,13 @@ class _Reached(NamedTuple):
     pushed: np.ndarray  # the sum of the residues that each has pushed
 
 
-class _Kept(NamedTuple):
+class _EdgeCache(NamedTuple):
     """The edges of pushed nodes, by place, so that a node's later pushes look nothing up.
 
     When there is no more room, all are dropped.
     """
 
-    spans: (
-        np.ndarray
-    )  # uint32 rows of start and stop for each place. A last row says where they end
+    spans: np.ndarray  # uint32 start and stop for each place. A last row says where they end
     places: np.ndarray  # uint32
     shares: np.ndarray
 
@@ -53,12 +51,12 @@ def personalized_pagerank(
     zeros = np.zeros(count)
     start = _Reached(seeds, seeds, zeros.astype(np.float32), zeros + 1 / count, zeros)
     reached = _with_room(start, count, count + _FIRST_ROOM)
-    kept, damping = _nothing_kept(reached), float(params.damping)
+    cache, damping = _empty_cache(reached), float(params.damping)
     while True:
-        count, needed = _push(transitions, reached, kept, count, len(seeds), damping, tolerance)
+        count, needed = _push(transitions, reached, cache, count, len(seeds), damping, tolerance)
         if needed:
             reached = _with_room(reached, count, 2 * needed)
-            kept = _nothing_kept(reached, kept)
+            cache = _empty_cache(reached, cache)
         elif count >= wanted or reached.pushed[:count].all() or tolerance < _LEAST_TOLERANCE:
             break
         else:
@@ -78,13 +76,13 @@ def _with_room(reached: _Reached, count: int, least: int) -> _Reached:
     return grown
 
 
-def _nothing_kept(reached: _Reached, old: _Kept | None = None) -> _Kept:
+def _empty_cache(reached: _Reached, old: _EdgeCache | None = None) -> _EdgeCache:
     """With room for any row whose nodes `reached` has room for."""
     spans, room = np.zeros((len(reached.nodes) + 1, 2), np.uint32), len(reached.nodes)
     if old is not None and len(old.places) >= room:
         return old._replace(spans=spans)
-    room = max(room, _KEPT_EDGES)
-    return _Kept(spans, np.empty(room, np.uint32), np.empty(room))
+    room = max(room, _CACHED_EDGES)
+    return _EdgeCache(spans, np.empty(room, np.uint32), np.empty(room))
 
 
 @inline
@@ -111,7 +109,7 @@ def _index(slots: np.ndarray, nodes: np.ndarray) -> None:
 def _push(
     transitions: Transitions,
     reached: _Reached,
-    kept: _Kept,
+    cache: _EdgeCache,
     count: int,
     seeds: int,
     damping: float,
@@ -121,44 +119,44 @@ def _push(
     _, nodes, degrees, residues, pushed = reached
     busy = True
     while busy:
-        busy, stranded = False, 0.0
+        busy, dangling = False, 0.0
         for place in range(count):
             if residues[place] <= tolerance * degrees[place]:
                 continue
             spread = damping * residues[place]
-            if not kept.spans[place, 1]:
+            if not cache.spans[place, 1]:
                 neighbors, shares = out_edges(transitions, nodes[place], 0)
                 if count + len(neighbors) > len(nodes):
-                    _restart(residues, seeds, stranded)
+                    _restart(residues, seeds, dangling)
                     return count, count + len(neighbors)
-                known, count = count, _keep(reached, kept, count, place, neighbors, shares)
+                known, count = count, _cache_edges(reached, cache, count, place, neighbors, shares)
                 for new in range(known, count):
                     degrees[new] = max(transitions.graph.degrees[nodes[new]], 1)
                 degrees[place] = max(len(neighbors), 1)
             pushed[place] += residues[place]
             residues[place], busy = 0, True
-            start, stop = np.uint64(kept.spans[place, 0]), np.uint64(kept.spans[place, 1])
-            stranded += spread * (start == stop)
+            start, stop = np.uint64(cache.spans[place, 0]), np.uint64(cache.spans[place, 1])
+            dangling += spread * (start == stop)
             for at in range(start, stop):
-                residues[kept.places[at]] += spread * kept.shares[at]
-        _restart(residues, seeds, stranded)
+                residues[cache.places[at]] += spread * cache.shares[at]
+        _restart(residues, seeds, dangling)
     return count, 0
 
 
 @inline
-def _keep(
+def _cache_edges(
     reached: _Reached,
-    kept: _Kept,
+    cache: _EdgeCache,
     count: int,
     place: int,
     neighbors: np.ndarray,
     shares: np.ndarray,
 ) -> int:
-    """Keep a node's edges, giving a place to each new neighbour. Returns how many are reached."""
-    slots, spans = reached.slots, kept.spans
+    """Cache a node's edges, giving a place to each new neighbour. Returns how many are reached."""
+    slots, spans = reached.slots, cache.spans
     for other in neighbors:
         prefetch(slots, 2 * _home(slots, other))
-    if spans[-1, 1] + len(neighbors) > len(kept.places):
+    if spans[-1, 1] + len(neighbors) > len(cache.places):
         spans[:] = 0
     start, share, before = np.int64(spans[-1, 1]), 1 / len(neighbors), 0.0
     for at, other in enumerate(neighbors):
@@ -168,7 +166,7 @@ def _keep(
             count += 1
         if len(shares):
             share, before = shares[at] - before, np.float64(shares[at])
-        kept.places[np.uint64(start + at)], kept.shares[np.uint64(start + at)] = (
+        cache.places[np.uint64(start + at)], cache.shares[np.uint64(start + at)] = (
             slots[slot, 1],
             share,
         )
@@ -178,6 +176,6 @@ def _keep(
 
 
 @inline
-def _restart(residues: np.ndarray, seeds: int, stranded: float) -> None:
+def _restart(residues: np.ndarray, seeds: int, dangling: float) -> None:
     for place in range(seeds):
-        residues[place] += stranded / seeds
+        residues[place] += dangling / seeds

@@ -12,7 +12,7 @@ from coterie.stream.runtime.jit import hot, inline
 from coterie.stream.runtime.random import draw
 
 ENDED = -1  # fills a walk after a dead end
-_ABREAST = 64  # walks that advance together, so that their cache misses overlap
+_INTERLEAVED = 64  # walks that advance together, so that their cache misses overlap
 _TRIAL_BITS = 22  # of a random counter, left for the trials of one step
 _UNIT = 2.0**-31
 
@@ -47,9 +47,9 @@ def _fill(
     transitions: Transitions, walks: np.ndarray, back: float, away: float, seed: int, first: int
 ) -> None:
     count, length = walks.shape
-    for low in range(0, count, _ABREAST):
+    for low in range(0, count, _INTERLEAVED):
         for step in range(1, length):
-            for row in range(low, min(low + _ABREAST, count)):
+            for row in range(low, min(low + _INTERLEAVED, count)):
                 here, walks[row, step] = walks[row, step - 1], ENDED
                 if here == ENDED:
                     continue
@@ -76,15 +76,15 @@ def _biased(
     seed: int,
     counter: int,
 ) -> np.int64:
-    """What the way back has above the others' ceiling is drawn apart, so that few trials fail."""
-    ceiling = max(away, 1.0)
-    excess = (back - ceiling) * _share_of(neighbors, shares, before) if back > ceiling else 0.0
+    """What the way back has above the others' bound is drawn apart, so that few trials fail."""
+    bound = max(away, 1.0)
+    excess = (back - bound) * _share_of(neighbors, shares, before) if back > bound else 0.0
     while True:
-        dart = draw(seed, counter + 1) * _UNIT * (ceiling + excess)
-        if dart >= ceiling:
+        sample = draw(seed, counter + 1) * _UNIT * (bound + excess)
+        if sample >= bound:
             return before
         there = _by_weight(neighbors, shares, draw(seed, counter))
-        if _accepts(before, near, there, back, away, dart):
+        if _accepts(before, near, there, back, away, sample):
             return there
         counter += 2
 
@@ -99,10 +99,10 @@ def _share_of(neighbors: np.ndarray, shares: np.ndarray, node: int) -> float:
 
 @inline
 def _accepts(
-    before: int, near: np.ndarray, there: int, back: float, away: float, dart: float
+    before: int, near: np.ndarray, there: int, back: float, away: float, sample: float
 ) -> bool:
     if there == before:
-        return dart < back
-    if (dart < 1) == (dart < away):  # the search could not change the answer
-        return dart < 1
-    return holds(near, there) == (dart < 1)
+        return sample < back
+    if (sample < 1) == (sample < away):  # the search could not change the answer
+        return sample < 1
+    return holds(near, there) == (sample < 1)

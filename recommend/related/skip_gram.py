@@ -1,6 +1,6 @@
 """Skip-gram with negative sampling (Mikolov et al., 2013), on all cores with no races.
 
-Nodes are dealt into groups. A block holds the pairs whose centre is in one group and whose context
+Nodes are split into groups. A block holds the pairs whose centre is in one group and whose context
 is in another, and draws its negatives from the context's group. The blocks on a diagonal share no
 vector, so they are trained at once, and the result never depends on the number of threads. A
 block's vectors are also few enough to stay in a core's cache.

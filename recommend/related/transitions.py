@@ -19,8 +19,8 @@ from coterie.stream.store.table import Table
 
 NO_NODES = np.empty(0, np.int32)
 NO_ROWS = Table(TIES, []).cursor()
-_NOTES = 1 << 16
-_NOTED_TRANSITIONS = 1 << 22  # room that takes memory only as it is written
+_CACHED_ROWS = 1 << 16
+_CACHED_EDGES = 1 << 22  # room that takes memory only as it is written
 
 
 class Transitions(NamedTuple):
@@ -28,34 +28,34 @@ class Transitions(NamedTuple):
 
     Those of a whole graph are laid out in `graph`, whose weights are running shares, and threads
     may share them. Those of a store are read from `ties` as they are needed, by one thread, into
-    two slots at the start of `graph`'s arrays. Since walks keep returning, rows are kept after the
-    slots while there is room; of two that want one note, the longer has it.
+    two slots at the start of `graph`'s arrays. Since walks keep returning, rows are cached after
+    the slots while there is room; of two that want one entry, the longer has it.
     """
 
     graph: Graph
     even: np.ndarray  # for each node of a whole graph, whether its edges are equally likely
     stored: bool
     ties: Cursor
-    closed: np.ndarray  # int32, rising: the nodes to which no way leads
-    notes: np.ndarray  # of kept rows: node + 1, start, count, even. A last row says where they end
+    blocked: np.ndarray  # int32, rising: the nodes to which no edge leads
+    cache: np.ndarray  # of rows: node + 1, start, count, even. A last row says where they end
 
     @property
     def size(self) -> int:
         return len(self.graph.degrees)
 
 
-def all_transitions(graph: Graph, scratch: Scratch, closed: np.ndarray = NO_NODES) -> Transitions:
+def all_transitions(graph: Graph, scratch: Scratch, blocked: np.ndarray = NO_NODES) -> Transitions:
     """Takes one pass. Edges past the allowance of `scratch` stay off the heap."""
     even = np.ones(len(graph.degrees), np.bool_)
 
     def make_all(keep: Callable[[Slice], Kept]) -> Iterator[Kept]:
         def make(span: tuple[int, int]) -> Kept:
-            return keep(Slice(slice(*span), *_lay_out(graph, *span, closed, even)))
+            return keep(Slice(slice(*span), *_lay_out(graph, *span, blocked, even)))
 
         return in_order(make, even_spans(graph.degrees, SLICE_ENTRIES))
 
     laid_out = assemble(make_all, len(even), scratch)
-    return Transitions(laid_out, even, False, NO_ROWS, closed, np.empty((0, 4), np.int32))
+    return Transitions(laid_out, even, False, NO_ROWS, blocked, np.empty((0, 4), np.int32))
 
 
 def global_transitions(source: GraphSource) -> Transitions:
@@ -68,12 +68,12 @@ def local_transitions(source: GraphSource) -> Transitions:
     if source.view is None:
         return source.derived(global_transitions)
     ties, degrees = source.view.table(TIES).cursor(), source.view.array(DEGREE, USERS)
-    room, starts = 3 * len(ties.columns) + _NOTED_TRANSITIONS, np.empty(0, np.int64)
-    notes = np.zeros((_NOTES + 1, 4), np.int32)
-    notes[_NOTES, 0] = 2 * len(ties.columns)
+    room, starts = 3 * len(ties.columns) + _CACHED_EDGES, np.empty(0, np.int64)
+    cache = np.zeros((_CACHED_ROWS + 1, 4), np.int32)
+    cache[_CACHED_ROWS, 0] = 2 * len(ties.columns)
     neighbors, shares = np.empty(room, np.uint32), np.empty(room, np.float32)
     slots = Graph(starts, degrees, neighbors, starts, shares, np.empty(0))
-    return Transitions(slots, np.empty(0, np.bool_), True, ties, source.blocked, notes)
+    return Transitions(slots, np.empty(0, np.bool_), True, ties, source.blocked, cache)
 
 
 @inline
@@ -109,7 +109,7 @@ def _accumulate(weights: np.ndarray, shares: np.ndarray) -> bool:
 
 @kernel
 def _lay_out(
-    graph: Graph, low: int, high: int, closed: np.ndarray, even: np.ndarray
+    graph: Graph, low: int, high: int, blocked: np.ndarray, even: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     room, end, weighted = 0, 0, False
     for node in range(low, high):
@@ -120,7 +120,7 @@ def _lay_out(
         start, (others, weights) = end, edges_of(graph, node)
         for at in np.argsort(others):
             neighbors[end], shares[end] = others[at], weights[at]
-            end += not holds(closed, others[at])
+            end += not holds(blocked, others[at])
         degrees[node - low] = end - start
         even[node] = _accumulate(shares[start:end], shares[start:end])
         weighted |= not even[node]
@@ -129,13 +129,13 @@ def _lay_out(
 
 @inline
 def _read_transitions(
-    ties: Cursor, node: int, closed: np.ndarray, neighbors: np.ndarray, shares: np.ndarray
+    ties: Cursor, node: int, blocked: np.ndarray, neighbors: np.ndarray, shares: np.ndarray
 ) -> tuple[int, bool]:
     # The weights move to the front of the cursor's values, behind the entry being read.
     count, weights, even = 0, borrow(ties.values[0], 0, len(ties.columns)), True
     for entry in range(read_row(ties, node)):
         weight, other = link_weight(ties.values, entry), ties.columns[entry]
-        if weight > 0 and not holds(closed, other):
+        if weight > 0 and not holds(blocked, other):
             neighbors[count], weights[count] = other, weight
             even &= weight == weights[0]
             count += 1
@@ -145,19 +145,19 @@ def _read_transitions(
 @hot
 def _stored_span(transitions: Transitions, node: int, slot: int) -> tuple[int, int, bool]:
     """Where a node's edges start, their number, and whether they are equally likely."""
-    notes, room = transitions.notes, len(transitions.ties.columns)
-    note, end = notes[node % _NOTES], notes[_NOTES, 0]
-    if note[0] == node + 1 or not room:
-        return note[1], note[2], note[3] != 0
-    lasting = transitions.graph.degrees[node] >= note[2] and end + room <= len(
+    cache, room = transitions.cache, len(transitions.ties.columns)
+    entry, end = cache[node % _CACHED_ROWS], cache[_CACHED_ROWS, 0]
+    if entry[0] == node + 1 or not room:
+        return entry[1], entry[2], entry[3] != 0
+    cached = transitions.graph.degrees[node] >= entry[2] and end + room <= len(
         transitions.graph.neighbors
     )
-    start = end if lasting else slot * room
+    start = end if cached else slot * room
     neighbors, shares = transitions.graph.neighbors[start:], transitions.graph.weights[start:]
-    count, even = _read_transitions(transitions.ties, node, transitions.closed, neighbors, shares)
-    if lasting:
-        note[0], note[1], note[2], note[3] = node + 1, start, count, even
-        notes[_NOTES, 0] += count
+    count, even = _read_transitions(transitions.ties, node, transitions.blocked, neighbors, shares)
+    if cached:
+        entry[0], entry[1], entry[2], entry[3] = node + 1, start, count, even
+        cache[_CACHED_ROWS, 0] += count
     return start, count, even
 
 

@@ -24,7 +24,7 @@ class Slice(NamedTuple):
 Kept = tuple[np.ndarray | slice, np.ndarray, np.ndarray]
 
 
-class Assembly:
+class GraphBuilder:
     """A graph of `count` nodes that weigh 1. Those in no slice have no edges."""
 
     def __init__(self, count: int, scratch: Scratch) -> None:
@@ -58,9 +58,9 @@ class Assembly:
 def assemble(
     make_all: Callable[[Callable[[Slice], Kept]], Iterable[Kept]], count: int, scratch: Scratch
 ) -> Graph:
-    """`make_all` is given an assembly's `keep` to call on each slice, and yields its results."""
-    assembly = Assembly(count, scratch)
-    return assembly.finish(list(make_all(assembly.keep)))
+    """`make_all` is given a builder's `keep` to call on each slice, and yields its results."""
+    builder = GraphBuilder(count, scratch)
+    return builder.finish(list(make_all(builder.keep)))
 
 
 def even_spans(loads: np.ndarray, each: int) -> list[tuple[int, int]]:

@@ -29,7 +29,7 @@ def weight_scale(exponents: np.ndarray) -> float:
 
 @inline
 def scaled(weight: float, scale: float) -> float:
-    """A weight as a graph holds it. Strays are bounded, so that sums fit a float32."""
+    """A weight as a graph holds it. Outliers are bounded, so that sums fit a float32."""
     return min(max(weight * scale, 1e-30), 1e24)
 
 

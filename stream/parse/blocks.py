@@ -25,7 +25,7 @@ else:
 
 _READ_BYTES = 1 << 19
 _FULL_BLOCK = _READ_BYTES // 2
-_PATIENCE = 0.025  # seconds of waiting after which what has arrived is handed over
+_MOST_WAIT = 0.025  # seconds of waiting after which what has arrived is handed over
 _FAST_PIPE = 10e6  # bytes a second: a source this fast earns back its waits, and fills batches
 _MAGIC_BYTES = 10
 _COMPRESSIONS: dict[bytes, Callable[[Any], Any]] = {
@@ -45,14 +45,14 @@ class Block(NamedTuple):
     error: InputError | None = None  # what ended the source early
 
 
-class _Source:
+class _PeekableFile:
     """A file object that can be peeked at, and can be waited for."""
 
     def __init__(self, file: Any) -> None:
         self._read = getattr(file, "read1", file.read)
         self._peeked = b""
         self._poll = _poll_for(file)
-        self._patience = _PATIENCE
+        self._wait_left = _MOST_WAIT
 
     def peek(self) -> bytes:
         while len(self._peeked) < _MAGIC_BYTES and not _LINE_END.search(self._peeked):
@@ -77,15 +77,15 @@ class _Source:
         if self._poll is None or self._peeked:
             return True
         started = time.monotonic()
-        if self._patience > 0 and self._poll.poll(1000 * self._patience):
-            self._patience -= time.monotonic() - started
+        if self._wait_left > 0 and self._poll.poll(1000 * self._wait_left):
+            self._wait_left -= time.monotonic() - started
             return True
-        self._patience = _PATIENCE
+        self._wait_left = _MOST_WAIT
         return False
 
     def _take(self, size: int) -> bytes:
         chunk = self._read(size)
-        self._patience = min(_PATIENCE, self._patience + len(chunk) / _FAST_PIPE)
+        self._wait_left = min(_MOST_WAIT, self._wait_left + len(chunk) / _FAST_PIPE)
         return chunk.encode(errors="surrogatepass") if isinstance(chunk, str) else chunk
 
 
@@ -116,7 +116,7 @@ def is_utf8(encoding: str | None) -> bool:
     return codecs.lookup(encoding or "utf-8").name == "utf-8"
 
 
-def _decoded(source: _Source, encoding: str | None) -> Iterator[bytes]:
+def _decoded(source: _PeekableFile, encoding: str | None) -> Iterator[bytes]:
     """The source as UTF-8 with no byte-order mark. Nothing else decodes an input.
 
     UTF-8 passes as it is, since each row is checked later, and a bad one spoils no other.
@@ -139,8 +139,8 @@ class ByteSource:
 
     def __init__(self, file: Any, name: str, encoding: str | None) -> None:
         self.name, self.ended = name, False
-        self._source = _Source(file)
-        self.keeps_up, self.can_stall = self._source.keeps_up, self._source.can_stall
+        self._file = _PeekableFile(file)
+        self.keeps_up, self.can_stall = self._file.keeps_up, self._file.can_stall
         self._chunks = self._read(encoding)
         self._head = b""
         self._fault: InputError | None = None
@@ -161,7 +161,7 @@ class ByteSource:
 
     def _read(self, encoding: str | None) -> Iterator[bytes]:
         try:
-            yield from _decoded(self._source, encoding)
+            yield from _decoded(self._file, encoding)
         except _FAILURES as failure:
             self._fault = InputError(f"{self.name}: {_explain(failure, encoding)}")
         self.ended = True
@@ -210,9 +210,9 @@ class _Lines:
 
 
 def read_blocks(
-    feed: ByteSource, chunks: Iterable[bytes], longest: int = LONGEST_LINE
+    source: ByteSource, chunks: Iterable[bytes], longest: int = LONGEST_LINE
 ) -> Iterator[Block]:
-    """Blocks of a feed's chunks, which may have been rewritten, up to a final one.
+    """Blocks of a source's chunks, which may have been rewritten, up to a final one.
 
     A failure comes with that, after the whole lines before it.
     """
@@ -220,7 +220,7 @@ def read_blocks(
     try:
         for chunk in chunks:
             lines.add(chunk)
-            pause = not feed.keeps_up()
+            pause = not source.keeps_up()
             if pause or lines.size >= _FULL_BLOCK:
                 yield Block(lines.take(), pause)
     except InputError as error:

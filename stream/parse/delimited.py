@@ -23,14 +23,14 @@ _FOOTER = re.compile(rb"\((?<![^\r\n]\()(\d{1,18}) [^|\r\n]*\)[ \t]*(?![^\r\n])"
 
 
 def text_chunks(
-    feed: ByteSource,
+    source: ByteSource,
     stats: ReadStats,
     find_layout: Callable[[Iterator[bytes]], Layout],
     rewrite: Callable[[bytes], bytes] | None = None,
     schema: Schema | None = None,
 ) -> Iterator[Chunk]:
-    """The rows of a feed. `rewrite` is given whole lines, and must return as many."""
-    name, blocks = feed.name, read_blocks(feed, feed)
+    """The rows of a source. `rewrite` is given whole lines, and must return as many."""
+    name, blocks = source.name, read_blocks(source, source)
     if rewrite:
         blocks = (block._replace(data=rewrite(block.data)) for block in blocks)
     layout, head = _read_head(blocks, find_layout)

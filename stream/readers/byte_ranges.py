@@ -41,8 +41,8 @@ class Range(NamedTuple):
     def lines_above(self) -> int:
         """Reads all that comes before, so it is for error messages."""
         with contextlib.closing(_Window(self.path, 0, self.start)) as window:
-            feed = ByteSource(window, self.path, None)
-            return sum(len(block.data.splitlines()) for block in read_blocks(feed, feed))
+            source = ByteSource(window, self.path, None)
+            return sum(len(block.data.splitlines()) for block in read_blocks(source, source))
 
 
 def _locate(chunk: Chunk, lines_above: Callable[[], int], row: int) -> tuple[int, str]:

@@ -30,14 +30,14 @@ _OPEN_ARRAY, _OPEN_MAP, _CLOSE_MAP = b"[{}"
 _DEPTH, _IN_TEXT, _ESCAPED, _IN_ARRAY = range(4)
 
 
-def json_chunks(feed: ByteSource, options: ReadOptions, stats: ReadStats) -> Iterator[Chunk]:
+def json_chunks(source: ByteSource, options: ReadOptions, stats: ReadStats) -> Iterator[Chunk]:
     """An event's number is its line, or in the format "json" its position."""
-    reader = MapReader(msgspec.json.Decoder(Map).decode, feed.name, options, stats)
+    reader = MapReader(msgspec.json.Decoder(Map).decode, source.name, options, stats)
     by_line, before = stats.format == "jsonl", 0
-    for block in read_blocks(feed, feed if by_line else _one_value_a_line(feed)):
+    for block in read_blocks(source, source if by_line else _one_value_a_line(source)):
         lines = block.data.splitlines()
         if lines and not before:
-            _check_opening(lines[0], feed.name, by_line)
+            _check_opening(lines[0], source.name, by_line)
         numbers: Sequence[int] = range(before + 1, before + len(lines) + 1)
         before += len(lines)
         if b"" in lines or any(map(bytes.isspace, lines)):
@@ -76,18 +76,18 @@ def _locate(encoded: list[bytes], numbers: Sequence[int], row: int) -> tuple[int
         return numbers[row], raw.decode(errors="replace").strip()
 
 
-def _one_value_a_line(feed: ByteSource) -> Iterator[bytes]:
+def _one_value_a_line(source: ByteSource) -> Iterator[bytes]:
     """The elements of an array, or maps that follow one another, as JSON Lines."""
     state = np.zeros(4, np.int64)
-    for received in feed:
+    for received in source:
         lines = np.empty(2 * len(received), np.uint8)
         size, whole = _break_lines(np.frombuffer(received, np.uint8), state, lines)
         yield lines[:size].tobytes()
         if not whole:
-            raise InputError(f"{feed.name}: is not a JSON array of events, or has text after it")
+            raise InputError(f"{source.name}: is not a JSON array of events, or has text after it")
     if state[_DEPTH]:
         raise InputError(
-            f"{feed.name}: the JSON ends early, or has an unclosed quote or bracket; "
+            f"{source.name}: the JSON ends early, or has an unclosed quote or bracket; "
             "write or copy it again"
         )
 
@@ -178,23 +178,25 @@ class _Frames:
         return header_end, ends, more
 
 
-def msgpack_chunks(feed: ByteSource, options: ReadOptions, stats: ReadStats) -> Iterator[Chunk]:
+def msgpack_chunks(source: ByteSource, options: ReadOptions, stats: ReadStats) -> Iterator[Chunk]:
     """An event's number is its position."""
-    reader = MapReader(msgspec.msgpack.Decoder(Map).decode, feed.name, options, stats)
-    if not (head := feed.peek(bool)):
+    reader = MapReader(msgspec.msgpack.Decoder(Map).decode, source.name, options, stats)
+    if not (head := source.peek(bool)):
         return
     if head[0] < 0x80:
-        raise InputError(f"{feed.name}: is not msgpack maps or an array of them; check its format")
+        raise InputError(
+            f"{source.name}: is not msgpack maps or an array of them; check its format"
+        )
     frames, before = _Frames(head[0] in _ARRAY_STARTS), 0
-    for received in feed:
+    for received in source:
         events = frames.cut(received)
         numbers = range(before + 1, before + len(events) + 1)
         before += len(events)
-        yield _chunk(reader, events, numbers, not feed.keeps_up())
+        yield _chunk(reader, events, numbers, not source.keeps_up())
         if frames.fault:
             break
     if frames.fault or frames.unfinished:
         raise InputError(
-            f"{feed.name}: event {before + 1:,} {frames.fault or 'is cut short'}, "
+            f"{source.name}: event {before + 1:,} {frames.fault or 'is cut short'}, "
             "so nothing after it can be read; write or copy it again"
         )

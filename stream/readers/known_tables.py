@@ -37,7 +37,7 @@ def _flags_to_genres(lines: bytes) -> bytes:
     return re.sub(rb"(?m)^" + _FLAGGED_TITLE, spell, lines)
 
 
-class Published(NamedTuple):
+class KnownTable(NamedTuple):
     format: str
     row: bytes  # a pattern for the first line
     kinds: tuple[str, ...] = ()  # the first is the default. With none, it is a plain table
@@ -47,7 +47,7 @@ class Published(NamedTuple):
     rewrite: Callable[[bytes], bytes] | None = None
 
 
-GOWALLA = Published(
+GOWALLA = KnownTable(
     "gowalla",
     rb"[^\t]+\t\d{4}-\d\d-\d\dT[\d:]+Z(\t-?[\d.]+(e-\d+)?){2}\t[^\t]+",
     ("visit",),
@@ -55,13 +55,13 @@ GOWALLA = Published(
 )
 _RATED = ("rate", "visit"), "user,item,value,time"
 _TITLED = ("item",), "item,title,categories"
-_PUBLISHED = (
+_KNOWN_TABLES = (
     GOWALLA,
-    Published("movielens", rb"\d+\t\d+\t\d\t\d+", *_RATED, file=r"(u\.data|u\w\.(base|test))\b.*"),
-    Published("movielens", rb"\d+::\d+::[\d.]+::\d+", *_RATED, rewrite=_colons_to_tabs),
-    Published("movielens", rb"\d+::.*\(\d{4}\) *::.*", *_TITLED, rewrite=_colons_to_tabs),
-    Published("movielens", _FLAGGED_TITLE, *_TITLED, rewrite=_flags_to_genres),
-    Published(
+    KnownTable("movielens", rb"\d+\t\d+\t\d\t\d+", *_RATED, file=r"(u\.data|u\w\.(base|test))\b.*"),
+    KnownTable("movielens", rb"\d+::\d+::[\d.]+::\d+", *_RATED, rewrite=_colons_to_tabs),
+    KnownTable("movielens", rb"\d+::.*\(\d{4}\) *::.*", *_TITLED, rewrite=_colons_to_tabs),
+    KnownTable("movielens", _FLAGGED_TITLE, *_TITLED, rewrite=_flags_to_genres),
+    KnownTable(
         "ciao",
         rb"(\d+,){5}\d{4}-\d\d-\d\d",
         ("rate", "visit"),
@@ -69,34 +69,34 @@ _PUBLISHED = (
         file=r"movie-ratings\..*",
         separator=",",
     ),
-    Published("table", rb"\d+::[^\s,;|]+", rewrite=_colons_to_tabs),
-    Published("table", rb"\d+::[^:]+::.*", file=r"movies\.dat.*", rewrite=_colons_to_tabs),
+    KnownTable("table", rb"\d+::[^\s,;|]+", rewrite=_colons_to_tabs),
+    KnownTable("table", rb"\d+::[^:]+::.*", file=r"movies\.dat.*", rewrite=_colons_to_tabs),
 )
 
 
-def recognize(name: str, first_line: bytes) -> Published | None:
-    for known in _PUBLISHED:
+def recognize(name: str, first_line: bytes) -> KnownTable | None:
+    for known in _KNOWN_TABLES:
         if re.fullmatch(known.row, first_line) and re.fullmatch(known.file, PurePath(name).name):
             return known
     return None
 
 
-def published_chunks(
-    known: Published, feed: ByteSource, options: ReadOptions, stats: ReadStats
+def known_table_chunks(
+    known: KnownTable, source: ByteSource, options: ReadOptions, stats: ReadStats
 ) -> Iterator[Chunk]:
     """What the user says about kind and columns overrides what is known."""
 
     def layout(lines: Iterator[bytes]) -> Layout:
         if not known.kinds or options.columns or options.kind not in (None, *known.kinds):
-            return detect_layout(lines, options, feed.name)
+            return detect_layout(lines, options, source.name)
         kind = options.kind or known.kinds[0]
         columns = known.columns.replace("value", "-") if kind == "visit" else known.columns
         settled = replace(options, kind=kind, columns=columns)
-        fields, _ = settled.table_columns(None, feed.name)
+        fields, _ = settled.table_columns(None, source.name)
         found = fixed_layout(known.separator, settled.table_kind, fields)
         if known is GOWALLA:
             places = fixed_layout("\t", Kind.PLACE, (SKIP, SKIP, 1, 2, 0))
             return found._replace(places=places.dialect)
         return found
 
-    return text_chunks(feed, stats, layout, known.rewrite, options.schema)
+    return text_chunks(source, stats, layout, known.rewrite, options.schema)

@@ -91,8 +91,8 @@ class _Body:
         at += step * np.arange(len(at))
         owners, neighbors = np.repeat(nodes, degrees), words.integers[at]
         numbers = np.repeat(numbers, degrees)
-        strangers = (neighbors < 1) | (neighbors > self.header.nodes)
-        self._check(strangers, numbers, f"names a node outside 1 to {self.header.nodes:,}")
+        outside = (neighbors < 1) | (neighbors > self.header.nodes)
+        self._check(outside, numbers, f"names a node outside 1 to {self.header.nodes:,}")
         self._entries += len(at)
         self._loops += int((owners == neighbors).sum())
         if not len(at):
@@ -144,11 +144,11 @@ class _Body:
             raise InputError(f"{self._name}, line {numbers[faults.argmax()]}: {reason}; {_REMEDY}")
 
 
-def metis_chunks(feed: ByteSource, options: ReadOptions, stats: ReadStats) -> Iterator[Chunk]:
+def metis_chunks(source: ByteSource, options: ReadOptions, stats: ReadStats) -> Iterator[Chunk]:
     """Every node as a user, in order, and then each edge once from either end."""
-    kind = edge_kind(feed.name, options, ("friend", "trust"))
+    kind = edge_kind(source.name, options, ("friend", "trust"))
     body = None
-    for block in read_blocks(feed, feed, LONGEST_NEIGHBOR_LINE):
+    for block in read_blocks(source, source, LONGEST_NEIGHBOR_LINE):
         if block.error:
             raise block.error
         if opening := body is None:
@@ -157,7 +157,7 @@ def metis_chunks(feed: ByteSource, options: ReadOptions, stats: ReadStats) -> It
             stats.comments += len(found[1].splitlines()) + bool(found[2])
             if not found[2]:
                 continue
-            body = _Body(_header(found[2], feed.name), stats.comments, feed.name, kind, stats)
+            body = _Body(_header(found[2], source.name), stats.comments, source.name, kind, stats)
             block = block._replace(data=block.data[found.end() :])
         assert body is not None
         # Checked first, so that a file that is something else is refused with nothing stored.
@@ -165,8 +165,8 @@ def metis_chunks(feed: ByteSource, options: ReadOptions, stats: ReadStats) -> It
         if block.final:
             body.finish()
         if opening:
-            yield empty_chunk(list(_notes(body.header, feed.name)))
-            yield from numbered_chunks(Kind.USER, body.header.nodes, feed.name, stats)
+            yield empty_chunk(list(_notes(body.header, source.name)))
+            yield from numbered_chunks(Kind.USER, body.header.nodes, source.name, stats)
         yield chunk
 
 

@@ -32,11 +32,11 @@ _SOCIAL = (Kind.FRIEND, Kind.TRUST)
 _REMOVALS = {Kind.FRIEND: Kind.UNFRIEND, Kind.TRUST: Kind.UNTRUST, Kind.VISIT: Kind.UNRATE}
 
 
-class _Network(ABC):
+class _CoordinateFile(ABC):
     """Numbered nodes, and a line for each entry. Repeated entries add up."""
 
-    def __init__(self, feed: ByteSource, options: ReadOptions, stats: ReadStats) -> None:
-        self._feed, self._name, self._options, self._stats = feed, feed.name, options, stats
+    def __init__(self, source: ByteSource, options: ReadOptions, stats: ReadStats) -> None:
+        self._source, self._name, self._options, self._stats = source, source.name, options, stats
         self._kind, self._symmetric = Kind.FRIEND, False
         self._height = self._width = 0
         self._promised: int | None = None
@@ -45,7 +45,7 @@ class _Network(ABC):
         self._merge: np.ufunc = np.fmax  # of repeats' second numbers: the latest time
 
     def chunks(self) -> Iterator[Chunk]:
-        chunks = text_chunks(self._feed, self._stats, self._layout)
+        chunks = text_chunks(self._source, self._stats, self._layout)
         chunks = self._checked(chain([next(chunks)], chunks))
         yield from numbered_chunks(Kind.USER, self._height, self._name, self._stats)
         if self._kind not in _SOCIAL:
@@ -128,7 +128,7 @@ def _mirrored(chunk: Chunk) -> Chunk:
     return chunk._replace(rows=rows, notes=())
 
 
-class MatrixMarket(_Network):
+class MatrixMarket(_CoordinateFile):
     """Row i is user i. Column j is user j, or item j in a matrix that is not square."""
 
     def _layout(self, lines: Iterator[bytes]) -> Layout:
@@ -189,7 +189,7 @@ class MatrixMarket(_Network):
         return chunk.take(kept)
 
 
-class Konect(_Network):
+class Konect(_CoordinateFile):
     """Rows of from, to, weight and time. In a bipartite network, the right side is items."""
 
     def _layout(self, lines: Iterator[bytes]) -> Layout:

@@ -61,15 +61,15 @@ class NodeValues:
         codes = self.codes_of(nodes)
         if len(missing := np.flatnonzero(codes < 0)):
             others = f" or {len(missing) - 1:,} more" if len(missing) > 1 else ""
-            strangers = self.strangers(nodes)
-            hint = f", though it does for {self.describe(strangers[0])}" if len(strangers) else ""
+            unmatched = self.unmatched(nodes)
+            hint = f", though it does for {self.describe(unmatched[0])}" if len(unmatched) else ""
             raise InputError(
                 f"{self.source} gives no {noun} for the node {nodes.at(missing[0])!r}{others}"
                 f"{hint}; every node needs one, under its id as the graph spells it"
             )
         return codes
 
-    def strangers(self, nodes: StringArray) -> np.ndarray:
+    def unmatched(self, nodes: StringArray) -> np.ndarray:
         """The rows that belong to no node."""
         if self.ids is None:
             rows = np.arange(len(self.codes))

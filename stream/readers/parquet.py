@@ -21,7 +21,7 @@ _MAGIC = b"PAR1"
 
 
 def parquet_chunks(
-    file: Any, feed: ByteSource, options: ReadOptions, stats: ReadStats
+    file: Any, source: ByteSource, options: ReadOptions, stats: ReadStats
 ) -> Iterator[Chunk]:
     with importing_extra("parquet"):
         import pyarrow
@@ -30,14 +30,14 @@ def parquet_chunks(
         if not _is_plain_file(file):
             # The index is at the end, so a pipe or a compressed file is read from a copy.
             file = stack.enter_context(tempfile.TemporaryFile(dir=spill_folder()))
-            file.writelines(feed)
+            file.writelines(source)
         try:
             table = ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
             frames = map(_checked_frame, table.iter_batches(ROWS_AT_ONCE, use_threads=False))
-            yield from frame_chunks(frames, feed.name, options, stats)
+            yield from frame_chunks(frames, source.name, options, stats)
         except (pyarrow.ArrowException, OSError, UnicodeError) as failure:
             cause = str(failure).partition("\n")[0].rstrip(".")
-            raise InputError(f"{feed.name}: cannot be read as Parquet ({cause})") from None
+            raise InputError(f"{source.name}: cannot be read as Parquet ({cause})") from None
 
 
 def _checked_frame(batch: Any) -> Frame:

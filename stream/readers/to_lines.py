@@ -28,7 +28,7 @@ class _Numbering(Interner):
         super().__init__()
 
 
-def relay_batches(
+def line_batches(
     source: Any, options: ReadOptions, batch_events: int, stats: ReadStats
 ) -> Iterator[tuple[Batch, StringArray]]:
     """Each batch as it was read, and a line with its line end for each of its events, in order."""

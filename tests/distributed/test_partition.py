@@ -22,7 +22,7 @@ from coterie import CoterieError, partition_graph
 from coterie.distributed import worker_pool as pool
 from coterie.distributed import shuffle
 from coterie.distributed.client import connect
-shuffle._WAVE_ENTRIES = 100_000
+shuffle._ROUND_ENTRIES = 100_000
 
 def cut(client, k=16, **options):
     options |= {} if "start" in options else {"preset": "fast"}
@@ -109,8 +109,8 @@ def test_killed_workers_are_made_up_for(isolated, graph, alone):
 def test_an_update_moves_few_and_a_lent_cluster_is_left_clean(isolated, graph, alone):
     script = """
         def shares_held():
-            from coterie.distributed.worker_pool import _shares
-            return len(_shares)
+            from coterie.distributed.worker_pool import _states
+            return len(_states)
 
         start = partition_graph(sys.argv[1], 16, preset="fast")
         with connect("local:2") as client:

@@ -79,7 +79,7 @@ def test_transitions_have_the_exact_probabilities(form, p, q, tmp_path):
 
 @pytest.mark.parametrize("room", [0, 300, 1 << 20])
 def test_a_store_gives_the_walks_of_its_file_in_any_batches(room, tmp_path, monkeypatch):
-    monkeypatch.setattr(transitions, "_NOTED_TRANSITIONS", room)
+    monkeypatch.setattr(transitions, "_CACHED_EDGES", room)
     graph, starts = weighted(nx.barabasi_albert_graph(200, 15, seed=0)), np.arange(200)
     with (
         transitions_in(graph, "file", tmp_path) as whole,
@@ -125,7 +125,7 @@ def test_ppr_matches_networkx_with_weights_directions_and_dead_ends(seed, direct
 def test_ppr_is_the_same_when_it_has_no_room_to_keep_edges(monkeypatch):
     events = events_of(weighted(nx.gnm_random_graph(6000, 30_000, seed=0), 0))
     roomy = coterie.related(events, [1, 2], 100, tolerance=1e-8)
-    monkeypatch.setattr(push, "_KEPT_EDGES", 0)
+    monkeypatch.setattr(push, "_CACHED_EDGES", 0)
     assert coterie.related(events, [1, 2], 100, tolerance=1e-8) == roomy
 
 

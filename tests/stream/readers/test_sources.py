@@ -111,7 +111,7 @@ def test_a_first_event_with_a_column_name_in_it_does_not_wait():
 
 
 def test_a_pipe_that_keeps_up_fills_its_batches(read, monkeypatch):
-    monkeypatch.setattr(blocks, "_PATIENCE", 60)  # so that a busy machine is no slow pipe
+    monkeypatch.setattr(blocks, "_MOST_WAIT", 60)  # so that a busy machine is no slow pipe
     copy = "import sys; sys.stdout.buffer.write(b'1 2\\n' * 100_000)"
     with subprocess.Popen([sys.executable, "-c", copy], stdout=subprocess.PIPE) as process:
         monkeypatch.setattr(sys, "stdin", type("Input", (), {"buffer": process.stdout}))
