@@ -13,15 +13,9 @@ from typer.core import TyperGroup
 import coterie
 from coterie.analysis.methods import CENTRALITIES, DETECTORS, MODELS
 from coterie.cli import options
+from coterie.cli.forwarding import call, parameters
 from coterie.inputs.checks import check_one_pipe
-from coterie.output.console import (
-    showing_notes,
-    showing_progress,
-    tell,
-    write_blocks,
-    write_json,
-    write_table,
-)
+from coterie.output.console import tell, write_blocks, write_json, write_table
 from coterie.output.files import STANDARD_OUTPUT, check_distinct, check_writable, write_whole
 from coterie.stream.errors import UsageError
 from coterie.stream.plurals import counted
@@ -71,15 +65,8 @@ def analyze(
     """Summarise a graph, or find its central nodes, its communities or whom to tell first."""
 
 
-def _shared(context: typer.Context) -> dict[str, Any]:
-    """The arguments of `analyze`."""
-    assert context.parent is not None
-    return context.parent.params
-
-
-def _run(work: Any, context: typer.Context, **own: Any) -> Any:
-    with showing_notes(), showing_progress() as progress:
-        return work(**_shared(context), **own, progress=progress)
+def _arguments(context: Any, *own: str) -> dict[str, Any]:
+    return parameters(context.parent) | parameters(context, *own)
 
 
 @_command
@@ -96,13 +83,14 @@ def summary(
     """Counts, diameter and clustering, against random graphs."""
     from coterie.cli.summary_report import summary_page, summary_table
 
-    source, partition = _shared(context)["source"], _shared(context)["partition"]
+    arguments = _arguments(context, "report", "no_random")
+    source, partition = arguments["source"], arguments["partition"]
     if report == STANDARD_OUTPUT:
         raise UsageError("the measures take standard output; give --report a file")
     if report is not None:
         check_distinct([report], [source])
         check_writable(report)
-    found = _run(coterie.summarize_graph, context, random=not no_random)
+    found = call(coterie.summarize_graph, arguments, random=not no_random)
     if report is not None:
         name = "standard input" if source == "-" else Path(source).resolve().name
         name += "" if partition is None else f", partition {partition}"
@@ -126,7 +114,7 @@ def centrality(
     as_json: options.AsJson = False,
 ) -> None:
     """A score for each node, best first."""
-    found = _run(coterie.centrality, context, method=method, damping=damping, samples=samples)
+    found = call(coterie.centrality, _arguments(context, "n"))
     if sampled := found.samples is not None:
         sources = counted(found.samples, "sources")
         tell(f"Sampled: these are estimates from {sources}; --samples sets that.")
@@ -152,12 +140,13 @@ def communities(
     as_json: options.AsJson = False,
 ) -> None:
     """Rows of id and community."""
-    check_one_pipe(_shared(context)["source"], truth)
+    arguments = _arguments(context, "strongest")
+    check_one_pipe(arguments["source"], truth)
     if strongest and (as_json or method != "bigclam"):
         raise UsageError("--strongest picks among the rows that bigclam writes; leave it out")
     if method != "bigclam":
         _load_networkit_alone()
-    found = _run(coterie.communities, context, method=method, k=k, truth=truth)
+    found = call(coterie.communities, arguments)
     for name, measures in ((found.method, found.measures), ("live partitions", found.live)):
         if measures:
             tell(f"{name}: " + ", ".join(f"{key} {round(x, 4):,}" for key, x in measures.items()))
@@ -182,13 +171,10 @@ def influence(
     as_json: options.AsJson = False,
 ) -> None:
     """The seeds that spread furthest, or the spread of given ones."""
-    own: dict[str, Any] = {
-        "seeds": options.split_ids(seeds) if seeds else None,
-        "probability": probability,
-    }
+    arguments = _arguments(context) | {"seeds": options.split_ids(seeds) if seeds else None}
     with contextlib.suppress(ValueError):
-        own["probability"] = probability and float(probability)
-    found = _run(coterie.influence, context, method=method, k=k, runs=runs, **own)
+        arguments["probability"] = probability and float(probability)
+    found = call(coterie.influence, arguments)
     tell(
         f"Spread: {found.spread:,.2f} nodes, with standard error {found.standard_error:.2g} over "
         f"{counted(found.runs, 'runs')}, taking {_RULES[found.probabilities]}."

@@ -10,26 +10,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import coterie
-from coterie.cli.options import (
-    AsJson,
-    Columns,
-    Dask,
-    Encoding,
-    FormatOption,
-    Input,
-    KindOption,
-    Memory,
-    split_numbers,
-)
+from coterie.cli import options
+from coterie.cli.forwarding import call, parameters
 from coterie.inputs.checks import is_store
-from coterie.output.console import (
-    showing_notes,
-    showing_progress,
-    tell,
-    write_blocks,
-    write_figures,
-    write_json,
-)
+from coterie.output.console import showing_notes, tell, write_blocks, write_figures, write_json
 from coterie.output.files import STANDARD_OUTPUT, check_distinct, check_writable, write_whole
 from coterie.partition.methods import METHODS, PRESETS
 from coterie.stream.errors import UsageError
@@ -56,7 +40,8 @@ class Format(StrEnum):
 
 
 def partition(
-    source: Input,
+    context: typer.Context,
+    source: options.Input,
     k: Annotated[int, typer.Option("-k", help="The number of parts.")],
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="FILE", help="For dgl, a folder.")
@@ -68,7 +53,7 @@ def partition(
     balance: Balance = "nodes",
     targets: Targets = None,
     node_weights: NodeWeights = None,
-    memory: Memory = None,
+    memory: options.Memory = None,
     start: Annotated[
         str | None,
         typer.Option("--from", metavar="PARTS", help="Update this result, with few moves."),
@@ -83,12 +68,12 @@ def partition(
     node_type: Annotated[
         str, typer.Option(help="For dgl, the name of the nodes' type.")
     ] = _NODE_TYPE,
-    kind: KindOption = None,
-    columns: Columns = None,
-    encoding: Encoding = "utf-8",
-    format: FormatOption = None,
-    dask: Dask = None,
-    as_json: AsJson = False,
+    kind: options.KindOption = None,
+    columns: options.Columns = None,
+    encoding: options.Encoding = "utf-8",
+    format: options.FormatOption = None,
+    dask: options.Dask = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Cut a graph into exactly k balanced parts, with few edges between them."""
     started = time.perf_counter()
@@ -104,28 +89,9 @@ def partition(
     _check_output(output, output_format, node_type)
     # These parts come without a pass over a store's edges, and scoring would add one.
     instant = method == "cst" and is_store(source)
-    with showing_notes(), showing_progress() as progress:
-        result = coterie.partition_graph(
-            source,
-            k,
-            method=method,
-            preset=preset,
-            seed=seed,
-            imbalance=imbalance,
-            balance=balance,
-            targets=split_numbers(targets, float, "--targets") if targets is not None else None,
-            node_weights=node_weights,
-            start=start,
-            memory=memory,
-            score=as_json or not instant,
-            dense_ids=output_format != Format.ROWS,
-            kind=kind,
-            columns=columns,
-            encoding=encoding,
-            format=format,
-            client=dask,
-            progress=progress,
-        )
+    arguments = parameters(context, "output", "moves", "output_format", "node_type", "dask")
+    arguments |= {"score": as_json or not instant, "dense_ids": output_format != Format.ROWS}
+    result = call(coterie.partition_graph, arguments, targets=_shares(targets), client=dask)
     in_json = as_json and output == STANDARD_OUTPUT
     with showing_notes():
         _write(result, None if in_json else output, output_format, node_type, moves)
@@ -142,7 +108,8 @@ def partition(
 
 
 def score(
-    source: Input,
+    context: typer.Context,
+    source: options.Input,
     parts: Annotated[
         str, typer.Argument(metavar="PARTS", help="Rows of id and part, or a METIS .part file.")
     ],
@@ -152,30 +119,20 @@ def score(
     balance: Balance = "nodes",
     targets: Targets = None,
     node_weights: NodeWeights = None,
-    memory: Memory = None,
-    kind: KindOption = None,
-    columns: Columns = None,
-    encoding: Encoding = "utf-8",
-    format: FormatOption = None,
-    as_json: AsJson = False,
+    memory: options.Memory = None,
+    kind: options.KindOption = None,
+    columns: options.Columns = None,
+    encoding: options.Encoding = "utf-8",
+    format: options.FormatOption = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Measure the cut, balance, communication volume and modularity of anyone's parts."""
-    with showing_notes(), showing_progress() as progress:
-        measured = coterie.score_partition(
-            source,
-            parts,
-            k=k,
-            balance=balance,
-            targets=split_numbers(targets, float, "--targets") if targets is not None else None,
-            node_weights=node_weights,
-            memory=memory,
-            kind=kind,
-            columns=columns,
-            encoding=encoding,
-            format=format,
-            progress=progress,
-        )
+    measured = call(coterie.score_partition, parameters(context), targets=_shares(targets))
     write_figures(asdict(measured), as_json)
+
+
+def _shares(targets: str | None) -> list[float] | None:
+    return None if targets is None else options.split_numbers(targets, float, "--targets")
 
 
 def _check_output(output: Path, output_format: Format, node_type: str) -> None:

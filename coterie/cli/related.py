@@ -1,24 +1,15 @@
 """The commands that find related nodes, and that write node vectors."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import coterie
-from coterie.cli.options import (
-    AsJson,
-    Columns,
-    Count,
-    Encoding,
-    Input,
-    KindOption,
-    Text,
-    TextModel,
-    split_ids,
-)
+from coterie.cli import options
+from coterie.cli.forwarding import call, parameters
 from coterie.inputs.checks import check_one_pipe, is_url
-from coterie.output.console import showing_notes, showing_progress, tell, write_json, write_table
+from coterie.output.console import tell, write_json, write_table
 from coterie.output.files import STANDARD_OUTPUT, check_distinct, check_writable, write_whole
 from coterie.recommend.gnn.models import TEXT_MODEL
 from coterie.recommend.related.methods import METHODS
@@ -52,6 +43,7 @@ Seed = Annotated[
 
 
 def related(
+    context: typer.Context,
     source: Annotated[
         str,
         typer.Argument(
@@ -63,15 +55,15 @@ def related(
         typer.Option(metavar="A,B", help='Ids to start from. Write "x,y" for an id with a comma.'),
     ],
     method: Annotated[str, typer.Option(help=f"One of {', '.join(METHODS)}.")] = "ppr",
-    n: Count = 50,
+    n: options.Count = 50,
     labels: Annotated[
         str | None, typer.Option(metavar="FILE", help="Rows of id and label, to measure against.")
     ] = None,
     features: Annotated[
         str | None, typer.Option(metavar="FILE", help="For gnn, rows of id, feature and value.")
     ] = None,
-    text: Text = None,
-    text_model: TextModel = TEXT_MODEL,
+    text: options.Text = None,
+    text_model: options.TextModel = TEXT_MODEL,
     damping: Annotated[
         float | None, typer.Option(help="For ppr, the chance of going on; 0.85 by default.")
     ] = None,
@@ -86,18 +78,16 @@ def related(
     window: Window = None,
     seed: Seed = None,
     format: Format = None,
-    kind: KindOption = None,
-    columns: Columns = None,
-    encoding: Encoding = "utf-8",
-    as_json: AsJson = False,
+    kind: options.KindOption = None,
+    columns: options.Columns = None,
+    encoding: options.Encoding = "utf-8",
+    as_json: options.AsJson = False,
 ) -> None:
     """Find the nodes that belong with a few seeds."""
-    ids = split_ids(seeds)
-    options: dict[str, Any] = {"method": method, "labels": labels, "features": features}
-    options |= {"damping": damping, "tolerance": tolerance, "walks": walks, "steps": steps}
-    options |= {"p": p, "q": q, "dimensions": dimensions, "window": window, "seed": seed}
-    options |= {"format": format, "kind": kind, "columns": columns}
-    options |= {"text": text, "text_model": text_model} if text or text_model != TEXT_MODEL else {}
+    ids = options.split_ids(seeds)
+    settings = parameters(context, "source", "seeds", "n", "encoding")
+    if not text and text_model == TEXT_MODEL:
+        del settings["text"], settings["text_model"]
     check_one_pipe(source, labels, features, text)
     if is_url(source):
         from coterie.daemon.client import RemoteStore
@@ -105,10 +95,9 @@ def related(
         if encoding != "utf-8":
             raise UsageError("a daemon reads no text for this query; leave out --encoding")
         with RemoteStore(source) as daemon:
-            found = daemon.related(ids, n, **options)
+            found = daemon.related(ids, n, **settings)
     else:
-        with showing_notes(), showing_progress() as progress:
-            found = coterie.related(source, ids, n, **options, encoding=encoding, progress=progress)
+        found = call(coterie.related, settings, source=source, seeds=ids, n=n, encoding=encoding)
     if not found:
         tell("nothing else can be reached from these seeds")
     if as_json:
@@ -120,7 +109,8 @@ def related(
 
 
 def embed(
-    source: Input,
+    context: typer.Context,
+    source: options.Input,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE")] = STANDARD_OUTPUT,
     dimensions: Annotated[int, typer.Option(help="The length of a vector.")] = 128,
     walks: Walks = None,
@@ -130,17 +120,14 @@ def embed(
     window: Window = None,
     seed: Seed = None,
     format: Format = None,
-    kind: KindOption = None,
-    columns: Columns = None,
-    encoding: Encoding = "utf-8",
+    kind: options.KindOption = None,
+    columns: options.Columns = None,
+    encoding: options.Encoding = "utf-8",
 ) -> None:
     """Write a node2vec vector for each node, as word2vec text."""
     check_distinct([output], [source])
     check_writable(output)
-    options: dict[str, Any] = {"walks": walks, "steps": steps, "p": p, "q": q, "window": window}
-    options |= {"format": format, "kind": kind, "columns": columns, "encoding": encoding}
-    with showing_notes(), showing_progress() as progress:
-        embedding = coterie.embed(source, dimensions, **options, seed=seed, progress=progress)
+    embedding = call(coterie.embed, parameters(context, "output"))
     write_whole({output: embedding.word2vec()})
     if embedding.escapes_ids:
         tell("some ids have spaces, so in all ids a space is written as %20 and a % as %25")

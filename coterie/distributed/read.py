@@ -20,7 +20,7 @@ from coterie.distributed.shuffle import shuffle
 from coterie.distributed.usage import Usage
 from coterie.distributed.worker_pool import WorkerPool, WorkerState
 from coterie.inputs.checks import is_store
-from coterie.inputs.graph import NEED_A_STORE, EdgeCounts
+from coterie.inputs.graph import NEED_A_STORE, count_links, log_edges
 from coterie.stream.errors import InputError, UsageError, warn_of
 from coterie.stream.events.interner import Interner, Vocabulary
 from coterie.stream.events.kinds import Kind
@@ -51,16 +51,13 @@ _BATCH_EVENTS = 1 << 19
 class _ReadSummary:
     """What reading shows, besides ids and edges."""
 
-    counts: EdgeCounts = field(default_factory=EdgeCounts)
     stats: ReadStats = field(default_factory=ReadStats)
     notes: list[str] = field(default_factory=list)
     weighted: bool = False
     exponents: np.ndarray = field(default_factory=no_exponents)
 
     def add(self, other: "_ReadSummary") -> None:
-        self.counts.pairs += other.counts.pairs
-        self.counts.loops += other.counts.loops
-        self.counts.ratings += other.counts.ratings
+        self.stats.counts += other.stats.counts
         self.stats.removed += other.stats.removed
         self.stats.format = other.stats.format or self.stats.format
         if other.stats.node_weights is not None:
@@ -79,7 +76,7 @@ def open_distributed(
         source, scratch = _Input(pool, path, options), Scratch(buffer_bytes(None))
         graph, summary = source.graph(scratch), source.summary
         warn_of(dict.fromkeys(summary.notes))
-        summary.counts.log(entry_count(graph) // 2, summary.stats)
+        log_edges(entry_count(graph) // 2, summary.stats)
         scale, weights = weight_scale(summary.exponents), summary.stats.node_weights
         yield GraphSource(source.names, lambda: graph, options, scratch, scale, weights)
 
@@ -96,7 +93,8 @@ class _Input:
 
     def graph(self, scratch: Scratch) -> Graph:
         self._pool.retry(self._read)
-        if 2 * (self.summary.counts.pairs - self.summary.counts.loops) > graphs.LARGE_ENTRIES:
+        counts = self.summary.stats.counts
+        if 2 * (counts["pairs"] - counts["loops"]) > graphs.LARGE_ENTRIES:
             return as_graph(Level(self._pool, self._distribute), np.ones(self.names.size))
         # So few edges are no more than a coarse graph, and are cut where that would be.
         sorter = _sorted(itertools.chain(*self._pool.retry(self._fetch)), scratch)
@@ -109,7 +107,7 @@ class _Input:
     def _distribute(self, level: int) -> np.ndarray:
         self._read()
         pool, count, scale = self._pool, self.names.size, weight_scale(self.summary.exponents)
-        self._options.progress("Sharing out edges", 0, None)
+        self._options.progress("Distributing edges", 0, None)
         pool.call(self._traffic, _build_partial, count, scale)
         degrees = shuffle(pool, level, count, self.summary.weighted, add=False)
         step = len(pool.workers)
@@ -126,7 +124,8 @@ class _Input:
         summary, users = _ReadSummary(), Interner()
         for own in pool.call(self._traffic, _read_ranges, ranges, options):
             summary.add(own)
-        if len(ranges) > 1 and sum(map(bool, ranges)) == 1 and summary.counts.pairs > _BATCH_EVENTS:
+        counts = summary.stats.counts
+        if len(ranges) > 1 and sum(map(bool, ranges)) == 1 and counts["pairs"] > _BATCH_EVENTS:
             summary.notes.append(
                 f"{self._path}: one worker had to read all of it; to share that out, give plain "
                 "UTF-8 lines or a folder of several files"
@@ -139,7 +138,7 @@ class _Input:
             pool.call(self._traffic, _renumber, users.find_all(names), only=number)
         names = users.names.since(0)
         if self._job and not (
-            summary.counts == self.summary.counts and all(map(np.array_equal, names, self.names))
+            counts == self.summary.stats.counts and all(map(np.array_equal, names, self.names))
         ):
             raise InputError(f"{self._path}: changed while it was being cut; run this again")
         self.names, self.summary, self._job = names, summary, pool.job
@@ -192,7 +191,7 @@ def _read_ranges(
         chunks = (_checked(chunk, lines) for chunk in lines.chunks(options, summary.stats))
         read = gather_batches(chunks, vocabulary, lines.path, _BATCH_EVENTS)
         for batch in strict(read, summary.notes.extend):
-            events = summary.counts.add(batch).events
+            events = count_links(summary.stats, batch).events
             friends = events.kinds == Kind.FRIEND
             first, second, weights = (column[friends] for column in events[1:4])
             summary.exponents += count_exponents(weights[first != second])

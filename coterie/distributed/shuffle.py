@@ -66,14 +66,14 @@ def _unpack(worker: WorkerState, add: bool, *requests: Slice) -> int:
     seen = np.zeros(len(worker.held["partial"].degrees), np.uint32)
     degrees, end = merge_repeats(offsets, rows.neighbors, rows.weights, seen, add)
     made = Slice(nodes, degrees, rows.neighbors[:end], rows.weights[:end])
-    worker.held["slices"][nodes.start, nodes.stop] = worker.held["builder"].keep(made)
+    worker.held["slices"][nodes.start, nodes.stop] = worker.held["builder"].add(made)
     others = requests[: worker.number] + requests[worker.number + 1 :]
     return sum(array.nbytes for request in others for array in request[1:])
 
 
 def _finish(worker: WorkerState, level: int) -> np.ndarray:
     del worker.held["partial"]
-    slices = list(worker.held.pop("slices").values())
+    slices = worker.held.pop("slices").values()
     worker.levels[level] = graph = worker.held.pop("builder").finish(slices)
     return graph.degrees[worker.own]
 

@@ -6,7 +6,6 @@ import logging
 import tempfile
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -52,8 +51,8 @@ def open_graph(source: Any, options: SourceOptions = DEFAULT_OPTIONS) -> Iterato
             yield opened
         return
     scratch = Scratch(buffer_bytes(options.budget))
-    vocabulary, sorter, stats, counts = Vocabulary(), EdgeSorter(scratch), ReadStats(), EdgeCounts()
-    batches: Iterator[Batch] = map(counts.add, _checked_batches(source, vocabulary, options, stats))
+    vocabulary, sorter, stats = Vocabulary(), EdgeSorter(scratch), ReadStats()
+    batches = _checked_batches(source, vocabulary, options, stats)
     if not options.needs_store:
         batches = _sort_plain_edges(batches, sorter, vocabulary)
     if (first := next(batches, None)) is None and not options.needs_store:
@@ -62,7 +61,7 @@ def open_graph(source: Any, options: SourceOptions = DEFAULT_OPTIONS) -> Iterato
 
         def build() -> Graph:
             graph = sorter.graph(names.size, scale)
-            counts.log(entry_count(graph) // 2, stats)
+            log_edges(entry_count(graph) // 2, stats)
             return graph
 
         yield GraphSource(names, build, options, scratch, scale, stats.node_weights)
@@ -72,41 +71,34 @@ def open_graph(source: Any, options: SourceOptions = DEFAULT_OPTIONS) -> Iterato
         del first, vocabulary
         with _open_store(Path(folder), options) as opened:
             assert opened.view is not None
-            counts.log(opened.view.facts.get("links", 0), stats)
+            log_edges(opened.view.facts.get("links", 0), stats)
             opened.scratch, opened.node_weights = scratch, stats.node_weights
             yield opened
 
 
-@dataclass
-class EdgeCounts:
-    """Counts what an input holds, so as to say what did not become an edge."""
+def count_links(stats: ReadStats, batch: Batch) -> Batch:
+    kinds, first, second = batch.events[:3]
+    social = (kinds == int(Kind.FRIEND)) | (kinds == int(Kind.TRUST))
+    rated = (kinds == int(Kind.RATE)) | (kinds == int(Kind.VISIT))
+    masks = {"pairs": social, "loops": social & (first == second), "ratings": rated}
+    stats.counts.update({name: int(np.count_nonzero(mask)) for name, mask in masks.items()})
+    return batch
 
-    pairs: int = 0
-    loops: int = 0
-    ratings: int = 0
 
-    def add(self, batch: Batch) -> Batch:
-        kinds, first, second = batch.events[:3]
-        social = (kinds == int(Kind.FRIEND)) | (kinds == int(Kind.TRUST))
-        self.pairs += int(np.count_nonzero(social))
-        self.loops += int(np.count_nonzero(social & (first == second)))
-        rated = (kinds == int(Kind.RATE)) | (kinds == int(Kind.VISIT))
-        self.ratings += int(np.count_nonzero(rated))
-        return batch
-
-    def log(self, edges: int, stats: ReadStats) -> None:
-        # METIS lists every edge from both of its ends, and that is no repeat.
-        listed = 2 * edges if stats.format == "metis" else edges
-        counts = [
-            (self.pairs - self.loops - listed, "repeated, reversed or withdrawn links", ""),
-            (self.loops, "loops", ""),
-            (self.ratings, "ratings and visits", "rating or visit"),
-            *((count, rule, "") for rule, count in stats.removed.items()),
-        ]
-        if others := ", ".join(counted(*entry) for entry in counts if entry[0] > 0):
-            _log.info(f"Read {counted(edges, 'edges')}, not counting {others}.")
-        if not edges:
-            _log.warning("warning: the input has no links between users")
+def log_edges(edges: int, stats: ReadStats) -> None:
+    """Say what did not become an edge, from the results of `count_links`."""
+    # METIS lists every edge from both of its ends, and that is no repeat.
+    listed, read = 2 * edges if stats.format == "metis" else edges, stats.counts
+    counts = [
+        (read["pairs"] - read["loops"] - listed, "repeated, reversed or withdrawn links", ""),
+        (read["loops"], "loops", ""),
+        (read["ratings"], "ratings and visits", "rating or visit"),
+        *((count, rule, "") for rule, count in stats.removed.items()),
+    ]
+    if others := ", ".join(counted(*entry) for entry in counts if entry[0] > 0):
+        _log.info(f"Read {counted(edges, 'edges')}, not counting {others}.")
+    if not edges:
+        _log.warning("warning: the input has no links between users")
 
 
 def _checked_batches(
@@ -127,7 +119,7 @@ def _checked_batches(
     count, notes = 0, list[str]()
     for batch in strict(read_ahead(read())):
         options.progress("Reading edges", count := count + batch.accepted, None)
-        yield batch
+        yield count_links(stats, batch)
     warn_of(notes)
 
 

@@ -10,8 +10,7 @@ import numpy as np
 from coterie.inputs.checks import check_choice, check_count, check_one_pipe, check_seed
 from coterie.inputs.graph import open_graph
 from coterie.recommend.gnn.batches import Batches
-from coterie.recommend.gnn.features import Features
-from coterie.recommend.gnn.gather import gather_features
+from coterie.recommend.gnn.features import Features, gather_features
 from coterie.recommend.gnn.models import DEFAULT_MODEL, MODELS, TEXT_MODEL
 from coterie.stream.errors import InputError, UsageError, warn_of
 from coterie.stream.events.interner import Interner

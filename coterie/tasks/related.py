@@ -49,7 +49,7 @@ def related(
     params = Params.of(settings | {"features": text if table is None else table}, progress)
     query = RelatedQuery(seeds, n, method, params)
     if params.features is not None:
-        from coterie.recommend.gnn.gather import gather_features
+        from coterie.recommend.gnn.features import gather_features
 
         features = gather_features(table, text, text_model, encoding, progress)
         query.params = replace(params, features=features)

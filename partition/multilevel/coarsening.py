@@ -184,7 +184,7 @@ def contract(graph: Graph, labels: np.ndarray, count: int, scratch: Scratch) -> 
         return Slice(slice(low, high), *made)
 
     spans = even_spans(loads, SLICE_ENTRIES)
-    coarse = assemble(lambda keep: in_order(lambda span: keep(make(span)), spans), count, scratch)
+    coarse = assemble(make, spans, count, scratch)
     return coarse._replace(sizes=np.bincount(labels, graph.sizes, count))
 
 

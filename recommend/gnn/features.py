@@ -1,4 +1,4 @@
-"""The features of nodes: read from a table, and scaled for a neural network."""
+"""The features of nodes: read from a table or found in text, and scaled for a neural network."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -12,7 +12,9 @@ from coterie.stream.events.kinds import Kind
 from coterie.stream.events.strings import StringArray
 from coterie.stream.parse.options import ReadOptions
 from coterie.stream.parse.schema import Schema
+from coterie.stream.readers.node_values import read_values
 from coterie.stream.readers.strict import join_events, read_columns
+from coterie.stream.runtime.progress import Progress
 from coterie.stream.runtime.sorting import pair_order
 
 _SCHEMA = Schema(("node", "feature", "value"), Kind.USER_HAS)
@@ -47,6 +49,29 @@ def read_features(sources: Sequence[Any], encoding: str | None = None) -> Featur
     if not len(vocabulary.users):
         raise InputError("there are no features; give rows of node, feature and an optional value")
     return Features(vocabulary.users.names, rows.first, rows.second, rows.values)
+
+
+def gather_features(
+    table: Any, text: Any, text_model: str, encoding: str | None, progress: Progress
+) -> Features | None:
+    """None if there is neither."""
+    sources = [] if table is None else [table]
+    if text is not None:
+        sources.append(_entities(text, text_model, encoding, progress))
+    return read_features(sources, encoding) if sources else None
+
+
+def _entities(text: Any, model: str, encoding: str | None, progress: Progress) -> list[Any]:
+    from coterie.recommend.gnn.entities import entity_features
+
+    rows = read_values(text, "the text", encoding)
+    if rows.ids is None or rows.owners is None:
+        raise InputError(f"{rows.source} has no ids; give rows of node, a tab, and text")
+    ids = np.array(rows.ids.names.tolist(), object)[rows.owners]
+    texts = np.array([*rows.texts.tolist(), ""], object)[rows.codes]
+    if not (found := list(entity_features(ids.tolist(), texts.tolist(), model, progress))):
+        raise InputError(f"found no named entities in {rows.source}; put a tab after each id")
+    return found
 
 
 def _scaled(rows: np.ndarray, columns: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -1,18 +1,16 @@
 """The edges out of each node and their probabilities, from a whole graph or a store's pages."""
 
-from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from coterie.stream.graph.builder import SLICE_ENTRIES, Kept, Slice, assemble, even_spans
+from coterie.stream.graph.builder import SLICE_ENTRIES, Slice, Span, assemble, even_spans
 from coterie.stream.graph.csr import Graph, edges_of
 from coterie.stream.graph.source import GraphSource
 from coterie.stream.runtime.intrinsics import borrow
 from coterie.stream.runtime.jit import hot, inline, kernel
 from coterie.stream.runtime.memory import buffer_bytes
 from coterie.stream.runtime.scratch import Scratch
-from coterie.stream.runtime.threads import in_order
 from coterie.stream.store.pages import Cursor, read_row
 from coterie.stream.store.schema import DEGREE, TIES, USERS, link_weight
 from coterie.stream.store.table import Table
@@ -48,13 +46,10 @@ def all_transitions(graph: Graph, scratch: Scratch, blocked: np.ndarray = NO_NOD
     """Takes one pass. Edges past the allowance of `scratch` stay off the heap."""
     even = np.ones(len(graph.degrees), np.bool_)
 
-    def make_all(keep: Callable[[Slice], Kept]) -> Iterator[Kept]:
-        def make(span: tuple[int, int]) -> Kept:
-            return keep(Slice(slice(*span), *_lay_out(graph, *span, blocked, even)))
+    def make(span: Span) -> Slice:
+        return Slice(slice(*span), *_lay_out(graph, *span, blocked, even))
 
-        return in_order(make, even_spans(graph.degrees, SLICE_ENTRIES))
-
-    laid_out = assemble(make_all, len(even), scratch)
+    laid_out = assemble(make, even_spans(graph.degrees, SLICE_ENTRIES), len(even), scratch)
     return Transitions(laid_out, even, False, NO_ROWS, blocked, np.empty((0, 4), np.int32))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from coterie.stream.graph.csr import Graph
 from coterie.stream.runtime.scratch import Arena, Scratch
+from coterie.stream.runtime.threads import in_order
 
 SLICE_ENTRIES = 1 << 19
 
@@ -21,7 +22,8 @@ class Slice(NamedTuple):
     weights: np.ndarray
 
 
-Kept = tuple[np.ndarray | slice, np.ndarray, np.ndarray]
+Span = tuple[int, int]
+_Stored = tuple[np.ndarray | slice, np.ndarray, np.ndarray]
 
 
 class GraphBuilder:
@@ -31,14 +33,14 @@ class GraphBuilder:
         self._arena = Arena(scratch)
         self._starts, self._degrees = np.zeros(count, np.int64), np.zeros(count, np.int32)
 
-    def keep(self, made: Slice) -> Kept:
+    def add(self, made: Slice) -> _Stored:
         """Any thread may call this."""
         self._degrees[made.nodes] = made.degrees
         self._starts[made.nodes] = np.cumsum(made.degrees) - made.degrees
         return made.nodes, self._arena.keep(made.neighbors), self._arena.keep(made.weights)
 
-    def finish(self, kept: list[Kept]) -> Graph:
-        arena, starts, degrees = self._arena, self._starts, self._degrees
+    def finish(self, added: Iterable[_Stored]) -> Graph:
+        arena, starts, degrees, kept = self._arena, self._starts, self._degrees, list(added)
         ones = arena.keep(np.ones(degrees.max(initial=1), np.float32))
         neighbors, neighbor_bases = arena.span([ones, *(made[1] for made in kept)], np.uint32)
         weights, weight_bases = arena.span(
@@ -56,14 +58,14 @@ class GraphBuilder:
 
 
 def assemble(
-    make_all: Callable[[Callable[[Slice], Kept]], Iterable[Kept]], count: int, scratch: Scratch
+    make: Callable[[Span], Slice], spans: list[Span], count: int, scratch: Scratch
 ) -> Graph:
-    """`make_all` is given a builder's `keep` to call on each slice, and yields its results."""
+    """The slices are made on all threads."""
     builder = GraphBuilder(count, scratch)
-    return builder.finish(list(make_all(builder.keep)))
+    return builder.finish(in_order(lambda span: builder.add(make(span)), spans))
 
 
-def even_spans(loads: np.ndarray, each: int) -> list[tuple[int, int]]:
+def even_spans(loads: np.ndarray, each: int) -> list[Span]:
     """Ranges that cover `loads`, each summing to about `each`."""
     ends = np.cumsum(loads)
     marks = np.searchsorted(ends, np.arange(each, ends[-1] if len(ends) else 0, each)).tolist()

@@ -15,7 +15,6 @@ from coterie.stream.graph.csr import Graph
 from coterie.stream.graph.edge_weights import count_exponents, no_exponents, scaled, weight_scale
 from coterie.stream.runtime.jit import hot, inline, kernel
 from coterie.stream.runtime.scratch import Arena, Scratch
-from coterie.stream.runtime.threads import in_order
 
 _BLOCK = 1 << 19
 _GRID_BITS = 6
@@ -87,8 +86,7 @@ class EdgeSorter:
             )
             return Slice(slice(low, high), degrees, neighbors[:end], weights[:end])
 
-        spans = self._spans(count)
-        return assemble(lambda keep: in_order(lambda x: keep(make(x)), spans), count, self._scratch)
+        return assemble(make, self._spans(count), count, self._scratch)
 
     def _spans(self, count: int) -> list[tuple[int, int]]:
         """The strips of the widest grid, each halved until it makes a slice of modest size."""

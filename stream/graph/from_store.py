@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from coterie.stream.graph.builder import Slice, assemble
+from coterie.stream.graph.builder import GraphBuilder, Slice
 from coterie.stream.graph.csr import Graph, edges_of
 from coterie.stream.graph.edge_weights import count_exponents, scaled, weight_scale
 from coterie.stream.runtime.jit import kernel
@@ -36,7 +36,8 @@ def link_graph(
             ties.values[:, without] = np.nan
         return Slice(*_link_rows(ties, nodes, scale))
 
-    return assemble(lambda keep: view.table(TIES).map(lambda x: keep(make(x))), len(users), scratch)
+    builder = GraphBuilder(len(users), scratch)
+    return builder.finish(view.table(TIES).map(lambda ties: builder.add(make(ties))))
 
 
 def nodes_of(view: View, users: np.ndarray) -> np.ndarray:

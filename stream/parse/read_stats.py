@@ -22,6 +22,7 @@ class ReadStats:
     comments: int = 0  # with blank lines, titles, headers and footers
     implied: int = 0  # events with no line of their own, such as the nodes of a matrix
     removed: Counter[str] = field(default_factory=Counter)  # rows, by the rule that removed them
+    counts: Counter[str] = field(default_factory=Counter)  # of a graph's pairs, loops and ratings
     node_weights: np.ndarray | None = None  # of a METIS graph's nodes, in order
 
     def name_columns(self, kind: Kind, columns: Iterable[int]) -> None:
