@@ -248,13 +248,13 @@ class Coterie:
         from coterie.inputs.labels import read_labels
         from coterie.recommend.related.methods import Params
         from coterie.recommend.related.query import RelatedQuery
-        from coterie.recommend.related.source import StoredNetwork
+        from coterie.stream.graph.source import GraphSource
 
         query = RelatedQuery(seeds, n, method, Params.of(settings, progress))
         connection = self.connection
         with _view_of(connection.walking) if query.method.local else connection.snapshot() as view:
-            network = StoredNetwork(view)
-            return query.answer(network, read_labels(labels, network))
+            source = GraphSource.of_store(view)
+            return query.answer(source, read_labels(labels, source))
 
     def predict(
         self, pairs: Any, *, columns: str | Sequence[str] | None = None, encoding: str = "utf-8"

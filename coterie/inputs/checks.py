@@ -1,5 +1,6 @@
 """Checks on the arguments that several of the library's functions take."""
 
+import os
 from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any
@@ -40,3 +41,9 @@ def check_method(method: str, methods: Methods, **settings: object) -> None:
 
 def is_url(store: str) -> bool:
     return store.lower().startswith(("http:/", "https:/"))  # a Path keeps one slash of the two
+
+
+def is_store(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike) and os.path.exists(
+        os.path.join(source, "data.mdb")
+    )

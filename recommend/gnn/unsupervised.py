@@ -4,17 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from coterie.recommend.gnn.batches import BATCH_ENTRIES, Batch, Batches, edges_from
+from coterie.recommend.gnn.batches import BATCH_ENTRIES, Batch, Batches
 from coterie.recommend.gnn.features import Features, read_features
-from coterie.recommend.gnn.training import descend, dropout_for, forward, outputs_of, repeatably
+from coterie.recommend.gnn.training import dropout_for, forward, optimizer_step, outputs_of, seeded
 from coterie.recommend.related.methods import Params, Scores
 from coterie.recommend.related.node2vec import nearest_to_seeds
 from coterie.recommend.related.random_walk import walk
-from coterie.recommend.related.source import Network
 from coterie.recommend.related.transitions import all_transitions
 from coterie.stream.errors import UsageError
-from coterie.stream.graph.csr import Graph, packed_graph
+from coterie.stream.graph.csr import Graph
 from coterie.stream.graph.from_edges import EdgeSorter
+from coterie.stream.graph.matrices import from_scipy, to_scipy
+from coterie.stream.graph.source import GraphSource
 from coterie.stream.runtime.memory import buffer_bytes
 from coterie.stream.runtime.optional import importing_extra
 from coterie.stream.runtime.scratch import Scratch
@@ -31,63 +32,54 @@ _MOST_STARTS = 4096  # of walks, in one step
 _NOISE_NODES = 256  # shared by all starts, so that scoring them is one matrix product
 
 
-def gnn(network: Network, seeds: np.ndarray, _: int, params: Params) -> Scores:
+def gnn(source: GraphSource, seeds: np.ndarray, _: int, params: Params) -> Scores:
     if params.features is None:
         raise UsageError("gnn learns from the nodes' features; give --features or --text")
-    return nearest_to_seeds(network.learned(_embed_features, params), seeds)
+    return nearest_to_seeds(source.derived(_embed_features, params), seeds)
 
 
-def _embed_features(network: Network, params: Params) -> np.ndarray:
+def _embed_features(source: GraphSource, params: Params) -> np.ndarray:
     features = params.features
     features = features if isinstance(features, Features) else read_features([features])
-    nodes = network.find_all(features.ids)
-    matrix = features.matrix(
-        np.where(np.isin(nodes, network.closed), -1, nodes), network.names.size
-    )
-    graph = _both_ways(network)
+    nodes = source.find_all(features.ids)
+    matrix = features.matrix(np.where(np.isin(nodes, source.blocked), -1, nodes), source.names.size)
+    graph = _both_ways(source)
     batches = Batches(graph, matrix, params.seed, params.progress)
     passes, dropout = batches.passes(_STEPS), dropout_for(batches, _DROPOUT)
-    params, random = (
-        params.walking(walks=1, steps=params.window),
-        np.random.default_rng(params.seed),
-    )
-    with repeatably(params.seed):
+    params = params.with_walk_defaults(walks=1, steps=params.window)
+    random = np.random.default_rng(params.seed)
+    with seeded(params.seed):
         model = GCN(matrix.shape[1], _WIDTH, 2, params.dimensions)
         optimizer = torch.optim.Adam(model.parameters(), _RATE)
         for done in range(passes):
             params.progress("Training, passes", done, passes)
             for batch in batches.one_pass():
                 if len(walks := _walks_in(batch, params, random)):
-                    descend(optimizer, _walk_loss(forward(model, batch, dropout), walks))
+                    optimizer_step(optimizer, _walk_loss(forward(model, batch, dropout), walks))
         vectors = outputs_of(model, batches, params.dimensions)
     vectors[(graph.degrees == 0) & (np.diff(matrix.indptr) == 0)] = 0  # nothing is known of these
     return vectors
 
 
-def _both_ways(network: Network) -> Graph:
-    """Without closed nodes. Batches need the edges of a log of sessions to be undirected."""
-    graph, sorter = network.graph(), EdgeSorter(Scratch(buffer_bytes(None)))
-    count = network.names.size
+def _both_ways(source: GraphSource) -> Graph:
+    """Without blocked nodes. Batches need the edges of a log of sessions to be undirected."""
+    graph, sorter = source.load(), EdgeSorter(Scratch(buffer_bytes(None)))
+    count = source.names.size
     for nodes in np.array_split(np.arange(count), 1 + graph.degrees.sum() // BATCH_ENTRIES):
-        rows, others, weights = edges_from(graph, nodes)
-        ends = nodes[rows].astype(np.int32)
-        kept = ~(np.isin(ends, network.closed) | np.isin(others, network.closed))
-        sorter.add(ends[kept], others[kept], weights[kept].astype(float))
+        edges = to_scipy(graph, nodes).tocoo()
+        ends, others = nodes[edges.row].astype(np.int32), edges.col
+        kept = ~(np.isin(ends, source.blocked) | np.isin(others, source.blocked))
+        sorter.add(ends[kept], others[kept], edges.data[kept].astype(float))
     return sorter.graph(count, 1.0, add_repeats=True)
 
 
 def _walks_in(batch: Batch, params: Params, random: np.random.Generator) -> np.ndarray:
     """From nodes that have edges, so that none ends early."""
-    edges = batch.adjacency
-    offsets, neighbors = edges.indptr.astype(np.int64), edges.indices.astype(np.uint32)
-    graph = packed_graph(offsets, neighbors, edges.data, np.ones(edges.shape[0]))
+    graph = from_scipy(batch.adjacency)
     linked = np.flatnonzero(graph.degrees[: len(batch.nodes)])
     starts = random.permutation(linked)[:_MOST_STARTS]
-    transitions, seed = (
-        all_transitions(graph, Scratch(buffer_bytes(None))),
-        int(random.integers(2**62)),
-    )
-    return walk(transitions, starts, params.steps, params.p, params.q, seed)
+    transitions = all_transitions(graph, Scratch(buffer_bytes(None)))
+    return walk(transitions, starts, params.steps, params.p, params.q, int(random.integers(2**62)))
 
 
 def _walk_loss(vectors: Any, walks: np.ndarray) -> Any:

@@ -15,7 +15,7 @@ from coterie.stream.runtime.progress import Progress, quietly
 if TYPE_CHECKING:
     import numpy as np
 
-    from coterie.recommend.related.source import Network
+    from coterie.stream.graph.source import GraphSource
 
 _LIMITS: dict[str, tuple[Any, float, float]] = {
     "damping": (Real, 0.01, 0.99),
@@ -61,8 +61,10 @@ class Params:
                 raise UsageError(f"{name} is {value!r}; give a {noun} from {low} to {high}")
         return cls(**given, progress=progress)
 
-    def walking(self, walks: int, steps: int, p: float = 1.0, q: float = 1.0) -> "Params":
-        """With a method's own way of walking, where the user has not chosen."""
+    def with_walk_defaults(
+        self, walks: int, steps: int, p: float = 1.0, q: float = 1.0
+    ) -> "Params":
+        """With a method's own settings for walks, where the user has not chosen."""
         return replace(
             self, walks=self.walks or walks, steps=self.steps or steps, p=self.p or p, q=self.q or q
         )
@@ -75,8 +77,8 @@ class Scores(NamedTuple):
     values: "np.ndarray"
 
 
-# Given a network, its distinct int32 seeds, and how many nodes the caller hopes to see scored.
-Scorer = Callable[["Network", "np.ndarray", int, Params], Scores]
+# Given a graph, its distinct int32 seeds, and how many nodes the caller hopes to see scored.
+Scorer = Callable[["GraphSource", "np.ndarray", int, Params], Scores]
 
 
 class Method(NamedTuple):

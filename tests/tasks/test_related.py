@@ -15,7 +15,8 @@ from coterie import Coterie, InputError, UsageError
 from coterie.bench.harness.daemon import DaemonProcess
 from coterie.cli.main import app
 from coterie.recommend.related.methods import METHODS
-from coterie.tasks.related import open_network
+from coterie.stream.graph.source import SourceOptions
+from coterie.tasks.related import open_for_walks, read_options
 
 PLAIN = [name for name, method in METHODS.items() if not method.takes_features]
 CLIQUES = [("friend", *edge) for edge in nx.ring_of_cliques(4, 8).edges]
@@ -33,9 +34,11 @@ def write(path, rows, separator="\t"):
     return path
 
 
-def moves_in(source, **options):
-    with open_network(source, "sessions", **options) as network:
-        graph, name = network.graph(), network.names.at
+def moves_in(log, columns=None):
+    with open_for_walks(
+        log, SourceOptions(read_options(None, columns, None, "sessions"))
+    ) as source:
+        graph, name = source.graph, source.names.at
         return {
             (name(node), name(graph.neighbors[at])): graph.weights[at]
             for node, start in enumerate(graph.starts)
@@ -113,13 +116,20 @@ def test_a_log_may_have_other_columns_and_dates(tmp_path):
     assert moves_in(file) == pytest.approx(MOVES)
     piped = io.BytesIO(write(tmp_path / "bare", rows).read_bytes())
     assert moves_in(piped, columns="time,-,page,session") == pytest.approx(MOVES)
+    assert moves_in(file.read_bytes()) == pytest.approx(MOVES)
     numbered = write(tmp_path / "ids", [("page", "session", "time"), (5, 1, 1), (6, 1, 2)])
     assert moves_in(numbered) == {("5", "6"): 1}
 
 
 @pytest.mark.parametrize(
     ("log", "words"),
-    [(b"", "no page views"), (b"s a 1\ns b 2\ns c soon\n", "line 3"), (b"s a\ns b\n", "no time")],
+    [
+        (b"", "no page views"),
+        (b"s a 1\ns b 2\ns c soon\n", "line 3"),
+        (b"s,a,1\ns,b,2\ns,,3\n", "line 3: the page is missing; expected SESSION PAGE TIME"),
+        ([("s", "a", 1), (None, "b", 2)], "line 2: the session is missing"),
+        (b"s a\ns b\n", "no time"),
+    ],
 )
 def test_a_bad_log_is_refused(log, words):
     with pytest.raises(InputError, match=words):

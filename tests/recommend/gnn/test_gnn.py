@@ -12,10 +12,11 @@ import pytest
 import coterie
 from coterie import Coterie, InputError, UsageError
 from coterie.bench.nodes.classify import measure_models
-from coterie.inputs.graph import Opening, open_graph
+from coterie.inputs.graph import open_graph
 from coterie.recommend.gnn import batches as gnn_batches
 from coterie.recommend.gnn.features import read_features
 from coterie.recommend.gnn.models import MODELS
+from coterie.stream.graph.matrices import to_scipy
 from coterie.stream.runtime.progress import quietly
 
 needs_gnn = pytest.mark.skipif(
@@ -60,19 +61,27 @@ def test_features_are_scaled_and_the_last_value_wins():
     assert matrix.toarray() == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("rows", [[], [("a", "x", "many")], [{"type": "user", "user": "a"}]])
-def test_bad_features_are_an_error(rows):
-    with pytest.raises(InputError, match="features"):
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ([], "no features"),
+        ([("a", "x", "many")], "line 1: the value is not a finite number"),
+        ([("a",)], "the feature is missing; expected NODE FEATURE VALUE"),
+        ([{"type": "user", "user": "a"}], "only rows of node, feature and value"),
+    ],
+)
+def test_bad_features_are_an_error(rows, cause):
+    with pytest.raises(InputError, match=cause):
         read_features([rows])
 
 
 def test_batches_cover_each_node_once_with_its_true_edges(small_batches):
-    with open_graph(EDGES, Opening()) as opened:
+    with open_graph(EDGES) as opened:
         graph, count = opened.load(), opened.names.size + 40
         features = read_features([[(x, x) for x in range(count)]]).matrix(np.arange(count), count)
         batches = list(gnn_batches.Batches(graph, features, 0, quietly).one_pass())
         whole = np.zeros((count, count))
-        whole[gnn_batches.edges_from(graph, np.arange(opened.names.size))[:2]] = 1
+        whole[to_scipy(graph).nonzero()] = 1
     assert len(batches) > 1
     assert sorted(np.concatenate([batch.nodes for batch in batches])) == list(range(count))
     assert whole.sum() == 2 * len({frozenset(edge) for edge in EDGES if edge[0] != edge[1]})

@@ -18,8 +18,10 @@ from coterie.recommend.related import transitions as transitions
 from coterie.recommend.related.metrics import Labels, measure
 from coterie.recommend.related.pfpf import score_walks
 from coterie.recommend.related.random_walk import ENDED, walk
+from coterie.recommend.related.transitions import local_transitions
 from coterie.stream.generators.chung_lu import Communities
-from coterie.tasks.related import open_network
+from coterie.stream.graph.source import SourceOptions
+from coterie.tasks.related import open_for_walks, read_options
 
 
 def weighted(graph, seed=0):
@@ -48,9 +50,10 @@ def transitions_in(graph, form, folder):
         with Coterie.open(folder) as store:
             store.ingest(source, refresh=False)
         source = folder
-    with open_network(source, "sessions" if form == "sessions" else None) as network:
-        assert network.names.tolist() == list(map(str, graph))
-        yield network.local_transitions()
+    options = read_options(None, None, None, "sessions" if form == "sessions" else None)
+    with open_for_walks(source, SourceOptions(options)) as opened:
+        assert opened.names.tolist() == list(map(str, graph))
+        yield local_transitions(opened)
 
 
 @pytest.mark.parametrize("form", ["file", "even", "store", "sessions"])
@@ -76,7 +79,7 @@ def test_transitions_have_the_exact_probabilities(form, p, q, tmp_path):
 
 @pytest.mark.parametrize("room", [0, 300, 1 << 20])
 def test_a_store_gives_the_walks_of_its_file_in_any_batches(room, tmp_path, monkeypatch):
-    monkeypatch.setattr(transitions, "_NOTED_TRANSITIONS", room)
+    monkeypatch.setattr(transitions, "_CACHED_EDGES", room)
     graph, starts = weighted(nx.barabasi_albert_graph(200, 15, seed=0)), np.arange(200)
     with (
         transitions_in(graph, "file", tmp_path) as whole,
@@ -122,7 +125,7 @@ def test_ppr_matches_networkx_with_weights_directions_and_dead_ends(seed, direct
 def test_ppr_is_the_same_when_it_has_no_room_to_keep_edges(monkeypatch):
     events = events_of(weighted(nx.gnm_random_graph(6000, 30_000, seed=0), 0))
     roomy = coterie.related(events, [1, 2], 100, tolerance=1e-8)
-    monkeypatch.setattr(push, "_KEPT_EDGES", 0)
+    monkeypatch.setattr(push, "_CACHED_EDGES", 0)
     assert coterie.related(events, [1, 2], 100, tolerance=1e-8) == roomy
 
 

@@ -130,7 +130,8 @@ def test_a_forked_process_is_refused_and_leaves_its_parent_alone(tmp_path):
         with View(store.connection._store):
             readers = store.connection._store.environment._lmdb.readers()
             if not os.fork():
-                for use in (lambda: store.add("user", "bob"), store.stats, lambda: Coterie.open(".")):
+                uses = lambda: store.add("user", "bob"), store.stats, lambda: Coterie.open(".")
+                for use in uses:
                     pytest.raises(StoreError, use).match("forked")
                 store.close()
                 sys.exit()
