@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from coterie.bench.cli.output import Report, check_report, write_report, write_tables
-from coterie.cli.options import AsJson, Columns, split_names
+from coterie.cli.options import AsJson, split_names
 from coterie.output.console import tell, write_json
 from coterie.stream.errors import UsageError
 
@@ -21,7 +21,7 @@ def recommend(
         ),
     ] = None,
     kind: Annotated[str, typer.Option(help="What the rows are: rate, visit or events.")] = "rate",
-    columns: Columns = None,
+    columns: Annotated[str | None, typer.Option(help="As for `coterie ingest`.")] = None,
     trust: Annotated[Path | None, typer.Option(help="A table of who trusts whom.")] = None,
     friends: Annotated[Path | None, typer.Option(help="A table of friendships.")] = None,
     items: Annotated[Path | None, typer.Option(help="A table of titles and categories.")] = None,

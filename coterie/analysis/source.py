@@ -3,13 +3,14 @@
 import contextlib
 import logging
 import os
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, Unpack
 
 import numpy as np
 
 from coterie.inputs.checks import check_count, is_store
 from coterie.inputs.graph import open_graph
+from coterie.options import Reading
 from coterie.partition.online.membership import CLUSTER
 from coterie.stream.errors import CoterieError, InputError, UsageError
 from coterie.stream.graph.source import GraphSource, SourceOptions
@@ -28,18 +29,15 @@ def open_for_analysis(
     *,
     partition: int | None = None,
     memory: int | str | None = None,
-    kind: str | None = None,
-    columns: str | Sequence[str] | None = None,
-    encoding: str | None = None,
-    format: str | None = None,
     progress: Progress = quietly,
+    **reading: Unpack[Reading],
 ) -> Iterator[GraphSource]:
     """A store's folder, or anything that `Coterie.ingest` reads. Each analysis takes these options.
 
     `partition` keeps only that partition of a store, and the links within it.
     """
     check_count("the partition", partition, 0)
-    options = SourceOptions(ReadOptions(kind, columns, encoding, format), memory, progress)
+    options = SourceOptions(ReadOptions(**reading), memory, progress)
     with open_graph(source, options) as opened:
         if partition is not None:
             if not is_store(source):

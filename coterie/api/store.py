@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
@@ -12,16 +12,18 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 import numpy as np
 
 from coterie.api.connection import Connection, SharedView
-from coterie.api.options import (
+from coterie.api.summaries import Stats, User, stats_of, user_of
+from coterie.options import (
     BatchOptions,
+    FileOptions,
     ItemPage,
     Page,
     PeopleBatchOptions,
     PeopleOptions,
     RecommendOptions,
+    TableOptions,
     checked,
 )
-from coterie.api.summaries import Stats, User, stats_of, user_of
 from coterie.partition.online.membership import STALE, cluster_sizes
 from coterie.recommend import queries
 from coterie.recommend.blend.state import is_on_another_scale
@@ -104,11 +106,9 @@ class Coterie:
         source: Any,
         kind: str | None = None,
         *,
-        columns: str | Sequence[str] | None = None,
-        encoding: str = "utf-8",
-        format: str | None = None,
         refresh: bool = True,
         progress: Progress = quietly,
+        **reading: Unpack[FileOptions],
     ) -> "IngestReport":
         """Store the events of a path, "-", a binary file, an array, a data frame or an iterable.
 
@@ -117,7 +117,7 @@ class Coterie:
         """
         from coterie.stream.readers.read import ReadOptions
 
-        options = ReadOptions(kind, columns, encoding, format, dated=True)
+        options = ReadOptions(kind, **reading, dated=True)
         with self.connection.writing() as session:
             report = session.ingest(source, options, progress)
         if refresh:
@@ -256,9 +256,7 @@ class Coterie:
             source = GraphSource.of_store(view)
             return query.answer(source, read_labels(labels, source))
 
-    def predict(
-        self, pairs: Any, *, columns: str | Sequence[str] | None = None, encoding: str = "utf-8"
-    ) -> np.ndarray:
+    def predict(self, pairs: Any, **reading: Unpack[TableOptions]) -> np.ndarray:
         """A rating for each (user, item), or (user, item, time), of anything that `ingest` reads.
 
         The order and any repeats are kept. Unknown ids get the best general guess.
@@ -268,18 +266,16 @@ class Coterie:
         # A short list reuses the loaded view. Anything else may take long, so it holds no lock.
         short = isinstance(pairs, list | tuple | np.ndarray) and len(pairs) <= _SHORT_PAIRS
         with _view_of(self.connection.reading) if short else self.connection.snapshot() as view:
-            parts = [x.ratings for x in predict_pairs(view, pairs, columns, encoding)]
+            parts = [x.ratings for x in predict_pairs(view, pairs, **reading)]
         return np.concatenate([np.empty(0), *parts])
 
-    def predict_rows(
-        self, pairs: Any, *, columns: str | Sequence[str] | None = None, encoding: str = "utf-8"
-    ) -> Iterator[bytes]:
+    def predict_rows(self, pairs: Any, **reading: Unpack[TableOptions]) -> Iterator[bytes]:
         """Blocks of tab-separated lines of user, item and predicted rating, all from one commit."""
         from coterie.recommend.ratings.predict import predict_pairs
         from coterie.stream.events.tsv import format_rows
 
         with self.connection.snapshot() as view:
-            for users, items, ratings in predict_pairs(view, pairs, columns, encoding):
+            for users, items, ratings in predict_pairs(view, pairs, **reading):
                 yield format_rows(users, items, ratings.astype(np.float32))
 
     def user(self, user: Id) -> User:

@@ -14,7 +14,9 @@ import coterie
 from coterie.analysis.methods import CENTRALITIES, DETECTORS, MODELS
 from coterie.cli import options
 from coterie.cli.forwarding import call, parameters
+from coterie.cli.query_options import taking
 from coterie.inputs.checks import check_one_pipe
+from coterie.options import Reading
 from coterie.output.console import tell, write_blocks, write_json, write_table
 from coterie.output.files import STANDARD_OUTPUT, check_distinct, check_writable, write_whole
 from coterie.stream.errors import UsageError
@@ -52,15 +54,13 @@ _command = app.command(epilog="`coterie analyze --help` lists the options of eve
 
 
 @app.callback()
+@taking(Reading)
 def analyze(
     source: options.Input,
     partition: Annotated[int | None, typer.Option(help="Only this partition of a store.")] = None,
     seed: Annotated[int, typer.Option(help="The same seed gives the same result.")] = 0,
     memory: options.Memory = None,
-    kind: options.KindOption = None,
-    columns: options.Columns = None,
-    encoding: options.Encoding = "utf-8",
-    format: options.FormatOption = None,
+    **_: Any,
 ) -> None:
     """Summarise a graph, or find its central nodes, its communities or whom to tell first."""
 

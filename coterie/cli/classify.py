@@ -1,18 +1,21 @@
 """The command that labels nodes from their features."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import coterie
 from coterie.cli import options
 from coterie.cli.forwarding import call, parameters
+from coterie.cli.query_options import taking
+from coterie.options import Reading
 from coterie.output.console import tell, write_json
 from coterie.output.files import STANDARD_OUTPUT, check_distinct, check_writable, write_whole
 from coterie.recommend.gnn.models import DEFAULT_MODEL, MODELS, TEXT_MODEL
 
 
+@taking(Reading)
 def classify(
     context: typer.Context,
     source: options.Input,
@@ -35,11 +38,8 @@ def classify(
         bool, typer.Option("--confidence", help="Add each label's probability.")
     ] = False,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE")] = STANDARD_OUTPUT,
-    format: options.FormatOption = None,
-    kind: options.KindOption = None,
-    columns: options.Columns = None,
-    encoding: options.Encoding = "utf-8",
     as_json: options.AsJson = False,
+    **_: Any,
 ) -> None:
     """Label every node, from its features, its links and a few known labels."""
     check_distinct([output], [source, labels, features, text, validation])

@@ -35,21 +35,6 @@ Input = Annotated[
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 Count = Annotated[int, typer.Option("-n", min=1, help="How many to give.")]
-KindOption = Annotated[
-    str | None,
-    typer.Option("--kind", help="What a table's rows are: friend, trust, rate, visit or item."),
-]
-Columns = Annotated[
-    str | None, typer.Option(help="A table's columns, as in user,item,-,value; - skips one.")
-]
-FormatOption = Annotated[
-    str | None,
-    typer.Option(
-        "--format",
-        help="If name and content do not show it: table, events, jsonl, json, msgpack, parquet, "
-        "metis, mtx, konect, psql, gowalla, movielens or foursquare.",
-    ),
-]
 Dask = Annotated[
     str | None,
     typer.Option(
@@ -58,7 +43,6 @@ Dask = Annotated[
         help="Work on a Dask cluster: its scheduler's address, or local:N for N workers here.",
     ),
 ]
-Encoding = Annotated[str, typer.Option(help="The encoding of the text.")]
 Memory = Annotated[
     str | None,
     typer.Option(metavar="SIZE", help="A budget, such as 2G. Too small a one is refused."),

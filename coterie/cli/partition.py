@@ -12,7 +12,9 @@ import typer
 import coterie
 from coterie.cli import options
 from coterie.cli.forwarding import call, parameters
+from coterie.cli.query_options import taking
 from coterie.inputs.checks import is_store
+from coterie.options import Reading
 from coterie.output.console import showing_notes, tell, write_blocks, write_figures, write_json
 from coterie.output.files import STANDARD_OUTPUT, check_distinct, check_writable, write_whole
 from coterie.partition.methods import METHODS, PRESETS
@@ -39,6 +41,7 @@ class Format(StrEnum):
     DGL = "dgl"
 
 
+@taking(Reading)
 def partition(
     context: typer.Context,
     source: options.Input,
@@ -68,12 +71,9 @@ def partition(
     node_type: Annotated[
         str, typer.Option(help="For dgl, the name of the nodes' type.")
     ] = _NODE_TYPE,
-    kind: options.KindOption = None,
-    columns: options.Columns = None,
-    encoding: options.Encoding = "utf-8",
-    format: options.FormatOption = None,
     dask: options.Dask = None,
     as_json: options.AsJson = False,
+    **_: Any,
 ) -> None:
     """Cut a graph into exactly k balanced parts, with few edges between them."""
     started = time.perf_counter()
@@ -107,6 +107,7 @@ def partition(
             write_json(figures)
 
 
+@taking(Reading)
 def score(
     context: typer.Context,
     source: options.Input,
@@ -120,11 +121,8 @@ def score(
     targets: Targets = None,
     node_weights: NodeWeights = None,
     memory: options.Memory = None,
-    kind: options.KindOption = None,
-    columns: options.Columns = None,
-    encoding: options.Encoding = "utf-8",
-    format: options.FormatOption = None,
     as_json: options.AsJson = False,
+    **_: Any,
 ) -> None:
     """Measure the cut, balance, communication volume and modularity of anyone's parts."""
     measured = call(coterie.score_partition, parameters(context), targets=_shares(targets))

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import coterie
-from coterie.api.options import Page, PeopleOptions, RecommendOptions
 from coterie.cli.open_store import open_store
-from coterie.cli.options import AsJson, Columns, Count, Dask, Encoding, StoreOrUrl, StorePath
+from coterie.cli.options import AsJson, Count, Dask, StoreOrUrl, StorePath
 from coterie.cli.query_options import taking
+from coterie.options import Page, PeopleOptions, RecommendOptions, TableOptions
 from coterie.output.console import showing_progress, tell, write_blocks, write_json, write_table
 from coterie.stream.errors import UsageError
 from coterie.stream.plurals import counted
@@ -126,12 +126,12 @@ def _reasons(pick: "Pick") -> str:
     return "; ".join(filter(None, [", ".join(people), items and f"you like {items}"]))
 
 
+@taking(TableOptions)
 def predict(
     location: StorePath,
     file: Annotated[str, typer.Argument(help="Rows of user and item; - is standard input.")],
-    columns: Columns = None,
-    encoding: Encoding = "utf-8",
+    **reading: Any,
 ) -> None:
     """Predict ratings: rows of user, item and rating, in the order of the file."""
     with coterie.Coterie.open(location, create=False) as store:
-        write_blocks(store.predict_rows(file, columns=columns, encoding=encoding))
+        write_blocks(store.predict_rows(file, **reading))

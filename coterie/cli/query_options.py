@@ -1,4 +1,4 @@
-"""Giving a command the options of a query, from their one definition."""
+"""Giving a command the options of a query or a reader, from their one definition."""
 
 import functools
 import inspect
@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from coterie.api.options import FLAG, FLAG_OR_ALL, Option, options_of
+from coterie.options import FLAG, FLAG_OR_ALL, Option, options_of
 
 Command = Callable[..., None]
 _METAVARS = {int: "INTEGER", float: "FLOAT", str: "TEXT"}
@@ -28,6 +28,8 @@ def taking(shape: Any) -> Callable[[Command], Command]:
                     given[name] = option.read(_flag(name), text)
                 elif text:
                     given[name] = text
+            if "context" in given:
+                given["context"].params = {k: x for k, x in given.items() if k != "context"}
             command(**given)
 
         *own, _ = inspect.signature(command).parameters.values()
@@ -45,7 +47,8 @@ def _flag(name: str) -> str:
 
 def _parameters(name: str, option: Option) -> list[inspect.Parameter]:
     def parameter(name: str, kind: Any, default: Any, **described: Any) -> inspect.Parameter:
-        annotation = Annotated[kind, typer.Option(_flag(name), **described)]
+        short = [f"-{name}"] * (len(name) == 1)
+        annotation = Annotated[kind, typer.Option(_flag(name), *short, **described)]
         keyword = inspect.Parameter.KEYWORD_ONLY
         return inspect.Parameter(name, keyword, default=default, annotation=annotation)
 

@@ -1,14 +1,16 @@
 """The commands that find related nodes, and that write node vectors."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import coterie
 from coterie.cli import options
 from coterie.cli.forwarding import call, parameters
+from coterie.cli.query_options import taking
 from coterie.inputs.checks import check_one_pipe, is_url
+from coterie.options import WalkOptions
 from coterie.output.console import tell, write_json, write_table
 from coterie.output.files import STANDARD_OUTPUT, check_distinct, check_writable, write_whole
 from coterie.recommend.gnn.models import TEXT_MODEL
@@ -19,29 +21,8 @@ from coterie.stream.plurals import counted
 if TYPE_CHECKING:
     from coterie.recommend.related.metrics import Measures
 
-Format = Annotated[
-    str | None,
-    typer.Option(help="sessions, for a log of session, page and time; or any that ingest takes."),
-]
-Walks = Annotated[
-    int | None, typer.Option(help="Walks from each start: 100 for pfpf, 10 for node2vec.")
-]
-Steps = Annotated[int | None, typer.Option(help="Steps in a walk: 100 for pfpf, 80 for node2vec.")]
-ReturnParameter = Annotated[
-    float | None, typer.Option("--p", "-p", help="Lower turns back more: 0.25 for pfpf, else 1.")
-]
-InOutParameter = Annotated[
-    float | None, typer.Option("--q", "-q", help="Higher stays nearer: 4 for pfpf, else 1.")
-]
-Dimensions = Annotated[int | None, typer.Option(help="The length of a vector; 128 by default.")]
-Window = Annotated[
-    int | None, typer.Option(help="The most steps between close nodes; 5 by default.")
-]
-Seed = Annotated[
-    int | None, typer.Option(help="The same seed gives the same result; 0 by default.")
-]
 
-
+@taking(WalkOptions)
 def related(
     context: typer.Context,
     source: Annotated[
@@ -70,34 +51,24 @@ def related(
     tolerance: Annotated[
         float | None, typer.Option(help="For ppr, the error for each edge; 1e-6 by default.")
     ] = None,
-    walks: Walks = None,
-    steps: Steps = None,
-    p: ReturnParameter = None,
-    q: InOutParameter = None,
-    dimensions: Dimensions = None,
-    window: Window = None,
-    seed: Seed = None,
-    format: Format = None,
-    kind: options.KindOption = None,
-    columns: options.Columns = None,
-    encoding: options.Encoding = "utf-8",
     as_json: options.AsJson = False,
+    **_: Any,
 ) -> None:
     """Find the nodes that belong with a few seeds."""
     ids = options.split_ids(seeds)
-    settings = parameters(context, "source", "seeds", "n", "encoding")
+    settings = parameters(context, "source", "seeds", "n")
     if not text and text_model == TEXT_MODEL:
         del settings["text"], settings["text_model"]
     check_one_pipe(source, labels, features, text)
     if is_url(source):
         from coterie.daemon.client import RemoteStore
 
-        if encoding != "utf-8":
+        if "encoding" in settings:
             raise UsageError("a daemon reads no text for this query; leave out --encoding")
         with RemoteStore(source) as daemon:
             found = daemon.related(ids, n, **settings)
     else:
-        found = call(coterie.related, settings, source=source, seeds=ids, n=n, encoding=encoding)
+        found = call(coterie.related, settings, source=source, seeds=ids, n=n)
     if not found:
         tell("nothing else can be reached from these seeds")
     if as_json:
@@ -108,21 +79,12 @@ def related(
         _tell_measures(found.measures)
 
 
+@taking(WalkOptions)
 def embed(
     context: typer.Context,
     source: options.Input,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE")] = STANDARD_OUTPUT,
-    dimensions: Annotated[int, typer.Option(help="The length of a vector.")] = 128,
-    walks: Walks = None,
-    steps: Steps = None,
-    p: ReturnParameter = None,
-    q: InOutParameter = None,
-    window: Window = None,
-    seed: Seed = None,
-    format: Format = None,
-    kind: options.KindOption = None,
-    columns: options.Columns = None,
-    encoding: options.Encoding = "utf-8",
+    **_: Any,
 ) -> None:
     """Write a node2vec vector for each node, as word2vec text."""
     check_distinct([output], [source])

@@ -2,12 +2,14 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import coterie
-from coterie.cli.options import Columns, FormatOption, KindOption, StorePath
+from coterie.cli.options import StorePath
+from coterie.cli.query_options import taking
+from coterie.options import Reading
 from coterie.stream.errors import UsageError
 from coterie.stream.runtime.optional import importing_extra
 
@@ -23,6 +25,7 @@ def _kafka_source(brokers: str | None, topic: str | None, properties: Path | Non
     return KafkaSource(brokers, topic, properties)
 
 
+@taking(Reading)
 def serve(
     location: StorePath,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8470,
@@ -32,9 +35,6 @@ def serve(
     stdin: Annotated[
         bool, typer.Option("--stdin", help="Store what is piped in, and serve on when it ends.")
     ] = False,
-    kind: KindOption = None,
-    columns: Columns = None,
-    format: FormatOption = None,
     kafka: Annotated[
         str | None, typer.Option(metavar="BROKERS", help="Store the events of a Kafka topic.")
     ] = None,
@@ -44,14 +44,15 @@ def serve(
     ] = None,
     workers: Annotated[int, typer.Option(min=1, max=64, help="Processes that answer queries.")] = 1,
     refresh: Annotated[bool, typer.Option(help="Refresh in the background.")] = True,
+    **reading: Any,
 ) -> None:
     """Take events and answer queries over HTTP. Prints its URL, and creates the store if needed."""
     from coterie.daemon import server
     from coterie.stream.readers.read import ReadOptions
 
-    if not stdin and (kind or columns or format):
-        raise UsageError("--kind, --columns and --format describe standard input; add --stdin")
-    options = ReadOptions(kind=kind, columns=columns, format=format, dated=True)
+    if not stdin and reading:
+        raise UsageError("--kind and the other options of reading describe a pipe; add --stdin")
+    options = ReadOptions(**reading, dated=True)
     if stdin and sys.stdin is None:
         raise UsageError("standard input is closed; pipe something in, or leave out --stdin")
     sources = [server.lines_from(sys.stdin.buffer, options)] if stdin else []

@@ -3,7 +3,7 @@
 import warnings
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -11,14 +11,12 @@ import coterie
 from coterie.cli.open_store import open_store
 from coterie.cli.options import (
     AsJson,
-    Columns,
     Dask,
-    Encoding,
-    FormatOption,
-    KindOption,
     StoreOrUrl,
     StorePath,
 )
+from coterie.cli.query_options import taking
+from coterie.options import Reading
 from coterie.output.console import (
     printable,
     showing_progress,
@@ -35,13 +33,10 @@ if TYPE_CHECKING:
     from coterie.stream.readers.read import ReadOptions
 
 
+@taking(Reading)
 def ingest(
     location: StoreOrUrl,
     files: Annotated[list[str], typer.Argument(metavar="FILE...", help="- is standard input.")],
-    kind: KindOption = None,
-    columns: Columns = None,
-    encoding: Encoding = "utf-8",
-    format: FormatOption = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show how each file would be read, and store nothing.")
     ] = False,
@@ -53,13 +48,14 @@ def ingest(
         tuple[float, float] | None,
         typer.Option(metavar="LOW HIGH", help="The ends of the rating scale. The store keeps it."),
     ] = None,
+    **reading: Any,
 ) -> None:
     """Store the events or tables in files. A store is created on its first ingest."""
     from coterie.stream.readers.dump_folders import dump_files
     from coterie.stream.readers.read import ReadOptions
 
     # Mistakes that are plain already must not leave a store behind, or half of the files stored.
-    options = ReadOptions(kind=kind, columns=columns, encoding=encoding, format=format)
+    options = ReadOptions(**reading)
     for file in files:
         if file != "-" and not Path(file).exists():
             raise InputError(f"there is no file {file}")
@@ -74,15 +70,7 @@ def ingest(
     with open_store(location, create=True, **settings) as store:
         for file in files:
             with showing_progress() as progress:
-                report = store.ingest(
-                    file,
-                    kind,
-                    columns=columns,
-                    encoding=encoding,
-                    format=format,
-                    refresh=False,
-                    progress=progress,
-                )
+                report = store.ingest(file, **reading, refresh=False, progress=progress)
             _tell_report("standard input" if file == "-" else file, report)
             rejected += report.rejected
         if refresh:

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
 
-from coterie.api import options as shapes
-from coterie.api.options import COUNT, Option, options_of
+from coterie import options as shapes
 from coterie.api.summaries import User
 from coterie.daemon import schemas
 from coterie.daemon.limits import Refusal
+from coterie.options import COUNT, Option, options_of
 from coterie.partition.online.overview import PartitionMap
 from coterie.recommend.ranking.results import PeopleReply, PicksReply, SimilarReply
 from coterie.recommend.related.query import RelatedReply

@@ -1,14 +1,15 @@
 """`classify` labels every node of any input, from its features and a few known labels."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from coterie.inputs.checks import check_choice, check_count, check_one_pipe, check_seed
 from coterie.inputs.graph import open_graph
+from coterie.options import Reading
 from coterie.recommend.gnn.batches import Batches
 from coterie.recommend.gnn.features import Features, gather_features
 from coterie.recommend.gnn.models import DEFAULT_MODEL, MODELS, TEXT_MODEL
@@ -58,11 +59,8 @@ def classify(
     validation: Any = None,
     epochs: int | None = None,
     seed: int = 0,
-    format: str | None = None,
-    kind: str | None = None,
-    columns: str | Sequence[str] | None = None,
-    encoding: str | None = None,
     progress: Progress = quietly,
+    **reading: Unpack[Reading],
 ) -> Classification:
     """Label every node that has edges or features. It needs the extra `gnn`.
 
@@ -81,10 +79,10 @@ def classify(
     check_count("epochs", epochs, 1)
     from coterie.recommend.gnn.training import TrainingLabels, learn_labels
 
+    encoding = reading.get("encoding")
     given = read_values(labels, "the labels", encoding)
     held_out = None if validation is None else read_values(validation, "the validation", encoding)
-    options = ReadOptions(kind, columns, encoding, format)
-    with open_graph(source, SourceOptions(options, progress=progress)) as opened:
+    with open_graph(source, SourceOptions(ReadOptions(**reading), progress=progress)) as opened:
         found = gather_features(features, text, text_model, encoding, progress) or _stored(opened)
         nodes = _with_featured(opened.names, found)
         classes, known = _known_labels(given, nodes.names)

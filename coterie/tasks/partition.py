@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from numbers import Integral
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from coterie.distributed.client import connect
 from coterie.distributed.usage import Usage
 from coterie.inputs.checks import check_choice, check_method, check_one_pipe, check_seed
 from coterie.inputs.graph import open_graph
+from coterie.options import Reading
 from coterie.partition.kway.balance import cut_within, part_bounds
 from coterie.partition.kway.metrics import Score, score_parts
 from coterie.partition.methods import METHODS, PRESETS
@@ -51,12 +52,9 @@ def partition_graph(
     memory: int | str | None = None,
     score: bool = True,
     dense_ids: bool = False,
-    kind: str | None = None,
-    columns: str | Sequence[str] | None = None,
-    encoding: str | None = None,
-    format: str | None = None,
     client: Any = None,
     progress: Progress = quietly,
+    **reading: Unpack[Reading],
 ) -> Partitioning:
     """Cut a graph into exactly `k` non-empty parts, none over its target by more than `imbalance`.
 
@@ -89,9 +87,9 @@ def partition_graph(
     check_one_pipe(source, node_weights, start)
     if client is not None:
         _check_distributable(source, method, memory)
-    weights = read_weights(node_weights, balance, encoding)
-    start = None if start is None else read_parts(start, encoding)
-    read = ReadOptions(kind, columns, encoding, format)
+    read = ReadOptions(**reading)
+    weights = read_weights(node_weights, balance, read.encoding)
+    start = None if start is None else read_parts(start, read.encoding)
     options = SourceOptions(read, memory, progress, k, METHODS[method].needs_store)
     usage = None if client is None else Usage()
     with _open(source, options, client, usage) as opened:
@@ -125,11 +123,8 @@ def score_partition(
     targets: Sequence[float] | None = None,
     node_weights: Any = None,
     memory: int | str | None = None,
-    kind: str | None = None,
-    columns: str | Sequence[str] | None = None,
-    encoding: str | None = None,
-    format: str | None = None,
     progress: Progress = quietly,
+    **reading: Unpack[Reading],
 ) -> Score:
     """Measure anyone's partition of a graph. Other arguments are those of `partition_graph`.
 
@@ -144,9 +139,10 @@ def score_partition(
     if k is not None:
         _check_shares(k, targets)
     check_one_pipe(source, node_weights, parts)
-    weights, labels = read_weights(node_weights, balance, encoding), read_parts(parts, encoding)
-    options = SourceOptions(ReadOptions(kind, columns, encoding, format), memory, progress)
-    with open_graph(source, options) as opened:
+    read = ReadOptions(**reading)
+    weights = read_weights(node_weights, balance, read.encoding)
+    labels = read_parts(parts, read.encoding)
+    with open_graph(source, SourceOptions(read, memory, progress)) as opened:
         if not opened.names.size:
             raise InputError("the graph has no nodes, so there is nothing to score")
         numbered, k = number_parts(labels, opened.names, k)

@@ -1,7 +1,7 @@
 """Related nodes and node vectors, for any input that can be opened as a graph."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from coterie.inputs.graph import open_graph
 from coterie.inputs.labels import read_labels
+from coterie.options import Reading, options_of
 from coterie.recommend.gnn.models import TEXT_MODEL
 from coterie.recommend.related.embedding import Embedding
 from coterie.recommend.related.methods import Params, method_of
@@ -28,32 +29,28 @@ def related(
     labels: Any = None,
     text: Any = None,
     text_model: str = TEXT_MODEL,
-    format: str | None = None,
-    kind: str | None = None,
-    columns: str | Sequence[str] | None = None,
-    encoding: str | None = None,
     progress: Progress = quietly,
     **settings: Any,
 ) -> Related:
     """The `n` nodes most related to the seeds, in a store or anything that `ingest` reads.
 
-    `settings` are those of `Params`. With `labels`, a mapping or a file of id and label, the answer
-    has `measures`. `format="sessions"` reads a log of session, page and time. For `gnn`,
+    `settings` are those of `Params` and `Reading`. With `labels`, a mapping or a file of id and
+    label, the answer has `measures`.
+    `format="sessions"` reads a log of session, page and time. For `gnn`,
     the named entities in `text`, a mapping or a file of id and text, add to the `features`.
 
     >>> [node.id for node in related([("a", "b"), ("b", "c"), ("d", "e")], ["a"])]
     ['b', 'c']
     """
     check_text_model(text, text_model)
-    table = settings.pop("features", None)
+    options, table = source_options(settings, progress), settings.pop("features", None)
     params = Params.of(settings | {"features": text if table is None else table}, progress)
     query = RelatedQuery(seeds, n, method, params)
     if params.features is not None:
         from coterie.recommend.gnn.features import gather_features
 
-        features = gather_features(table, text, text_model, encoding, progress)
+        features = gather_features(table, text, text_model, options.read.encoding, progress)
         query.params = replace(params, features=features)
-    options = SourceOptions(read_options(kind, columns, encoding, format), progress=progress)
     with open_for_walks(source, options) as opened:
         return query.answer(opened, read_labels(labels, opened))
 
@@ -62,10 +59,6 @@ def embed(
     source: Any,
     dimensions: int = 128,
     *,
-    format: str | None = None,
-    kind: str | None = None,
-    columns: str | Sequence[str] | None = None,
-    encoding: str | None = None,
     progress: Progress = quietly,
     **settings: Any,
 ) -> Embedding:
@@ -76,11 +69,11 @@ def embed(
     """
     from coterie.recommend.related.node2vec import embed_nodes
 
+    options = source_options(settings, progress)
     params = Params.of(settings | {"dimensions": dimensions}, progress)
     if params.features is not None:
         raise UsageError("embed reads no features; leave them out")
     method_of("node2vec", params)  # refuses the settings of other methods
-    options = SourceOptions(read_options(kind, columns, encoding, format), progress=progress)
     with open_for_walks(source, options) as opened:
         live = np.flatnonzero(~opened.forgotten(np.arange(opened.names.size)))
         if not len(live):
@@ -95,17 +88,16 @@ def check_text_model(text: Any, text_model: str) -> None:
         raise UsageError("the text model finds entities in text; give the text, or leave it out")
 
 
-def read_options(
-    kind: str | None, columns: str | Sequence[str] | None, encoding: str | None, format: str | None
-) -> ReadOptions:
-    """Here the format may also be "sessions"."""
-    if format is None or format.lower() != "sessions":
-        return ReadOptions(kind, columns, encoding, format)
-    from coterie.stream.graph.from_sessions import SESSIONS
+def source_options(settings: dict[str, Any], progress: Progress) -> SourceOptions:
+    """Takes the options of reading out of `settings`. Here the format may also be "sessions"."""
+    reading = {name: settings.pop(name, None) for name in options_of(Reading)}
+    if (reading["format"] or "").lower() == "sessions":
+        from coterie.stream.graph.from_sessions import SESSIONS
 
-    if kind is not None:
-        raise UsageError("a log of sessions has one kind of row; leave out --kind")
-    return ReadOptions(None, columns, encoding, schema=SESSIONS)
+        if reading["kind"] is not None:
+            raise UsageError("a log of sessions has one kind of row; leave out --kind")
+        reading |= {"format": None, "schema": SESSIONS}
+    return SourceOptions(ReadOptions(**reading), progress=progress)
 
 
 @contextlib.contextmanager

@@ -1,6 +1,6 @@
 """Predicted ratings for pairs of user and item, read like any table."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,11 +28,9 @@ class Predictions(NamedTuple):
     ratings: np.ndarray
 
 
-def predict_pairs(
-    view: View, pairs: Any, columns: str | Sequence[str] | None, encoding: str
-) -> Iterator[Predictions]:
+def predict_pairs(view: View, pairs: Any, **reading: Any) -> Iterator[Predictions]:
     """Every pair in its order. A bad line stops it, since a gap would misalign all that follows."""
-    options = ReadOptions(kind="visit", columns=columns, encoding=encoding, dated=True)
+    options = ReadOptions(kind="visit", **reading, dated=True)
     model = view.derived(live_model)
     if model is None:
         raise InputError(

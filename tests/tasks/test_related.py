@@ -15,8 +15,8 @@ from coterie import Coterie, InputError, UsageError
 from coterie.bench.harness.daemon import DaemonProcess
 from coterie.cli.main import app
 from coterie.recommend.related.methods import METHODS
-from coterie.stream.graph.source import SourceOptions
-from coterie.tasks.related import open_for_walks, read_options
+from coterie.stream.runtime.progress import quietly
+from coterie.tasks.related import open_for_walks, source_options
 
 PLAIN = [name for name, method in METHODS.items() if not method.takes_features]
 CLIQUES = [("friend", *edge) for edge in nx.ring_of_cliques(4, 8).edges]
@@ -36,7 +36,7 @@ def write(path, rows, separator="\t"):
 
 def moves_in(log, columns=None):
     with open_for_walks(
-        log, SourceOptions(read_options(None, columns, None, "sessions"))
+        log, source_options({"columns": columns, "format": "sessions"}, quietly)
     ) as source:
         graph, name = source.graph, source.names.at
         return {

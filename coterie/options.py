@@ -1,11 +1,11 @@
-"""Each query's options, defined once for Python, the command line and HTTP.
+"""The options of each query and of reading, defined once for Python, the command line and HTTP.
 
 A `TypedDict` names a query's options and gives their types in Python. The `Option` beside each says
 how it is written as text. `Query` holds their defaults, and checks their values.
 """
 
 import functools
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Annotated, Any, Literal, NamedTuple, Required, TypedDict, get_type_hints
 
 from coterie.stream.errors import UsageError
@@ -96,14 +96,53 @@ class PeopleOptions(PeopleBatchOptions, total=False):
     explain: Annotated[bool, Option(FLAG, "Name mutual friends.")]
 
 
-class RelatedOptions(TypedDict, total=False):
+class StepOptions(TypedDict, total=False):
+    p: Annotated[
+        float, Option(NUMBER, "Lower turns back more: 0.25 for pfpf, else 1.", bounds=(0.1, 10))
+    ]
+    q: Annotated[
+        float, Option(NUMBER, "Higher stays nearer: 4 for pfpf, else 1.", bounds=(0.1, 10))
+    ]
+    seed: Annotated[int, Option(WHOLE, "The same seed gives the same result; 0 by default.")]
+
+
+class RelatedOptions(StepOptions, total=False):
     """Those that a daemon takes: its methods read only what they reach."""
 
     seeds: Required[Annotated[list[str], Option(TEXT, "Repeat it for each seed.", repeated=True)]]
     method: Annotated[str, Option(TEXT, "ppr or pfpf.")]
-    p: Annotated[float, Option(NUMBER, "Lower turns back more.", bounds=(0.1, 10))]
-    q: Annotated[float, Option(NUMBER, "Higher stays nearer.", bounds=(0.1, 10))]
-    seed: Annotated[int, Option(WHOLE, "For pfpf; gives other walks.")]
+
+
+class TableOptions(TypedDict, total=False):
+    columns: Annotated[
+        str | Sequence[str] | None,
+        Option(TEXT, "A table's columns, as in user,item,-,value; - skips one."),
+    ]
+    encoding: Annotated[str | None, Option(TEXT, "The encoding of the text; UTF-8 by default.")]
+
+
+class FileOptions(TableOptions, total=False):
+    format: Annotated[
+        str | None,
+        Option(
+            TEXT,
+            "If name and content do not show it: table, events, jsonl, json, msgpack, parquet, "
+            "metis, mtx, konect, psql, gowalla, movielens, foursquare or, for walks, sessions.",
+        ),
+    ]
+
+
+class Reading(FileOptions, total=False):
+    kind: Annotated[
+        str | None, Option(TEXT, "What a table's rows are: friend, trust, rate, visit or item.")
+    ]
+
+
+class WalkOptions(StepOptions, Reading, total=False):
+    walks: Annotated[int, Option(WHOLE, "Walks from each start: 100 for pfpf, 10 for node2vec.")]
+    steps: Annotated[int, Option(WHOLE, "Steps in a walk: 100 for pfpf, 80 for node2vec.")]
+    window: Annotated[int, Option(WHOLE, "The most steps between close nodes; 5 by default.")]
+    dimensions: Annotated[int, Option(WHOLE, "The length of a vector; 128 by default.")]
 
 
 class PostOptions(TypedDict, total=False):
