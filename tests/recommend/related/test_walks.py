@@ -20,8 +20,8 @@ from coterie.recommend.related.pfpf import score_walks
 from coterie.recommend.related.random_walk import ENDED, walk
 from coterie.recommend.related.transitions import local_transitions
 from coterie.stream.generators.chung_lu import Communities
-from coterie.stream.graph.source import SourceOptions
-from coterie.tasks.related import open_for_walks, read_options
+from coterie.stream.runtime.progress import quietly
+from coterie.tasks.related import open_for_walks, source_options
 
 
 def weighted(graph, seed=0):
@@ -50,8 +50,8 @@ def transitions_in(graph, form, folder):
         with Coterie.open(folder) as store:
             store.ingest(source, refresh=False)
         source = folder
-    options = read_options(None, None, None, "sessions" if form == "sessions" else None)
-    with open_for_walks(source, SourceOptions(options)) as opened:
+    options = source_options({"format": "sessions" if form == "sessions" else None}, quietly)
+    with open_for_walks(source, options) as opened:
         assert opened.names.tolist() == list(map(str, graph))
         yield local_transitions(opened)
 
